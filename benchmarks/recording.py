@@ -1,0 +1,30 @@
+"""Measurements as JSON lines under `benchmarks/records`, so that a run can stop and resume."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+RECORDS = Path(__file__).parent / "records"
+
+
+class Records:
+    """One file of records. A record is identified by its fields named in `key`."""
+
+    def __init__(self, path: Path, key: tuple[str, ...]) -> None:
+        self.path = path
+        self.key = key
+
+    def read(self) -> list[dict[str, Any]]:
+        if not self.path.exists():
+            return []
+        return [json.loads(line) for line in self.path.read_text(encoding="utf-8").splitlines()]
+
+    def has(self, **identity: Any) -> bool:
+        return any(all(record[field] == identity[field] for field in self.key) for record in self.read())
+
+    def add(self, **record: Any) -> None:
+        line = json.dumps(record)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(line + "\n")
+        print(line, flush=True)

@@ -1,0 +1,5 @@
+"""`model.audit`."""
+
+
+class AuditMixin:
+    pass

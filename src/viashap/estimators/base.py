@@ -1,0 +1,122 @@
+"""What tabular and image estimators share: settings, the run of a fit, and saving."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from viashap.estimators.model_file import encode_json, write_model_file
+from viashap.settings import Settings, check_positive, check_whole, choose
+from viashap.training.checkpoint import Checkpoint
+from viashap.training.loop import History, Run
+from viashap.training.losses import ShapleyLoss
+
+# These say where and how visibly a fit runs, and do not change its result.
+_NOT_IN_FINGERPRINT = ("checkpoint", "n_jobs", "verbose", "device")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ViaShapEstimator(BaseEstimator):
+    shapley_loss: ShapleyLoss | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    max_epochs: int | None = None
+    patience: int | None = None
+    validation_fraction: float | int | None = 0.15
+    checkpoint: str | os.PathLike[str] | None = None
+    device: str | torch.device = "auto"
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: int | bool = 0
+
+    _choices: ClassVar[dict[str, tuple[type[Settings], ...]]] = {"shapley_loss": (ShapleyLoss,)}
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. A setting given by name, such as `backbone="kan"`, also takes `backbone__hidden`."""
+        for argument in self._choices.keys() & {name.split("__")[0] for name in params if "__" in name}:
+            params[argument] = self._settings(argument, params.get(argument, getattr(self, argument)))
+        return super().set_params(**params)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file that `viashap.load` opens. If this fails, an earlier file is left whole."""
+        check_is_fitted(self)
+        state, tensors = self._to_file()
+        header = {
+            "estimator": next(kind for kind in type(self).__mro__ if kind.__module__.startswith("viashap")).__name__,
+            "params": self.get_params(deep=False) | {"checkpoint": None},
+            "history": self.history_.to_dict("list"),
+            "state": state,
+        }
+        write_model_file(path, header, tensors)
+
+    def _to_file(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """The fitted state, as JSON-like fields and as tensors."""
+        raise NotImplementedError
+
+    def _from_file(self, state: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+        raise NotImplementedError
+
+    def _settings(self, argument: str, choice: Any) -> Any:
+        options = self._choices[argument]
+        return options[0]() if choice is None else choose(choice, options, argument)
+
+    def _checked(self, argument: str) -> Any:
+        settings = self._settings(argument, getattr(self, argument))
+        settings.check()
+        return settings
+
+    def _schedule_choices(self) -> dict[str, Any]:
+        checks = {"learning_rate": check_positive} | dict.fromkeys(
+            ("batch_size", "max_epochs", "patience"), check_whole
+        )
+        return {
+            name: check(getattr(self, name), name) for name, check in checks.items() if getattr(self, name) is not None
+        }
+
+    def _start_run(self, *data: Any) -> Run:
+        """`data` is what a checkpoint must have been written for."""
+        source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
+        seed, checkpoint = int(source.randint(2**31)), None
+        if self.checkpoint is not None:
+            params = {
+                name: value for name, value in self.get_params(deep=False).items() if name not in _NOT_IN_FINGERPRINT
+            }
+            checkpoint = Checkpoint(Path(self.checkpoint), joblib.hash([encode_json(params), *data]), seed)
+            seed = checkpoint.seed
+        return Run(seed, self._training_device(), bool(self.verbose), checkpoint)
+
+    def _finish_fit(self, history: History, **fitted: Any) -> None:
+        """Replace all fitted attributes in one step, so that an interruption cannot leave half of each model."""
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = kept | fitted | {"history_": pd.DataFrame(history), "n_iter_": len(history)}
+
+    def _training_device(self) -> torch.device:
+        if self.device == "auto":
+            return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        try:
+            device = torch.device(self.device)
+        except (RuntimeError, TypeError):
+            device = None
+        if device is None or device.type not in ("cpu", "cuda"):
+            raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:<number>', not {self.device!r}.")
+        if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+            raise ValueError(f"device is {self.device!r}, but torch sees no such GPU. Use device='auto' or 'cpu'.")
+        return device
+
+    def _scoring_device(self) -> torch.device:
+        """A GPU only if it was asked for by name, and is here: for a request of a few rows the CPU is faster."""
+        if str(self.device).startswith("cuda"):
+            if (torch.device(self.device).index or 0) < torch.cuda.device_count():
+                return torch.device(self.device)
+            warnings.warn(f"device is {self.device!r}, which is not here: scoring on the CPU.", stacklevel=4)
+        return torch.device("cpu")

@@ -1,0 +1,5 @@
+"""`model.calibrate`."""
+
+
+class CalibrationMixin:
+    pass

@@ -1,0 +1,5 @@
+"""`model.to_onnx`."""
+
+
+class OnnxMixin:
+    pass

@@ -1,0 +1,1 @@
+"""Numba code for the CPU. Each operation has a plain torch twin: its test oracle, and its GPU and ONNX path."""

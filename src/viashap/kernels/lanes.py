@@ -1,0 +1,150 @@
+"""A Numba type for 16 floats side by side, so that kernels are vector code by construction.
+
+LLVM maps it to the registers that the CPU has. Arithmetic mixes freely with scalars. Arrays are read and written
+by flat position, and must be contiguous float32.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_FLOAT = ir.FloatType()
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(_FLOAT, LANES)
+_INTS = ir.VectorType(_INT, LANES)
+_SUFFIX = f"v{LANES}f32"
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_lanes = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+    return builder.shuffle_vector(builder.insert_element(empty, scalar, _INT(0)), empty, _INTS(None))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, **options)
+
+
+def _lower(result: Any, argument_types: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """An intrinsic's signature and code. `emit` gets the builder, then each argument as lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = [
+            value if kind == _lanes else _repeat(builder, context.cast(builder, value, kind, types.float32))
+            for value, kind in zip(arguments, signature.args, strict=True)
+        ]
+        return emit(builder, *vectors)
+
+    return result(*argument_types), generate
+
+
+def _unary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
+    return intrinsic(lambda _, a: _lower(result, (a,), emit))
+
+
+def _binary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a, b: _lower(_lanes, (a, b), emit))
+
+
+def _power_of_two(builder: Any, exponent: Any) -> Any:
+    biased = builder.add(builder.fptosi(exponent, _INTS), _INTS([127] * LANES))
+    return builder.bitcast(builder.shl(biased, _INTS([23] * LANES)), _FLOATS)
+
+
+def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Reduce by halves, in a fixed order."""
+    width = LANES
+    while width > 1:
+        width //= 2
+        low, high = (ir.VectorType(_INT, width)(list(range(start, start + width))) for start in (0, width))
+        vector = combine(builder.shuffle_vector(vector, vector, low), builder.shuffle_vector(vector, vector, high))
+    return builder.extract_element(vector, _INT(0))
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+splat = _unary(lambda builder, a: a)
+magnitude = _unary(lambda builder, a: _call(builder, f"llvm.fabs.{_SUFFIX}", _FLOATS, a))
+nearest = _unary(lambda builder, a: _call(builder, f"llvm.rint.{_SUFFIX}", _FLOATS, a))
+power_of_two = _unary(_power_of_two)  # of whole numbers in [-126, 127]
+total = _unary(lambda builder, a: _fold(builder, a, builder.fadd), types.float32)
+largest = _unary(lambda builder, a: _fold(builder, a, lambda x, y: _larger(builder, x, y)), types.float32)
+maximum = _binary(_larger)
+minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+with_sign_of = _binary(lambda builder, a, b: _call(builder, f"llvm.copysign.{_SUFFIX}", _FLOATS, a, b))
+
+
+def _define_operator(instruction: str, *operators: Any) -> None:
+    apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's
+        return (lambda a, b: apply(a, b)) if _lanes in (a, b) else None
+
+    for each in operators:
+        overload(each, jit_options={"forceinline": True})(choose)
+
+
+_define_operator("fadd", operator.add, operator.iadd)
+_define_operator("fsub", operator.sub, operator.isub)
+_define_operator("fmul", operator.mul, operator.imul)
+_define_operator("fdiv", operator.truediv)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    position = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [position]), _FLOATS.as_pointer())
+
+
+def _is_floats(kind: Any) -> bool:
+    return isinstance(kind, types.Array) and kind.dtype == types.float32 and kind.layout == "C"
+
+
+@intrinsic
+def load(_: Any, source: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), typ=_FLOATS, align=4)
+
+    return (_lanes(source, position), generate) if _is_floats(source) else None
+
+
+@intrinsic
+def store(_: Any, target: Any, position: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(target, position, _lanes), generate) if _is_floats(target) else None
+
+
+@intrinsic
+def load_one(_: Any, source: Any, position: Any) -> Any:
+    """One float in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, arguments), _FLOAT.as_pointer())
+        return _repeat(builder, builder.load(address, typ=_FLOAT))
+
+    return (_lanes(source, position), generate) if _is_floats(source) else None

@@ -1,0 +1,115 @@
+"""How kernels are compiled, when they are used, and the threads that run them."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import joblib
+import numba
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+
+# Waking a thread costs about as much as this many multiply-adds.
+_WORK_PER_THREAD = 2_000_000
+
+_budget: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, without the GIL, and cache the code where some folder is writable."""
+    try:
+        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
+    except RuntimeError:
+        return numba.njit(function, nogil=True, error_model="numpy")
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a helper into the kernels that call it."""
+    return numba.njit(function, error_model="numpy", forceinline=True, _nrt=False)
+
+
+def use_kernel(x: Tensor) -> bool:
+    """Kernels take float32 on the CPU. Anything else, and a graph being exported, takes the twin."""
+    return x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling()
+
+
+def array(x: Tensor) -> np.ndarray:
+    """A contiguous view of a tensor, for a kernel."""
+    return x.detach().contiguous().numpy()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None follows torch, and through it `OMP_NUM_THREADS` and joblib's limit; -1 is every core."""
+    return (_budget.get() or torch.get_num_threads()) if n_jobs is None else joblib.effective_n_jobs(n_jobs)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Limit torch in the calling thread alone; `torch.set_num_threads` would reach other threads too."""
+    torch.get_num_threads()  # torch sets each thread's limit on first use, which would undo ours
+    with _openmp().limit(limits=count):
+        yield
+
+
+@contextmanager
+def kernel_threads(n_jobs: int | None) -> Iterator[None]:
+    """Give the cores to the kernels and one to torch.
+
+    Torch's idle threads spin, and would take cores from ours. With one, results also do not depend on `n_jobs`.
+    """
+    token = _budget.set(thread_count(n_jobs))
+    try:
+        with torch_threads(1):
+            yield
+    finally:
+        _budget.reset(token)
+
+
+def in_parallel(task: Callable[..., Any], count: int, *arguments: Any, work: float) -> None:
+    """Call `task(start, stop, *arguments)` on slices of `range(count)`. `work` is about its multiply-adds."""
+    threads = min(thread_count(None), count, int(work // _WORK_PER_THREAD))
+    if threads <= 1:
+        task(0, count, *arguments)
+        return
+    edges = [count * thread // threads for thread in range(threads + 1)]
+    others = [_pool().submit(_alone, task, edges[t], edges[t + 1], *arguments) for t in range(1, threads)]
+    token = _budget.set(1)
+    try:
+        task(0, edges[1], *arguments)
+    finally:
+        _budget.reset(token)
+        wait(others)
+    for other in others:
+        other.result()
+
+
+def _alone(task: Callable[..., Any], *arguments: Any) -> None:
+    with kernel_threads(1):
+        task(*arguments)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Numba's own `parallel=True` aborts under several callers or dies after a fork, depending on its layer.
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="viashap")
+
+
+def _after_fork() -> None:
+    # Neither our threads nor torch's exist in the child, and waiting for them would hang.
+    _pool.cache_clear()
+    torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

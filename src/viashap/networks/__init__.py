@@ -1,0 +1,1 @@
+"""Networks whose score is the sum of their values. Axes: B rows, P players, O outputs."""

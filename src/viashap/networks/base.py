@@ -1,0 +1,37 @@
+"""What every network offers."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+_SEEDING = threading.RLock()
+
+
+class ShapleyNetwork(nn.Module):
+    """`attribute` gives the values, and the score is `bias` plus their sum. An input of zeros has every player absent."""
+
+    bias: Tensor
+    absent_is_zero: bool = False  # by construction, an absent player's value is 0 and so v(∅) = bias
+
+    def attribute(self, x: Tensor) -> Tensor:
+        """(B, P, O)."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(B, O)."""
+        return self.bias + self.attribute(x).sum(1)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights that Muon may move."""
+        return []
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For building modules, which draw their first weights from the global generator. It is left as it was."""
+    with _SEEDING, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

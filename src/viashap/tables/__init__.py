@@ -1,0 +1,1 @@
+"""From the tables that users bring to the numbers that networks read."""

@@ -1,0 +1,93 @@
+"""What one cell means as a number, a time or a level. Every entry point reads cells through these."""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from numbers import Complex, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viashap.tables.table import Cells
+
+# Among numbers or dates these mean "missing". Among text they stay as typed: NA is also Namibia.
+MISSING_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none"})
+
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+_WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
+
+
+def is_missing(cell: Any) -> bool:
+    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
+
+
+def as_number(cell: Any) -> float | None:
+    """NaN if the cell is missing, None if it is not a number. A duration is its seconds."""
+    if isinstance(cell, str):
+        text = cell.strip()
+        if text.lower() in MISSING_MARKS:
+            return math.nan
+        return float(text) if _NUMBER.fullmatch(text) else None
+    if isinstance(cell, dt.timedelta | np.timedelta64):
+        return math.nan if pd.isna(cell) else pd.Timedelta(cell).total_seconds()
+    if isinstance(cell, float | int | Real | Decimal | np.bool_):
+        return float(cell)
+    return math.nan if is_missing(cell) else None
+
+
+def as_time(cell: Any) -> float | None:
+    """Seconds since 1970, with UTC for times that name no zone. NaN if missing, None if not a time."""
+    if is_missing(cell) or (isinstance(cell, str) and cell.strip().lower() in MISSING_MARKS):
+        return math.nan
+    if isinstance(cell, pd.Period):
+        cell = cell.to_timestamp()
+    if isinstance(cell, dt.date | np.datetime64) or (isinstance(cell, str) and _ISO_DATE.fullmatch(cell.strip())):
+        try:
+            return pd.Timestamp(cell).timestamp()
+        except ValueError:
+            return None
+    return None
+
+
+def as_level(cell: Any) -> str | None:
+    """The text that a level is matched by, so that 10, 10.0 and "10" are one. None if the cell is missing."""
+    if is_missing(cell):
+        return None
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    if isinstance(cell, Complex) and not isinstance(cell, Real):
+        raise ValueError(f"Complex data not supported: {cell!r}.")
+    if isinstance(cell, list | dict | set | np.ndarray):
+        raise TypeError(f"a cell argument must be a string, a date or a number, not {type(cell).__name__}: {cell!r}.")
+    text = str(cell)
+    if isinstance(cell, float | np.floating | Decimal) and math.isfinite(cell):
+        return str(int(cell)) if cell == int(cell) else repr(float(text))
+    if text.lower() in ("true", "false"):
+        return text.capitalize()
+    whole = _WHOLE_WITH_POINT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def distinct(cells: Cells) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's position in a list of the different cells."""
+    if len(cells) > 1:
+        try:
+            positions, different = pd.factorize(cells)
+            return np.where(positions < 0, len(different), positions), [*different, None]
+        except (TypeError, NotImplementedError):
+            pass  # some cell cannot be hashed; reading it will say which
+    return np.arange(len(cells)), list(cells)
+
+
+def convert(cells: Cells, read: Callable[[Any], float | None]) -> tuple[np.ndarray, np.ndarray]:
+    """Read each different cell once. Gives float64 numbers, and the rows that could not be read."""
+    positions, different = distinct(cells)
+    results = [read(cell) for cell in different]
+    numbers = np.array(results, dtype=float)[positions]
+    if None not in results:
+        return numbers, positions[:0]
+    return numbers, np.flatnonzero(np.array([result is None for result in results])[positions])

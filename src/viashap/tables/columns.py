@@ -1,0 +1,126 @@
+"""The kinds of column. Each reads cells as float64, NaN for missing, and knows which number means absent."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from viashap.tables.cells import as_level, as_number, as_time, convert
+from viashap.tables.table import Cells
+
+ABSENT_LEVEL = "<absent>"
+
+
+class CellError(ValueError):
+    """A cell that its column cannot hold. `row` is its position among the rows given."""
+
+    def __init__(self, column: str, row: int, cell: Any, problem: str) -> None:
+        super().__init__(column, row, cell.item() if isinstance(cell, np.number) else cell, problem)
+        self.column, self.row, self.cell, self.problem = self.args
+
+    def __str__(self) -> str:
+        return f"Column {self.column!r}, row {self.row}: {self.cell!r} {self.problem}"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Numbers, or times as seconds. Networks see (x − centre) / scale, with x clipped to [low, high]."""
+
+    name: str
+    kind: Literal["number", "time"]
+    centre: float = 0.0
+    scale: float = 1.0
+    low: float = 0.0
+    high: float = 0.0
+    has_missing: bool = False
+
+    def read(self, cells: Cells) -> np.ndarray:
+        numbers = self._read_times(cells) if self.kind == "time" else self._read_numbers(cells)
+        if np.isinf(numbers).any():
+            row = int(np.isinf(numbers).argmax())
+            raise CellError(self.name, row, cells[row], "is infinite. Replace it with a finite number, or with NaN.")
+        return numbers
+
+    def write(self, numbers: np.ndarray) -> Cells:
+        if self.kind == "time":
+            return np.round(numbers * 1e6).astype("datetime64[us]")
+        return numbers
+
+    def _read_numbers(self, cells: Cells) -> np.ndarray:
+        if cells.dtype.kind in "fiub":
+            return cells.astype(float) if isinstance(cells, np.ndarray) else cells.to_numpy(float, na_value=math.nan)
+        numbers, unread = convert(cells, as_number)
+        if len(unread):
+            raise CellError(
+                self.name,
+                int(unread[0]),
+                cells[unread[0]],
+                "is not a number, and this column holds numbers. Correct it, or fit with the column in "
+                "categorical_features.",
+            )
+        return numbers
+
+    def _read_times(self, cells: Cells) -> np.ndarray:
+        if cells.dtype.kind == "M":
+            times = pd.to_datetime(pd.Series(cells), utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+            return np.where(np.isnat(times), math.nan, times.astype(np.int64) / 1e6)
+        numbers, unread = convert(cells, as_time)
+        if len(unread):
+            raise CellError(
+                self.name,
+                int(unread[0]),
+                cells[unread[0]],
+                "is not a date, and this column holds dates. Write it as 2024-12-31, or fit with the column in "
+                "categorical_features.",
+            )
+        return numbers
+
+
+@dataclass(frozen=True)
+class Category:
+    """Levels, numbered from 1. Code 0 is absent; levels too rare to keep share it."""
+
+    name: str
+    levels: tuple[str, ...]
+    has_missing: bool = False
+    is_pooled: bool = False
+    kind: Literal["category"] = "category"
+
+    UNSEEN = -1.0
+    centre = 0.0
+    scale = 1.0
+    low = 0.0
+
+    @property
+    def high(self) -> float:
+        # One level and nothing else is a constant: clipping makes it absent.
+        return float(len(self.levels)) if len(self.levels) + self.has_missing + self.is_pooled > 1 else 0.0
+
+    def read(self, cells: Cells) -> np.ndarray:
+        return convert(cells, self._code)[0]
+
+    def write(self, codes: np.ndarray) -> Cells:
+        labels = np.array([ABSENT_LEVEL, *self.levels, None], dtype=object)
+        return labels[np.nan_to_num(np.maximum(codes, 0), nan=len(labels) - 1).astype(int)]
+
+    @cached_property
+    def _codes(self) -> dict[str | None, float]:
+        return {None: math.nan, ABSENT_LEVEL: 0.0} | {level: i + 1.0 for i, level in enumerate(self.levels)}
+
+    def _code(self, cell: Any) -> float:
+        try:
+            return self._codes.get(as_level(cell), self.UNSEEN)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"Column {self.name!r}: {error}") from None
+
+
+Column = Quantity | Category
+
+
+def column_from_dict(fields: dict[str, Any]) -> Column:
+    if fields["kind"] == "category":
+        return Category(**fields | {"levels": tuple(fields["levels"])})
+    return Quantity(**fields)

@@ -1,0 +1,149 @@
+"""The encoder: the one check that every table passes, and its map to float32 with 0 for absent, NaN for missing."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viashap.tables.columns import Category, CellError, Column, column_from_dict
+from viashap.tables.inference import learn_column
+from viashap.tables.selection import select_columns, some
+from viashap.tables.table import Table, as_table
+
+_CHUNK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Encoder:
+    columns: tuple[Column, ...]
+    has_names: bool
+
+    @classmethod
+    def fit(cls, table: Table, weights: np.ndarray, categorical_features: Any = None) -> "Encoder":
+        names = table.names or [f"x{i}" for i in range(len(table.columns))]
+        categorical = set(select_columns(categorical_features, names, "categorical_features"))
+        columns = (learn_column(names[i], cells, weights, i in categorical) for i, cells in enumerate(table.columns))
+        return cls(tuple(columns), table.names is not None)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Encoder":
+        return cls(tuple(map(column_from_dict, fields["columns"])), fields["has_names"])
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def level_counts(self) -> list[int]:
+        """For each column: 0 for a quantity, else its number of codes, absent included."""
+        return [len(column.levels) + 1 if isinstance(column, Category) else 0 for column in self.columns]
+
+    def align(self, X: Any, owner: str = "the model") -> Table:
+        """The model's columns, in its order. They are found by name wherever both sides have names."""
+        table = as_table(X)
+        if table.names == self.names:
+            return table
+        positions = [str(i) for i in range(len(self.columns))]
+        if table.names is not None:
+            given = dict(zip(table.names, table.columns, strict=True))
+            for names in [self.names] if self.has_names else [self.names, positions]:
+                if given.keys() >= set(names):
+                    return Table([given[name] for name in names], self.names, table.n_rows, table.index)
+            if self.has_names:
+                lacking = [name for name in self.names if name not in given]
+                unknown = [name for name in given if name not in set(self.names)]
+                raise ValueError(
+                    f"X lacks columns that the model was fitted on: {some(lacking)}."
+                    + (f" It has these that the model does not know: {some(unknown)}." if unknown else "")
+                    + " Add or rename them."
+                )
+        if len(table.columns) != len(self.columns):
+            raise ValueError(
+                f"X has {len(table.columns)} features, but {owner} is expecting {len(self.columns)} features as input."
+            )
+        if table.names is not None or (self.has_names and self.names != positions):
+            side = "X has no column names, and the model has" if self.has_names else "The model has no column names"
+            warnings.warn(f"{side}: columns are matched by position, as {some(self.names)}.", stacklevel=3)
+        return Table(table.columns, self.names, table.n_rows, table.index)
+
+    def read(self, table: Table) -> np.ndarray:
+        """An aligned table as float64: numbers in their own units, levels as codes."""
+        numbers = np.empty((len(self.columns), table.n_rows))
+        for position, (column, cells) in enumerate(zip(self.columns, table.columns, strict=True)):
+            numbers[position] = column.read(cells)
+        return numbers.T
+
+    def write(self, numbers: np.ndarray) -> pd.DataFrame:
+        """The reverse of `read`."""
+        return pd.DataFrame({column.name: column.write(numbers[:, i]) for i, column in enumerate(self.columns)})
+
+    def scale(self, numbers: np.ndarray) -> np.ndarray:
+        """What `read` gave, as the networks take it."""
+        centre, scale, low, high, has_missing = self.statistics
+        scaled = np.minimum(np.maximum(numbers, low), high)
+        scaled /= 2  # halves, so that the difference of two huge numbers cannot overflow
+        scaled -= centre / 2
+        scaled /= scale / 2
+        scaled[np.isnan(scaled) & (has_missing == 0)] = 0
+        return np.ascontiguousarray(scaled, dtype=np.float32)
+
+    def chunks(self, table: Table, warn: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
+        """`read`, a bounded number of cells at a time. Warns at the end of cells that count as absent."""
+        size = max(1, _CHUNK_CELLS // len(self.columns))
+        new_levels, new_missing = np.zeros((2, len(self.columns)), dtype=int)
+        for start in range(0, table.n_rows, size):
+            rows = slice(start, min(start + size, table.n_rows))
+            try:
+                numbers = self.read(table if table.n_rows <= size else table.take(rows))
+            except CellError as error:
+                raise CellError(error.column, start + error.row, error.cell, error.problem) from None
+            new_levels += (numbers == Category.UNSEEN).sum(0)
+            new_missing += np.isnan(numbers).sum(0)
+            yield rows, numbers
+        if warn:
+            self._warn_of_absent(new_levels * self._knows_levels, new_missing * self._expects_no_missing)
+
+    def encode(self, table: Table, warn: bool = True) -> np.ndarray:
+        encoded = np.empty((table.n_rows, len(self.columns)), dtype=np.float32)
+        for rows, numbers in self.chunks(table, warn):
+            encoded[rows] = self.scale(numbers)
+        return encoded
+
+    def baseline(self) -> pd.DataFrame:
+        """The one row in which every column is absent."""
+        return self.write(self.statistics[:1])
+
+    @cached_property
+    def baseline_cells(self) -> np.ndarray:
+        return self.baseline().to_numpy()
+
+    @cached_property
+    def statistics(self) -> np.ndarray:
+        """Five rows, with an entry for each column: centre, scale, low, high and has_missing."""
+        return np.array([(c.centre, c.scale, c.low, c.high, c.has_missing) for c in self.columns], dtype=float).T.copy()
+
+    @cached_property
+    def _knows_levels(self) -> np.ndarray:
+        return np.array(self.level_counts) > 1
+
+    @cached_property
+    def _expects_no_missing(self) -> np.ndarray:
+        _, _, low, high, has_missing = self.statistics
+        return (has_missing == 0) & (low < high)
+
+    def _warn_of_absent(self, new_levels: np.ndarray, new_missing: np.ndarray) -> None:
+        for counts, what in (
+            (new_levels, "Levels that were unseen, or too rare, in training"),
+            (new_missing, "Missing values in columns that had none in training"),
+        ):
+            if counts.any():
+                where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in np.flatnonzero(counts)[:10])
+                more = ", …" if np.count_nonzero(counts) > 10 else ""
+                warnings.warn(f"{what} count as absent: {where}{more}.", stacklevel=4)

@@ -1,0 +1,112 @@
+"""Decide what kind of column some training cells are, and learn its statistics."""
+
+import re
+import warnings
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from viashap.limits import MAX_LEVELS
+from viashap.tables.cells import as_level, as_number, as_time, distinct
+from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
+from viashap.tables.table import Cells
+
+_MOSTLY = 0.9  # with this share of numbers or dates, the other cells are mistakes rather than levels
+_LEADING_ZERO = re.compile(r"\s*0\d+\s*")
+_OUTLIER_REACH = 30
+_ID_LEVELS = 50  # more levels than this, and about a new one every other row, is an id or free text
+_POOLED_BELOW = 5
+
+
+def learn_column(name: str, cells: Cells, weights: np.ndarray, is_categorical: bool) -> Column:
+    if cells.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r}. Pass its real and imaginary parts.")
+    kind = "category" if is_categorical else infer_kind(cells)
+    if kind == "category":
+        return _learn_category(name, cells)
+    return _learn_quantity(Quantity(name, kind), cells, weights)
+
+
+def infer_kind(cells: Cells) -> Literal["number", "time", "category"]:
+    if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind == "b":
+        return "category"
+    if cells.dtype.kind in "fium":
+        return "number"
+    if cells.dtype.kind == "M":
+        return "time"
+    positions, different = distinct(cells)
+    if any(_is_code(cell) or isinstance(cell, list | dict | set | np.ndarray) for cell in different):
+        return "category"
+    counts = np.bincount(positions, minlength=len(different))
+    if _is_mostly([as_number(cell) for cell in different], counts):
+        return "number"
+    return "time" if _is_mostly([as_time(cell) for cell in different], counts) else "category"
+
+
+def centre_and_scale(values: np.ndarray, weights: np.ndarray) -> tuple[float, float, float, float]:
+    """The mean and deviation of finite `values` without their wild outliers, and the range to clip them to."""
+    different, positions = np.unique(values, return_inverse=True)
+    if len(different) == 1:
+        return float(different[0]), 1.0, float(different[0]), float(different[0])
+    mass = np.bincount(positions, weights)
+    middle = different[(len(different) - 1) // 2]
+    with np.errstate(over="ignore"):
+        distance = np.minimum(np.abs(different - middle), np.finfo(float).max)
+        reach = np.quantile(distance[distance > 0], 0.98, method="lower")
+        usual = distance / reach <= _OUTLIER_REACH
+        low = max(different[0], middle - _OUTLIER_REACH * reach)
+        high = min(different[-1], middle + _OUTLIER_REACH * reach)
+    offsets = different[usual] / reach - middle / reach  # in units of `reach`, so that no square overflows
+    mean = np.average(offsets, weights=mass[usual])
+    deviation = np.sqrt(np.average((offsets - mean) ** 2, weights=mass[usual]))
+    centre = np.clip(middle + mean * reach, low, high)
+    return float(centre), float(max(deviation, 1e-6) * reach) or float(reach), float(low), float(high)
+
+
+def _is_code(cell: Any) -> bool:
+    return isinstance(cell, bool | np.bool_) or (isinstance(cell, str) and bool(_LEADING_ZERO.fullmatch(cell)))
+
+
+def _is_mostly(readings: list[float | None], counts: np.ndarray) -> bool:
+    unread = counts[[reading is None for reading in readings]].sum()
+    read = counts[~np.isnan(np.array(readings, dtype=float))].sum()
+    # Cells that all read as missing but are text, such as "NA" and "None", are levels.
+    return bool(read > 0 and read >= _MOSTLY * (read + unread))
+
+
+def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quantity:
+    numbers = column.read(cells)
+    present = ~np.isnan(numbers) & (weights > 0)
+    if not present.any():
+        return column
+    centre, scale, low, high = centre_and_scale(numbers[present], weights[present])
+    if column.kind == "time":
+        centre = float(np.clip(round(centre), low, high))  # so that the baseline, written as a date, reads back exactly
+    has_missing = bool(np.isnan(numbers[weights > 0]).any())
+    return replace(column, centre=centre, scale=scale, low=low, high=high, has_missing=has_missing)
+
+
+def _learn_category(name: str, cells: Cells) -> Category:
+    Category(name, ()).read(cells)  # refuses cells that cannot be levels
+    positions, different = distinct(cells)
+    counts: Counter[Any] = Counter()
+    for cell, count in zip(different, np.bincount(positions, minlength=len(different)), strict=True):
+        counts[as_level(cell)] += int(count)
+    has_missing = counts.pop(None, 0) > 0
+    has_absent = counts.pop(ABSENT_LEVEL, 0) > 0
+    counts = +counts
+    is_id = len(counts) > _ID_LEVELS and len(counts) > counts.total() / 2
+    if not is_id and len(counts) <= MAX_LEVELS:
+        return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
+    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
+    levels = tuple(sorted(level for level in commonest if counts[level] >= _POOLED_BELOW))
+    warnings.warn(
+        f"Column {name!r} has {len(counts):,} different values in {counts.total():,} rows"
+        f"{', like an id or free text' if is_id else ''}. The {len(levels):,} commonest are kept, and the rest are "
+        "pooled as absent. Drop the column if it only names the row.",
+        stacklevel=2,
+    )
+    return Category(name, levels, has_missing, is_pooled=True)

@@ -1,0 +1,113 @@
+"""One view of a pandas, polars, Arrow, NumPy or sparse table, a dict, or a list of rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from viashap.limits import MAX_COLUMNS, MAX_DENSE_CELLS
+
+Cells = Any  # one column: a NumPy array or a pandas extension array
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are views of the user's data, never written to. `names` is None for a bare array."""
+
+    columns: Sequence[Cells]
+    names: list[str] | None
+    n_rows: int
+    index: pd.Index | None = None
+
+    def take(self, rows: slice | np.ndarray) -> "Table":
+        columns = [column[rows] for column in self.columns]
+        return Table(columns, self.names, len(columns[0]), None if self.index is None else self.index[rows])
+
+
+def as_table(X: Any) -> Table:
+    if isinstance(X, Table):
+        return X
+    table = _convert(X)
+    if not table.columns:
+        raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
+    if table.n_rows == 0:
+        raise ValueError("X has no rows: at least one is needed.")
+    if table.names is not None and len(set(table.names)) < len(table.names):
+        repeated = [name for name, count in Counter(table.names).items() if count > 1]
+        raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop the copies.")
+    return table
+
+
+def _convert(X: Any) -> Table:
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    if isinstance(X, pd.DataFrame):
+        return _from_frame(X)
+    if isinstance(X, pd.Series):
+        raise ValueError(
+            "X is a Series, which could be a row or a column. Reshape your data: pass X.to_dict() for one row, "
+            "or X.to_frame() for one column."
+        )
+    if scipy.sparse.issparse(X):
+        return _from_sparse(X)
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return _from_frame(pd.DataFrame(X))
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return _from_frame(frame.to_pandas())
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"X is a lazy {type(X).__name__}. Collect it first, with .collect() or .compute().")
+    return _from_array(X)
+
+
+def _from_mapping(X: Mapping[Any, Any]) -> Table:
+    if any(isinstance(value, list | tuple | np.ndarray | pd.Series) for value in X.values()):
+        return _from_frame(pd.DataFrame(X))
+    cells = np.fromiter(X.values(), dtype=object, count=len(X))
+    return Table(list(cells[:, None]), [str(name) for name in X], 1)
+
+
+def _from_frame(X: pd.DataFrame) -> Table:
+    _check_width(X.shape[1])
+    columns = [c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for _, c in X.items()]
+    return Table(columns, [str(name) for name in X.columns], len(X), X.index)
+
+
+def _from_sparse(X: Any) -> Table:
+    if np.prod(X.shape, dtype=float) > MAX_DENSE_CELLS:
+        raise ValueError(
+            f"X is a sparse matrix of shape {X.shape}, and at most {MAX_DENSE_CELLS:,} cells are made dense. "
+            "Pass the columns before one-hot encoding, or fewer rows at a time."
+        )
+    _check_width(X.shape[-1])
+    return _from_array(X.toarray())
+
+
+def _from_array(X: Any) -> Table:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), None, X.data.astype(object))
+    cells = np.asarray(X)
+    if cells.dtype.names:
+        return _from_frame(pd.DataFrame(cells))
+    if cells.dtype.kind in "US":  # NumPy has turned the numbers of mixed rows into text
+        cells = np.asarray(X, dtype=object)
+    if cells.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but has shape {cells.shape}. Reshape your data: "
+            "X.reshape(1, -1) for one row, or X.reshape(-1, 1) for one column."
+        )
+    _check_width(cells.shape[1])
+    return Table(list(cells.T), None, len(cells))
+
+
+def _check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(
+            f"X has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Pass text columns as they are rather "
+            "than one-hot encoded, or select columns first."
+        )

@@ -1,0 +1,44 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=15, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a CUDA device, and is skipped without one")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+
+
+@pytest.fixture(scope="session")
+def customers():
+    """600 made-up rows with text, missing values and a three-way interaction, and a target for each task."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "age": rng.uniform(18, 80, 600).round(),
+            "income": rng.lognormal(10, 0.5, 600),
+            "debt": rng.normal(size=600),
+            "plan": rng.choice(["basic", "plus", "pro"], 600),
+            "region": rng.choice(["north", "south", None], 600),
+        }
+    )
+    age, income = (X.age - 49) / 18, np.log(X.income) * 2 - 20
+    signal = (age - income + X.debt * age * np.where(X.plan == "pro", 1.5, 0.3) + X.region.isna()).to_numpy()
+    X.loc[rng.random(600) < 0.1, "income"] = np.nan
+    noisy = signal + rng.normal(scale=0.3, size=600)
+    return X, {
+        "binary": np.where(noisy > 0.5, "churn", "stay"),
+        "multiclass": np.array(["low", "mid", "high"])[np.digitize(noisy, [-0.5, 1])],
+        "regression": 1000 + 50 * noisy,
+        "targets": pd.DataFrame({"spend": 1000 + 50 * noisy, "visits": X.debt.to_numpy() ** 2}),
+    }
