@@ -67,30 +67,9 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn from a raw table. `X_val` and `y_val`, if given, decide when to stop in place of held-out rows."""
-        backbone, value_function, loss = map(self._checked, ("backbone", "value_function", "shapley_loss"))
-        check_option(self.optimizer, ("auto", "adam"), "optimizer")
-        if isinstance(backbone, Exact) and isinstance(value_function, Conditional):
-            raise ValueError(
-                "The exact backbone has no closed form for the conditional game. Use backbone='mlp' or 'kan'."
-            )
+        self._method()  # a wrong setting is refused before any data is read
         table = as_table(X)
-        target, encoder, problem = self._pose(table, y, sample_weight, X_val, y_val)
-        directions = self._monotone_directions(encoder, target, backbone)
-
-        background, reference = None, torch.zeros(1, len(encoder.columns))
-        if isinstance(value_function, Marginal):
-            background = encoder.read(table.take(problem.draw_sources(value_function.background_size)))
-            reference = torch.from_numpy(encoder.scale(background))
-        scale, shift = self._output_units(target, loss if isinstance(backbone, LearnedBackbone) else ShapleyLoss())
-        with kernel_threads(self.n_jobs):
-            if isinstance(backbone, Exact):
-                exact, history = fit_exact(problem, backbone, directions)
-                scorer = Scorer(encoder, exact, MarginalValue(reference), scale, shift, background)
-            else:
-                network, game, history = fit_learned(problem, backbone, value_function, loss, reference, self.optimizer)
-                scorer = Scorer(encoder, network, game, scale, shift, background)
-        self._finish_fit(history, **_fitted(scorer, target, backbone, value_function))
-        return self
+        return self._solve(table, *self._pose(table, y, sample_weight, X_val, y_val))
 
     def explain(self, X: Any, reference: Any = None, groups: Any = None) -> Explanation:
         """Each row's raw score, split into a base and one Shapley value a column. A dict is one row.
@@ -136,6 +115,16 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
         """The scale and shift from the network's score to the raw score."""
         raise NotImplementedError
 
+    def _method(self) -> tuple[Any, Any, ShapleyLoss]:
+        """The backbone, the value function and the loss, each checked, and checked against the others."""
+        backbone, value_function, loss = map(self._checked, ("backbone", "value_function", "shapley_loss"))
+        check_option(self.optimizer, ("auto", "adam"), "optimizer")
+        if isinstance(backbone, Exact) and isinstance(value_function, Conditional):
+            raise ValueError(
+                "The exact backbone has no closed form for the conditional game. Use backbone='mlp' or 'kan'."
+            )
+        return backbone, value_function, loss
+
     def _pose(
         self, table: Table, y: Any, sample_weight: Any, X_val: Any, y_val: Any
     ) -> tuple[Target, Encoder, Problem]:
@@ -162,6 +151,26 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
         run = self._start_run(*_contents(sample), *_contents(validation))
         layout = layout_of(encoder, target)
         return target, encoder, Problem(sample, validation, share, oversample, target.task, layout, choices, run)
+
+    def _solve(self, table: Table, target: Target, encoder: Encoder, problem: Problem) -> Self:
+        """Train on `problem` and become that model. A marginal model draws its background from `table`."""
+        backbone, value_function, loss = self._method()
+        directions = self._monotone_directions(encoder, target, backbone)
+
+        background, reference = None, torch.zeros(1, len(encoder.columns))
+        if isinstance(value_function, Marginal):
+            background = encoder.read(table.take(problem.draw_sources(value_function.background_size)))
+            reference = torch.from_numpy(encoder.scale(background))
+        scale, shift = self._output_units(target, loss if isinstance(backbone, LearnedBackbone) else ShapleyLoss())
+        with kernel_threads(self.n_jobs):
+            if isinstance(backbone, Exact):
+                exact, history = fit_exact(problem, backbone, directions)
+                scorer = Scorer(encoder, exact, MarginalValue(reference), scale, shift, background)
+            else:
+                network, game, history = fit_learned(problem, backbone, value_function, loss, reference, self.optimizer)
+                scorer = Scorer(encoder, network, game, scale, shift, background)
+        self._finish_fit(history, **_fitted(scorer, target, backbone, value_function))
+        return self
 
     def _monotone_directions(self, encoder: Encoder, target: Target, backbone: Settings) -> np.ndarray:
         directions = monotone_directions(self.monotonic_cst, encoder.columns)
