@@ -6,5 +6,6 @@ axes are so many games solved at once, such as rows and outputs.
 
 from viashap.games.enumeration import enumerate_shapley
 from viashap.games.fidelity import cosine, r2, spearman
+from viashap.games.kernel import kernel_shap
 
-__all__ = ["cosine", "enumerate_shapley", "r2", "spearman"]
+__all__ = ["cosine", "enumerate_shapley", "kernel_shap", "r2", "spearman"]
