@@ -1,5 +1,81 @@
-"""`model.calibrate`."""
+"""`model.calibrate`: probabilities that match held-out rates, from values that still add up to the score."""
+
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from viashap.estimators.scorer import Scorer
+from viashap.estimators.targets import check_weights
+
+_LEAST_SCALE = 1e-3
 
 
 class CalibrationMixin:
-    pass
+    if TYPE_CHECKING:
+        _scorer: Scorer
+        _target: Any
+
+        def _raw_scores(self, X: Any) -> np.ndarray: ...
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit one positive scale, and a shift for each class, on rows that `fit` has not seen.
+
+        The values are multiplied by the scale and the base takes the shift, so they remain the Shapley values of the
+        score that is served. This also undoes `class_weight` and `oversample`. The model changes in place, and a
+        later `fit` starts afresh.
+        """
+        scores = self._raw_scores(X)
+        weights, labels = check_weights(sample_weight, len(scores)), self._target.encode(y, len(scores))
+        classes = self._target.classes.tolist()
+        if lacking := np.flatnonzero(np.bincount(labels, weights, len(classes)) == 0).tolist():
+            raise ValueError(
+                f"y has no rows of class {classes[lacking[0]]!r}, or none with any weight. Calibrate on a sample "
+                "that holds every class at its true rate."
+            )
+        is_binary, used = scores.ndim == 1, weights > 0
+        logits = np.stack([-scores / 2, scores / 2], 1) if is_binary else scores
+        scale, shifts = _fit_scale_and_shifts(logits[used], labels[used], weights[used] / weights.max())
+        shift = np.diff(shifts) if is_binary else shifts - shifts.mean()
+        scorer = self._scorer
+        self._scorer = replace(scorer, scale=scale * scorer.scale, shift=scale * scorer.shift + shift)
+        return self
+
+
+def _fit_scale_and_shifts(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Minimise the cross-entropy of `scale × logits + shifts`, which is convex."""
+    shares = weights / weights.sum()
+    targets = _softened(labels, weights, logits.shape[1]) * shares[:, None]
+    # Standardised, so that the scale and the shifts are about equally steep.
+    centre = shares @ logits
+    spread = float(np.sqrt(shares @ np.square(logits - centre).mean(1)))
+    spread = spread if spread > 1e-9 else 1.0
+    standard = (logits - centre) / spread
+
+    def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
+        log_probabilities = log_softmax(point[0] * standard + point[1:], 1)
+        error = np.exp(log_probabilities) * shares[:, None] - targets
+        return -(targets * log_probabilities).sum(), np.append((error * standard).sum(), error.sum(0))
+
+    start, least = np.append(spread, centre), _LEAST_SCALE * spread
+    bounds = [(least, None)] + [(None, None)] * len(centre)
+    best = minimize(cost, start, jac=True, bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}).x
+    if best[0] <= least:
+        warnings.warn(
+            "The scores do not rank these labels, so calibration has shrunk every value to almost 0. Check that y "
+            "belongs to X.",
+            stacklevel=3,
+        )
+    scale = best[0] / spread
+    return scale, best[1:] - scale * centre
+
+
+def _softened(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    """Platt's targets: each class gives up about one row to the others, so that separable rows get a finite scale."""
+    mass = np.bincount(labels, weights, classes)
+    one_row = (mass / np.bincount(labels, minlength=classes)).min()
+    doubt = (one_row / (mass + 2 * one_row))[labels, None]
+    return np.where(labels[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))

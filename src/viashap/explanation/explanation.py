@@ -1,10 +1,19 @@
 """The result of `explain`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+
+from viashap.explanation.outputs import one_output, quantity_of_all
+from viashap.explanation.printing import as_html, as_text
+from viashap.explanation.reasons import reason_table
+from viashap.explanation.shap_export import shap_explanation
+
+if TYPE_CHECKING:
+    from viashap.explanation.plots.accessors import ExplanationPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,6 +54,12 @@ class Attributions:
             is_one_row=is_one_row,
         )
 
+    def __repr__(self) -> str:
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
+
     @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape
@@ -62,12 +77,57 @@ class Explanation(Attributions):
 
     `values` is (rows, features) and `base_values` (rows,). Both gain a last axis for three or more classes, or for
     several targets.
+
+    Wherever a method takes `output`, it is a class or a target by name, or "predicted" for each row's own class.
     """
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self, output: Any = None) -> pd.DataFrame:
         """The values, with the rows' index. With several outputs, the columns are (output, feature) pairs."""
         batch = self.with_row_axis()
+        if output is not None:
+            chosen = one_output(batch, output)
+            return pd.DataFrame(chosen.values, batch.index, pd.Index(self.feature_names, name=chosen.quantity))
         if batch.values.ndim == 2:
-            return pd.DataFrame(batch.values, batch.index, self.feature_names)
+            return pd.DataFrame(batch.values, batch.index, pd.Index(self.feature_names, name=quantity_of_all(self)))
         columns = pd.MultiIndex.from_product([self.output_names, self.feature_names], names=["output", "feature"])
-        return pd.DataFrame(batch.values.transpose(0, 2, 1).reshape(len(batch), -1), batch.index, columns)
+        frame = pd.DataFrame(batch.values.transpose(0, 2, 1).reshape(len(batch), len(columns)), batch.index, columns)
+        frame.attrs["unit"] = self.unit
+        return frame
+
+    def reasons(
+        self,
+        top: int = 4,
+        *,
+        output: Any = None,
+        direction: str = "both",
+        labels: Mapping[Any, str] | None = None,
+        ids: Any = None,
+    ) -> pd.DataFrame:
+        """Each row's strongest reasons, one a line, under that row's index.
+
+        The columns are `output`, `rank`, `feature`, `value`, `reference`, `contribution` and `unit`. A row has fewer
+        than `top` lines if fewer of its values point in the direction asked for.
+
+        Parameters
+        ----------
+        output
+            By default `classes_[1]` of two classes, each row's predicted class of more, and every regression target.
+        direction : {"both", "for", "against"}
+            The largest values of either sign, those that raise the output, or those that lower it.
+        labels : dict
+            Your wording for any of the features. It is added as the column `reason`.
+        ids : a column or table with one entry a row
+            Taken by position, and put in front.
+        """
+        return reason_table(self, top, output, direction, labels, ids)
+
+    def to_shap(self, output: Any = None) -> Any:
+        """A `shap.Explanation`, for shap's plots. They call the base E[f(X)], whatever `base_name` says it is."""
+        return shap_explanation(self, output)
+
+    @property
+    def plot(self) -> "ExplanationPlots":
+        """`waterfall`, `bar`, `beeswarm` and `dependence`. Each takes and returns a matplotlib Axes."""
+        from viashap.explanation.plots.accessors import ExplanationPlots  # scoring must not load matplotlib
+
+        return ExplanationPlots(self)

@@ -1,10 +1,13 @@
 """The result of `explain_interactions`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from viashap.explanation.explanation import Attributions
+
+if TYPE_CHECKING:
+    from viashap.explanation.plots.accessors import InteractionPlots
 
 
 class Interactions(Attributions):
@@ -16,3 +19,10 @@ class Interactions(Attributions):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)
+
+    @property
+    def plot(self) -> "InteractionPlots":
+        """`heatmap`, which takes and returns a matplotlib Axes."""
+        from viashap.explanation.plots.accessors import InteractionPlots  # scoring must not load matplotlib
+
+        return InteractionPlots(self)

@@ -1,0 +1,52 @@
+"""One column of cells in a form that can be drawn and counted."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from viashap.explanation.wording import MISSING, cell_text
+from viashap.tables.cells import as_level, as_number, as_time, convert, distinct
+
+if TYPE_CHECKING:
+    from viashap.explanation.explanation import Attributions
+
+
+@dataclass(frozen=True)
+class ShownColumn:
+    name: str
+    kind: str  # "number", "time" or "category"
+    numbers: np.ndarray  # NaN for missing; a time is its seconds, and a level its place in `levels`
+    levels: list[str]  # the most common first
+
+    @classmethod
+    def of(cls, name: str, cells: Any, kind: str) -> "ShownColumn":
+        if kind == "number":
+            return cls(name, kind, cells if cells.dtype == float else convert(cells, as_number)[0], [])
+        if kind == "time":
+            return cls(name, kind, convert(cells, as_time)[0], [])
+        positions, different = distinct(cells)
+        texts = np.array([as_level(cell) for cell in different], dtype=object)[positions]
+        levels = pd.Series(texts, dtype=object).value_counts().index
+        codes = levels.get_indexer(texts)
+        return cls(name, "category", np.where(codes < 0, np.nan, codes), levels.tolist())
+
+    @property
+    def is_missing(self) -> np.ndarray:
+        return np.isnan(self.numbers)
+
+    def texts(self) -> np.ndarray:
+        """Each row's level."""
+        return np.array([*self.levels, MISSING], dtype=object)[np.nan_to_num(self.numbers, nan=-1).astype(int)]
+
+    def text(self, number: float) -> str:
+        """A number or time of this column, as it would be written."""
+        return cell_text(pd.Timestamp(round(number), unit="s") if self.kind == "time" else number)
+
+
+def read_column(attributions: "Attributions", position: int) -> ShownColumn:
+    batch = attributions.with_row_axis()
+    default = "category" if batch.data.dtype == object else "number"
+    kind = batch.feature_kinds[position] if batch.feature_kinds else default
+    return ShownColumn.of(batch.feature_names[position], batch.data[:, position], kind)

@@ -1,0 +1,81 @@
+"""How an explanation shows itself in a terminal and a notebook."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from viashap.explanation.outputs import Output, one_output, quantity_of_all
+from viashap.explanation.wording import cell_text, count_text, number_text, shorten
+
+if TYPE_CHECKING:
+    from viashap.explanation.explanation import Attributions
+
+_SHOWN = 12
+_WIDTH = 36
+
+
+def as_text(attributions: "Attributions") -> str:
+    lines, table = _summary(attributions)
+    return "\n".join(lines if table is None else [*lines, table.to_string()])
+
+
+def as_html(attributions: "Attributions") -> str:
+    lines, table = _summary(attributions)
+    return f"<p>{'<br>'.join(map(escape, lines))}</p>{'' if table is None else table.to_html(border=0)}"
+
+
+def row_probability(row: "Attributions", output: Output) -> float | None:
+    """The probability of the class explained, in an explanation of one row. None for a regression."""
+    if not row.classes:
+        return None
+    if len(row.classes) == 2:
+        return float(expit(output.scores[0]))
+    batch = row.with_row_axis()
+    scores = batch.base_values[0] + batch.values[0].reshape(-1, len(row.classes)).sum(0)
+    return float(softmax(scores)[row.classes.index(output.labels[0])])
+
+
+def _summary(attributions: "Attributions") -> tuple[list[str], pd.DataFrame | None]:
+    batch, kind = attributions.with_row_axis(), type(attributions).__name__
+    if len(batch) == 0:
+        return [f"{kind} of 0 rows"], None
+    has_one_value_a_feature = batch.values.ndim == batch.base_values.ndim + 1
+    if len(batch) == 1 and has_one_value_a_feature:
+        return _one_row(batch, kind)
+    lines = [
+        f"{kind} of {count_text(len(batch), 'row')}, in {quantity_of_all(batch)}; values have shape {attributions.shape}",
+        f"The base is the score of {batch.base_name}",
+    ]
+    if not has_one_value_a_feature:
+        return lines, None
+    sizes = np.atleast_3d(np.abs(batch.values)).mean((0, 2))
+    order = np.argsort(-sizes, kind="stable")[:_SHOWN]
+    shown = {"mean |contribution|": [number_text(size, sizes.max()) for size in sizes[order]]}
+    table = pd.DataFrame(shown, [shorten(batch.feature_names[i], _WIDTH) for i in order])
+    if len(sizes) > _SHOWN:
+        table.loc[count_text(len(sizes) - _SHOWN, "other feature")] = "…"
+    return lines, table
+
+
+def _one_row(batch: "Attributions", kind: str) -> tuple[list[str], pd.DataFrame]:
+    output = one_output(batch)
+    values, scale = output.values[0], np.abs(output.values).max()
+    order = np.argsort(-np.abs(values), kind="stable")
+    rows = [(batch.feature_names[i], cell_text(batch.data[0, i]), values[i]) for i in order[:_SHOWN]]
+    if len(rest := order[_SHOWN:]):
+        rows.append((count_text(len(rest), "other feature"), "", values[rest].sum()))
+    table = pd.DataFrame(
+        [(shorten(cell, _WIDTH), number_text(value, scale, signed=True)) for _, cell, value in rows],
+        [shorten(name, _WIDTH) for name, _, _ in rows],
+        ["value", "contribution"],
+    )
+    probability = row_probability(batch, output)
+    return [
+        f"{kind} of row {batch.index.tolist()[0]!r}, in {output.quantity}",
+        f"score {number_text(output.scores[0], scale)}"
+        + ("" if probability is None else f" (probability {probability:.3f})")
+        + f", from a base of {number_text(output.base_values[0], scale)} ({batch.base_name})",
+    ], table

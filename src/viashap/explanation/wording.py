@@ -1,0 +1,42 @@
+"""Cells and numbers as short text."""
+
+import datetime as dt
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viashap.tables.cells import is_missing
+
+MISSING = "(missing)"
+
+
+def cell_text(cell: Any) -> str:
+    if is_missing(cell):
+        return MISSING
+    if isinstance(cell, dt.datetime | np.datetime64):
+        return f"{pd.Timestamp(cell):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    if isinstance(cell, float | np.floating):
+        # No thousands mark: the cell may be a year.
+        return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:.6g}"
+    return str(cell)
+
+
+def number_text(number: float, scale: float, signed: bool = False) -> str:
+    """A number to the third significant digit of `scale`, so that those read together have the same decimals."""
+    sign = "+" if signed else ""
+    if not (1e-5 < scale < 1e12 and abs(number) < 1e15):
+        return f"{number:{sign}.4g}".replace("-", "−")
+    return f"{number:{sign}z,.{max(0, 2 - math.floor(math.log10(scale)))}f}".replace("-", "−")
+
+
+def shorten(text: Any, width: int) -> str:
+    """One printable line. The middle is what goes, since names often differ only at the end."""
+    line = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    tail = width // 3
+    return line if len(line) <= width else f"{line[: width - tail - 1]}…{line[-tail:]}"
+
+
+def count_text(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
