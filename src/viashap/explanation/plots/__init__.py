@@ -1,0 +1,1 @@
+"""Plots. Each takes and returns a matplotlib Axes, and none touches pyplot."""

@@ -1,0 +1,67 @@
+"""The Axes that plots draw on, their colours, and text that stays text."""
+
+import io
+from collections.abc import Iterable
+from typing import Any, cast
+
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from viashap.explanation.wording import shorten
+
+RAISES, LOWERS, GREY, INK = "#c8402f", "#2a6fb0", "#8a8f98", "#33373d"
+LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9a72b0", RAISES])
+SERIES = [LOWERS, RAISES, "#2e9468", "#e09a1b", "#8556a8", "#38b0c4", "#8c5a43", "#d873b0"]
+
+LABEL_WIDTH = 40
+# Without this, a name with two dollar signs would be read as a formula.
+PLAIN: dict[str, Any] = {"parse_math": False}
+
+
+class SelfShowingAxes(Axes):
+    """pyplot does not know this figure, so a notebook shows it through the Axes that a plot returns."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        cast(Figure, self.figure).savefig(image, format="png")
+        return image.getvalue()
+
+
+def new_axes(ax: Axes | None, height: float, width: float = 8) -> Axes:
+    """`ax`, or one on a figure of its own that is freed with its last reference. Sizes are in inches."""
+    if ax is None:
+        ax = Figure((width, height), layout="constrained").add_subplot(axes_class=SelfShowingAxes)
+    elif not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=9)
+    return ax
+
+
+def write_title(ax: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
+    ax.set_title(title, loc="left", fontsize=10, wrap=True, **PLAIN)
+    ax.set_xlabel(x_label, fontsize=9, wrap=True, **PLAIN)
+    ax.set_ylabel(y_label, fontsize=9, **PLAIN)
+
+
+def name_rows(ax: Axes, names: list[str]) -> None:
+    """Put the first name at the top, at y = 0."""
+    ax.set_yticks(range(len(names)), names, **PLAIN)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+
+
+def write_legend(ax: Axes, handles: Iterable[Any], names: Iterable[Any], **placement: Any) -> None:
+    legend = ax.legend(list(handles), [shorten(name, 24) for name in names], fontsize=8, frameon=False, **placement)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def heading(what: str, base_name: str) -> str:
+    return f"{what}\nmeasured from {base_name}"
+
+
+def contribution_to(quantity: str) -> str:
+    return f"contribution, in {shorten(quantity, 60)}"

@@ -1,0 +1,97 @@
+"""One feature's values against its cells: numbers, times or levels, with a place for the missing ones."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from viashap.explanation.columns import ShownColumn, read_column
+from viashap.explanation.outputs import Output, each_output, one_output, quantity_of_all
+from viashap.explanation.plots.canvas import GREY, INK, PLAIN, SERIES, heading, new_axes, write_legend, write_title
+from viashap.explanation.plots.overviews import rows_text, sampled_rows
+from viashap.explanation.wording import MISSING, count_text, shorten
+from viashap.tables.selection import select_columns
+
+if TYPE_CHECKING:
+    from viashap.explanation.explanation import Explanation
+
+_MOST_LEVELS = 15
+_FAR = 10  # in widths of the middle 90% of the cells: one wild cell would squeeze the others into a line
+_SECONDS_A_DAY = 86_400
+
+
+def plot_dependence(explanation: "Explanation", feature: str | int, ax: Axes | None, output: Any) -> Axes:
+    batch = explanation.with_row_axis()
+    (position,) = select_columns([feature], batch.feature_names, "feature")
+    outputs = each_output(batch, output) if batch.classes else [one_output(batch, output)]
+    quantity = outputs[0].quantity if len(outputs) == 1 else quantity_of_all(batch)
+    outputs, column = _strongest(outputs, position), read_column(batch, position)
+    rows = sampled_rows(len(batch))
+    jitter = np.random.default_rng(0).uniform(-1, 1, len(batch))
+
+    ax = new_axes(ax, 4.2, 6.4)
+    ax.axhline(0, color=GREY, linewidth=0.7, zorder=0)
+    has_levels = column.kind == "category" or column.is_missing.all()
+    x, note = _place_levels(ax, column) if has_levels else _place_numbers(ax, column, jitter)
+    for each, colour, offset in zip(outputs, SERIES, np.arange(len(outputs)) - (len(outputs) - 1) / 2, strict=False):
+        values = each.values[:, position]
+        dots = x + (offset + 0.4 * jitter) * 0.7 / len(outputs) if has_levels else x
+        opacity = float(np.clip(300 / len(rows), 0.3, 0.8))
+        ax.scatter(dots[rows], values[rows], 9, colour, alpha=opacity, linewidths=0, rasterized=True)
+        if has_levels:
+            means = np.bincount(x, values) / np.bincount(x)
+            middles = np.arange(len(means)) + offset * 0.7 / len(outputs)
+            ax.hlines(means, middles - 0.35 / len(outputs), middles + 0.35 / len(outputs), INK, linewidth=1.2)
+    if len(outputs) > 1:
+        marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in SERIES[: len(outputs)]]
+        write_legend(ax, marks, [each.labels[0] for each in outputs], loc="upper left", bbox_to_anchor=(1, 1))
+    name = shorten(column.name, 40)
+    title = heading(f"Effect of {name} in {rows_text(len(batch), len(rows))}", batch.base_name)
+    write_title(ax, title, name + note, f"contribution, in\n{shorten(quantity, 40)}")
+    return ax
+
+
+def _strongest(outputs: list[Output], position: int) -> list[Output]:
+    """No more outputs than there are colours, in their own order."""
+    sizes = np.array([np.abs(each.values[:, position]).mean() for each in outputs])
+    return [outputs[i] for i in np.sort(np.argsort(-sizes)[: len(SERIES)])]
+
+
+def _place_levels(ax: Axes, column: ShownColumn) -> tuple[np.ndarray, str]:
+    """The common levels in alphabetical order, then the rare ones together, then the missing."""
+    common = sorted(column.levels[:_MOST_LEVELS], key=lambda level: (len(level) * level.isdigit(), level))
+    rare = len(column.levels) - len(common)
+    names = common + [count_text(rare, "other level")] * (rare > 0) + [MISSING] * bool(column.is_missing.any())
+    places = [common.index(level) for level in column.levels[:_MOST_LEVELS]] + [len(common)] * rare + [len(names) - 1]
+    names = [shorten(name, 22) for name in names]
+    is_crowded = len(names) * max(map(len, names)) > 50
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(range(len(names)), names, **slant, **PLAIN)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+    return np.array(places)[np.nan_to_num(column.numbers, nan=-1).astype(int)], " (lines are means)"
+
+
+def _place_numbers(ax: Axes, column: ShownColumn, jitter: np.ndarray) -> tuple[np.ndarray, str]:
+    """Numbers or times along the axis, and the missing in a strip to their right."""
+    lower, upper = np.nanpercentile(column.numbers, [5, 95])
+    near = np.abs(column.numbers - lower) <= _FAR * (upper - lower) if lower < upper else ~column.is_missing
+    far = np.count_nonzero(~near & ~column.is_missing)
+    x = column.numbers.clip(column.numbers[near].min(), column.numbers[near].max())
+    if column.kind == "time":
+        x = x / _SECONDS_A_DAY + dates.date2num(np.datetime64("1970-01-01"))
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    low, high = np.nanmin(x), np.nanmax(x)
+    span = high - low or (10 if column.kind == "time" else max(abs(high), 1.0))
+    ax.set_xlim(low - 0.04 * span, high + 0.04 * span)
+    if column.is_missing.any():
+        x = np.where(column.is_missing, high + span * (0.13 + 0.04 * jitter), x)
+        ticks = [tick for tick in ax.get_xticks() if low - 0.04 * span <= tick <= high + 0.04 * span]
+        ax.set_xticks(ticks)
+        ax.axvspan(high + 0.06 * span, high + 0.2 * span, color=GREY, alpha=0.12, linewidth=0, zorder=0)
+        ax.text(high + 0.13 * span, 0.99, MISSING, transform=ax.get_xaxis_transform(), ha="center", va="top", size=8)
+        ax.set_xlim(low - 0.04 * span, high + 0.2 * span)
+        ax.set_ymargin(0.1)
+    return x, f" ({count_text(far, 'far cell')} drawn at the edge)" if far else ""
