@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from sklearn.base import BaseEstimator
 
 
@@ -31,7 +32,11 @@ def check_whole(value: Any, argument: str, least: int = 1) -> int:
 
 
 def check_positive(value: Any, argument: str, *, or_zero: bool = False) -> float:
-    if not isinstance(value, Real) or not (0 < float(value) < np.inf or (or_zero and value == 0)):
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not (0 < float(value) < np.inf or (or_zero and value == 0))
+    ):
         raise ValueError(f"{argument} must be a finite number above 0{', or 0' if or_zero else ''}, not {value!r}.")
     return float(value)
 
@@ -45,3 +50,12 @@ def check_widths(widths: Any, argument: str) -> tuple[int, ...]:
     if not np.iterable(widths) or len(widths) == 0:
         raise ValueError(f"{argument} must list at least one width, such as (64, 64), not {widths!r}.")
     return tuple(check_whole(width, f"Each width in {argument}") for width in widths)
+
+
+def check_float32() -> None:
+    """The kernels write float32 into tensors of torch's default type, which is set for the whole process."""
+    if torch.get_default_dtype() != torch.float32:
+        raise RuntimeError(
+            f"viashap needs torch's default type to be float32, and it is {torch.get_default_dtype()}. "
+            "Call torch.set_default_dtype(torch.float32) first."
+        )

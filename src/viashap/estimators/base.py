@@ -1,8 +1,8 @@
 """What tabular and image estimators share: settings, the run of a fit, and saving."""
 
 import os
-import warnings
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,8 +15,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from viashap.estimators.model_file import encode_json, write_model_file
-from viashap.settings import Settings, check_positive, check_whole, choose
+from viashap.estimators.model_file import write_model_file
+from viashap.estimators.tagged_json import encode_json
+from viashap.notices import warn_user
+from viashap.settings import Settings, check_float32, check_positive, check_whole, choose
 from viashap.training.checkpoint import Checkpoint
 from viashap.training.loop import History, Run
 from viashap.training.losses import ShapleyLoss
@@ -85,13 +87,15 @@ class ViaShapEstimator(BaseEstimator):
 
     def _start_run(self, *data: Any) -> Run:
         """`data` is what a checkpoint must have been written for."""
+        check_float32()
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
         seed, checkpoint = int(source.randint(2**31)), None
         if self.checkpoint is not None:
             params = {
                 name: value for name, value in self.get_params(deep=False).items() if name not in _NOT_IN_FINGERPRINT
             }
-            checkpoint = Checkpoint(Path(self.checkpoint), joblib.hash([encode_json(params), *data]), seed)
+            fingerprint = joblib.hash([version("viashap"), encode_json(params), *data])
+            checkpoint = Checkpoint(Path(self.checkpoint), fingerprint, seed)
             seed = checkpoint.seed
         return Run(seed, self._training_device(), bool(self.verbose), checkpoint)
 
@@ -115,8 +119,9 @@ class ViaShapEstimator(BaseEstimator):
 
     def _scoring_device(self) -> torch.device:
         """A GPU only if it was asked for by name, and is here: for a request of a few rows the CPU is faster."""
+        check_float32()
         if str(self.device).startswith("cuda"):
             if (torch.device(self.device).index or 0) < torch.cuda.device_count():
                 return torch.device(self.device)
-            warnings.warn(f"device is {self.device!r}, which is not here: scoring on the CPU.", stacklevel=4)
+            warn_user(f"device is {self.device!r}, which is not here: scoring on the CPU.")
         return torch.device("cpu")

@@ -1,5 +1,6 @@
 """From a scorer's arrays to a named explanation."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,7 +42,8 @@ def explanation_fields(
         data = _join_groups(data, members)
         reference_data = None if reference_data is None else _join_groups(reference_data, members)
         kinds = [kinds[columns[0]] if len(columns) == 1 else "group" for columns in members]  # type: ignore[misc]
-    return target.description | {
+    # The lists are copies, so that editing an explanation cannot reach the model.
+    return {name: copy.copy(field) for name, field in target.description.items()} | {
         "values": values,
         "base_values": np.broadcast_to(base, (table.n_rows, *np.shape(base))).copy(),
         "data": data,

@@ -22,6 +22,7 @@ from viashap.explanation.explanation import Explanation
 from viashap.explanation.interactions import Interactions
 from viashap.games.value_functions import VALUE_FUNCTIONS, Baseline, Conditional, Marginal, MarginalValue
 from viashap.kernels.runtime import kernel_threads
+from viashap.limits import MAX_LEARNED_VALUES
 from viashap.networks.backbones import BACKBONES, PAPER_HIDDEN, Exact, LearnedBackbone
 from viashap.networks.exact import ExactNetwork
 from viashap.settings import Settings, check_option, choose
@@ -69,7 +70,8 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
         """Learn from a raw table. `X_val` and `y_val`, if given, decide when to stop in place of held-out rows."""
         self._method()  # a wrong setting is refused before any data is read
         table = as_table(X)
-        return self._solve(table, *self._pose(table, y, sample_weight, X_val, y_val))
+        with torch.inference_mode(False), torch.autocast("cpu", enabled=False):  # whatever the caller has set
+            return self._solve(table, *self._pose(table, y, sample_weight, X_val, y_val))
 
     def explain(self, X: Any, reference: Any = None, groups: Any = None) -> Explanation:
         """Each row's raw score, split into a base and one Shapley value a column. A dict is one row.
@@ -132,13 +134,19 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
             raise ValueError("X_val and y_val go together: pass both, or neither.")
         choices, share = self._schedule_choices(), held_out_share(self.validation_fraction, table.n_rows)
         weights = check_weights(sample_weight, table.n_rows)
+        weights = np.ldexp(weights, -np.frexp(weights.max())[1])  # exactly in proportion, and no sum overflows
         target, class_weights = self._read_target(y, weights)
 
         def weigh(encoded: np.ndarray, weights: np.ndarray) -> np.ndarray:
             return weights * class_weights[encoded] if isinstance(target, Labels) else weights
 
         encoded = target.encode(y, table.n_rows)
-        weights = check_weights(weigh(encoded, weights), table.n_rows)
+        weights = weigh(encoded, weights)
+        if isinstance(target, Labels) and np.count_nonzero(np.bincount(encoded, weights)) < 2:
+            raise ValueError(
+                "The weights leave at most one class, and a classifier needs two with a weight above zero."
+            )
+        self._check_size(len(table.columns), target.outputs)
         encoder = Encoder.fit(table, weights, self.categorical_features)
         sample, validation = canonical(encoder.encode(table, warn=False), encoded, weights), None
         if X_val is not None:
@@ -171,6 +179,13 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
                 scorer = Scorer(encoder, network, game, scale, shift, background)
         self._finish_fit(history, **_fitted(scorer, target, backbone, value_function))
         return self
+
+    def _check_size(self, columns: int, outputs: int) -> None:
+        if columns * outputs > MAX_LEARNED_VALUES and not isinstance(self._settings("backbone", self.backbone), Exact):
+            raise ValueError(
+                f"{columns:,} columns and {outputs:,} outputs make {columns * outputs:,} values a row, and the limit "
+                f"of a learned backbone is {MAX_LEARNED_VALUES:,}. Use backbone='exact', or fewer columns."
+            )
 
     def _monotone_directions(self, encoder: Encoder, target: Target, backbone: Settings) -> np.ndarray:
         directions = monotone_directions(self.monotonic_cst, encoder.columns)

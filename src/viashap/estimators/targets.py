@@ -1,52 +1,49 @@
 """Labels and regression targets: checked, numbered, weighted, and mapped to and from a network's outputs."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-import scipy.sparse
-from sklearn.exceptions import DataConversionWarning
 
+from viashap.estimators.target_cells import check_weights as check_weights
+from viashap.estimators.target_cells import label_column, target_columns
 from viashap.limits import MAX_OUTPUTS
-from viashap.tables.cells import as_level, as_number, convert, distinct
+from viashap.notices import warn_user
+from viashap.tables.cells import BOOLEAN_TWINS, as_level, convert, distinct
 from viashap.tables.inference import centre_and_scale
 from viashap.training.losses import Task
+
+_TARGET_REACH = 200  # deviations; one wild target would otherwise be the whole of the squared error
+_WILD_SHARE = 0.01  # more of the rows than this are no accident, however far out they lie
+_PLACEHOLDER_REACH = 1e6  # deviations; such a target is no measurement, and tells at most a direction
+_SPELLINGS = 4  # allowed for each class, before their number alone refuses the labels
 
 
 @dataclass(frozen=True)
 class Labels:
     classes: np.ndarray
+    name: str | None = None  # of the column that held them
 
     @classmethod
     def fit(cls, y: Any, n_rows: int) -> "Labels":
-        cells = _label_column(y, n_rows, "y", warn=True)
-        positions, different = distinct(cells)
-        _refuse_missing([as_level(label) is None for label in different], positions, "y")
-        labels = {as_level(different[i]): different[i] for i in np.unique(positions)}.values()
-        for label in labels:
-            if isinstance(label, float | np.floating) and not float(label).is_integer():
-                raise ValueError(
-                    f"Unknown label type: y holds {label}, which looks continuous. Use ViaShapRegressor, or pass "
-                    "the labels as text."
-                )
-        if len(labels) < 2:
-            raise ValueError(f"y holds only one class, {next(iter(labels))}, and a classifier needs at least two.")
-        if len(labels) > MAX_OUTPUTS:
-            raise ValueError(
-                f"y holds {len(labels):,} classes, and the limit is {MAX_OUTPUTS:,}. Merge rare classes, or use "
-                "ViaShapRegressor if y is a quantity."
-            )
-        is_mixed = len({isinstance(label, str) for label in labels}) > 1
-        classes = np.fromiter(sorted(labels, key=str if is_mixed else None), dtype=object)
+        cells, name = label_column(y, n_rows, "y", warn=True)
+        labels = _different_labels(cells)
+        if len(labels) > max(20, n_rows / 2):
+            warn_user(f"y holds {len(labels):,} classes in {n_rows:,} rows. If it is a quantity, use ViaShapRegressor.")
+        try:
+            labels.sort()
+        except TypeError:
+            labels.sort(key=str)
+        classes = np.fromiter(labels, dtype=object)
         if cells.dtype != object:
-            return cls(classes.astype(cells.dtype))
+            return cls(classes.astype(cells.dtype), name)
         narrowed = pd.Series(classes, dtype=object).infer_objects().to_numpy()
-        return cls(narrowed.copy() if narrowed.dtype.kind in "biuf" else classes)
+        return cls(narrowed.copy() if narrowed.dtype.kind in "biuf" else classes, name)
 
     @property
     def task(self) -> Task:
@@ -63,7 +60,7 @@ class Labels:
     @cached_property
     def description(self) -> dict[str, Any]:
         """The fields of an explanation that say what is explained."""
-        classes = self.classes.tolist()
+        classes = pd.Series(self.classes).tolist()  # NumPy's own list holds some times as integers
         return {
             "classes": classes,
             "output_names": classes[-self.outputs :],
@@ -72,7 +69,7 @@ class Labels:
 
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """Each label's position in `classes`. Labels are matched by value, so 1, 1.0 and "1" are the same."""
-        cells = _label_column(y, n_rows, argument, warn=False)
+        cells, _ = label_column(y, n_rows, argument, warn=False)
         codes, unknown = convert(cells, self._code)
         if len(unknown):
             raise ValueError(
@@ -93,20 +90,18 @@ class Labels:
             code = self._code(label)
             if code is None:
                 raise ValueError(f"class_weight names {label!r}, but the classes are {self.classes.tolist()}.")
-            if not 0 <= factor < np.inf:
-                raise ValueError(f"class_weight for {label!r} is {factor}, and must be finite and not negative.")
+            if not isinstance(factor, Real) or not 0 <= float(factor) < np.inf:
+                raise ValueError(f"class_weight for {label!r} is {factor!r}, and must be finite and not negative.")
             factors[code] = factor
         return factors
 
     def _code(self, label: Any) -> int | None:
-        level = as_level(label)
-        return self._codes.get(
-            level, self._codes.get({"True": "1", "False": "0", "1": "True", "0": "False"}.get(level or ""))
-        )
+        return self._codes.get(as_level(label))
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
-        return {as_level(label): code for code, label in enumerate(self.classes)}
+        codes = {as_level(label): code for code, label in enumerate(self.classes)}
+        return {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes} | codes
 
 
 @dataclass(frozen=True)
@@ -120,16 +115,16 @@ class Quantities:
 
     @classmethod
     def fit(cls, y: Any, weights: np.ndarray) -> "Quantities":
-        numbers, names = _target_columns(y, len(weights), "y")
+        numbers, names = target_columns(y, len(weights), "y")
         if numbers.shape[1] > MAX_OUTPUTS:
             raise ValueError(
                 f"y has {numbers.shape[1]:,} targets, and the limit is {MAX_OUTPUTS:,}. Fit several models."
             )
-        used = weights > 0
-        centre, scale, low, high = np.transpose([centre_and_scale(c[used], weights[used]) for c in numbers.T])
         plain = ["y"] if numbers.shape[1] == 1 else [f"y{i}" for i in range(numbers.shape[1])]
-        # A constant target has nothing to explain: a scale of 0 makes every value 0.
-        return cls(names or plain, centre, np.where(low < high, scale, 0), names is not None)
+        used = weights > 0
+        columns = zip(numbers[used].T, names or plain, strict=True)
+        centre, scale = np.transpose([_typical(values, weights[used], name) for values, name in columns])
+        return cls(names or plain, centre, scale, names is not None)
 
     @property
     def task(self) -> Task:
@@ -149,7 +144,7 @@ class Quantities:
 
     def read(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """(rows, targets) in their own units, and in the model's order."""
-        numbers, names = _target_columns(y, n_rows, argument)
+        numbers, names = target_columns(y, n_rows, argument)
         if numbers.shape[1] != self.outputs:
             raise ValueError(f"{argument} has {numbers.shape[1]} targets, but the model has {self.outputs}.")
         if self.has_names and names is not None and self.outputs > 1:
@@ -159,83 +154,56 @@ class Quantities:
         return numbers
 
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
-        scaled = (self.read(y, n_rows, argument) - self.centre) / np.where(self.scale > 0, self.scale, np.inf)
-        return scaled.clip(-_TARGET_REACH, _TARGET_REACH).astype(np.float32)
+        with np.errstate(over="ignore"):
+            scaled = (self.read(y, n_rows, argument) - self.centre) / np.where(self.scale > 0, self.scale, np.inf)
+        reach = np.where(np.abs(scaled) > _PLACEHOLDER_REACH, 1, _TARGET_REACH)
+        return scaled.clip(-reach, reach).astype(np.float32)
 
 
 Target = Labels | Quantities
 
-_TARGET_REACH = 200  # deviations; one wild target would otherwise be the whole of the squared error
 
-
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = np.asarray(sample_weight, dtype=float)
-    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
-    if weights.shape != (n_rows,):
+def _different_labels(cells: np.ndarray) -> list[Any]:
+    positions, different = distinct(cells)
+    # The cheap refusals come first: a column of a million different numbers must not be read label by label.
+    for label in different[: _SPELLINGS * MAX_OUTPUTS]:
+        if isinstance(label, float | np.floating | Decimal) and not pd.isna(label) and not float(label).is_integer():
+            raise ValueError(
+                f"Unknown label type: y holds {label}, which looks continuous. Use ViaShapRegressor, or pass the "
+                "labels as text."
+            )
+    count = len(different) - 1
+    if count < _SPELLINGS * MAX_OUTPUTS:
+        levels = [as_level(label) for label in different]
+        rows = np.flatnonzero(np.array([level is None for level in levels])[positions])
+        if len(rows):
+            raise ValueError(f"y is missing (NaN) in {len(rows):,} rows, first in row {rows[0]}. Drop those rows.")
+        different = list({levels[i]: different[i] for i in np.unique(positions)}.values())
+        count = len(different)
+    if count < 2:
+        raise ValueError(f"y holds only one class, {different[0]}, and a classifier needs at least two.")
+    if count > MAX_OUTPUTS:
         raise ValueError(
-            f"sample_weight must hold one number for each of the {n_rows} rows, not shape {weights.shape}."
+            f"y holds {count:,} classes, and the limit is {MAX_OUTPUTS:,}. Merge rare classes, or use "
+            "ViaShapRegressor if y is a quantity."
         )
-    wrong = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
-    if len(wrong):
-        raise ValueError(
-            f"sample_weight is {weights[wrong[0]]} in row {wrong[0]}, and must be finite and not negative."
+    return different
+
+
+def _typical(values: np.ndarray, weights: np.ndarray, name: str) -> tuple[float, float]:
+    """A target's centre and scale. A constant has nothing to explain: a scale of 0 makes every value 0."""
+    centre, scale, low, high = centre_and_scale(values, weights)
+    if low == high:
+        return centre, 0.0
+    is_wild = np.abs(values / 2 - centre / 2) / _TARGET_REACH > scale / 2
+    if is_wild.sum() > 1 and weights[is_wild].sum() > _WILD_SHARE * weights.sum():
+        largest = np.abs(values).max()  # the unit, so that no square overflows
+        mean = np.average(values / largest, weights=weights)
+        return mean * largest, np.sqrt(np.average((values / largest - mean) ** 2, weights=weights)) * largest
+    if is_wild.any():
+        warn_user(
+            f"The target {name!r} is over {_TARGET_REACH} deviations from its usual values in {is_wild.sum():,} rows, "
+            f"such as {values[is_wild][0]:g}. They are capped in training, so predictions leave out most of their "
+            "effect. Correct them, or fit a transformed target."
         )
-    if not weights.any():
-        raise ValueError("sample_weight is zero for every row. At least one weight must be above zero.")
-    return weights
-
-
-def _as_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:
-    if y is None:
-        raise ValueError(f"This estimator requires {argument} to be passed, but the target {argument} is None.")
-    if scipy.sparse.issparse(y):
-        raise ValueError(f"{argument} is a sparse matrix. Pass it dense, with {argument}.toarray().")
-    native = nw.from_native(y, pass_through=True, allow_series=True)
-    y = native.to_pandas() if isinstance(native, nw.DataFrame | nw.Series) else y
-    names = None
-    if isinstance(y, pd.DataFrame):
-        names = [str(name) for name in y.columns]
-    elif isinstance(y, pd.Series) and y.name not in (None, ""):
-        names = [str(y.name)]
-    cells = np.asarray(y)
-    if cells.dtype.kind == "U" and isinstance(y, list | tuple) and not all(isinstance(each, str) for each in y):
-        cells = np.asarray(y, dtype=object)  # NumPy would turn a NaN among text into the label "nan"
-    if cells.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported in {argument}.")
-    if cells.ndim not in (1, 2) or len(cells) != n_rows or cells.size == 0:
-        raise ValueError(f"{argument} must have one entry for each of the {n_rows} rows, but has shape {cells.shape}.")
-    return cells, names
-
-
-def _label_column(y: Any, n_rows: int, argument: str, warn: bool) -> np.ndarray:
-    cells, _ = _as_columns(y, n_rows, argument)
-    if cells.ndim == 2 and cells.shape[1] > 1:
-        raise ValueError(
-            f"{argument} should be a 1d array of labels, but has shape {cells.shape}. Fit a model for each."
-        )
-    if cells.ndim == 2 and warn:
-        message = "A column-vector y was passed when a 1d array was expected. It is read as one column of labels."
-        warnings.warn(message, DataConversionWarning, stacklevel=5)
-    return cells.reshape(n_rows)
-
-
-def _target_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:
-    cells, names = _as_columns(y, n_rows, argument)
-    cells = cells.reshape(n_rows, -1)
-    numbers = (
-        cells.astype(float) if cells.dtype.kind in "fiub" else convert(cells.ravel(), as_number)[0].reshape(cells.shape)
-    )
-    for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
-        raise ValueError(
-            f"{argument} holds {cells[row, column]} in row {row}. Targets must be numbers, with no NaN or infinity: "
-            "drop such rows, or use ViaShapClassifier for labels."
-        )
-    return numbers, names
-
-
-def _refuse_missing(is_missing: list[bool], positions: np.ndarray, argument: str) -> None:
-    rows = np.flatnonzero(np.array(is_missing)[positions])
-    if len(rows):
-        raise ValueError(f"{argument} is missing (NaN) in {len(rows):,} rows, first in row {rows[0]}. Drop those rows.")
+    return centre, scale

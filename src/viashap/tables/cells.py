@@ -16,8 +16,13 @@ from viashap.tables.table import Cells
 # Among numbers or dates these mean "missing". Among text they stay as typed: NA is also Namibia.
 MISSING_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none"})
 
+# Many steps turn booleans into 0 and 1, or back. Each spelling stands for the other where only one is known.
+BOOLEAN_TWINS = {"True": "1", "False": "0", "1": "True", "0": "False"}
+
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_INTERVAL = re.compile(r"[(\[]-?[\d.inf]+, -?[\d.inf]+[)\]]")
+_EMPTY_FRACTION = re.compile(r"\.0(?!\d)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 
 
@@ -35,7 +40,10 @@ def as_number(cell: Any) -> float | None:
     if isinstance(cell, dt.timedelta | np.timedelta64):
         return math.nan if pd.isna(cell) else pd.Timedelta(cell).total_seconds()
     if isinstance(cell, float | int | Real | Decimal | np.bool_):
-        return float(cell)
+        try:
+            return float(cell)
+        except OverflowError:
+            return math.inf
     return math.nan if is_missing(cell) else None
 
 
@@ -57,19 +65,31 @@ def as_level(cell: Any) -> str | None:
     """The text that a level is matched by, so that 10, 10.0 and "10" are one. None if the cell is missing."""
     if is_missing(cell):
         return None
+    text = cell if type(cell) is str else _spelling(cell)
+    if text.lower() in ("true", "false"):
+        return text.capitalize()
+    if _INTERVAL.fullmatch(text):  # pandas turns (0, 10] into (0.0, 10.0] when its column gains a NaN
+        return _EMPTY_FRACTION.sub("", text)
+    whole = _WHOLE_WITH_POINT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def _spelling(cell: Any) -> str:
+    """One text for a value, whichever library's type holds it."""
+    if isinstance(cell, float | np.floating | Decimal) and math.isfinite(cell):
+        return str(int(cell)) if cell == int(cell) else repr(float(str(cell)))
     if isinstance(cell, bytes):
-        cell = cell.decode(errors="backslashreplace")
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, dt.date | np.datetime64):
+        time = pd.Timestamp(cell)
+        return str(time.tz_convert(None) if time.tz else time).removesuffix(" 00:00:00")
+    if isinstance(cell, dt.timedelta | np.timedelta64):
+        return str(pd.Timedelta(cell))
     if isinstance(cell, Complex) and not isinstance(cell, Real):
         raise ValueError(f"Complex data not supported: {cell!r}.")
     if isinstance(cell, list | dict | set | np.ndarray):
         raise TypeError(f"a cell argument must be a string, a date or a number, not {type(cell).__name__}: {cell!r}.")
-    text = str(cell)
-    if isinstance(cell, float | np.floating | Decimal) and math.isfinite(cell):
-        return str(int(cell)) if cell == int(cell) else repr(float(text))
-    if text.lower() in ("true", "false"):
-        return text.capitalize()
-    whole = _WHOLE_WITH_POINT.fullmatch(text)
-    return whole[1] if whole else text
+    return str(cell)
 
 
 def distinct(cells: Cells) -> tuple[np.ndarray, list[Any]]:
@@ -78,8 +98,8 @@ def distinct(cells: Cells) -> tuple[np.ndarray, list[Any]]:
         try:
             positions, different = pd.factorize(cells)
             return np.where(positions < 0, len(different), positions), [*different, None]
-        except (TypeError, NotImplementedError):
-            pass  # some cell cannot be hashed; reading it will say which
+        except (LookupError, NotImplementedError, TypeError, ValueError):
+            pass  # pandas cannot hash some cell, or this type of array; reading each cell will say what is wrong
     return np.arange(len(cells)), list(cells)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from viashap.tables.cells import as_level, as_number, as_time, convert
+from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, convert
 from viashap.tables.table import Cells
 
 ABSENT_LEVEL = "<absent>"
@@ -36,6 +36,7 @@ class Quantity:
     low: float = 0.0
     high: float = 0.0
     has_missing: bool = False
+    was_empty: bool = False  # in training, which leaves its kind a guess: any later cell is accepted
 
     def read(self, cells: Cells) -> np.ndarray:
         numbers = self._read_times(cells) if self.kind == "time" else self._read_numbers(cells)
@@ -53,7 +54,7 @@ class Quantity:
         if cells.dtype.kind in "fiub":
             return cells.astype(float) if isinstance(cells, np.ndarray) else cells.to_numpy(float, na_value=math.nan)
         numbers, unread = convert(cells, as_number)
-        if len(unread):
+        if len(unread) and not self.was_empty:
             raise CellError(
                 self.name,
                 int(unread[0]),
@@ -68,7 +69,7 @@ class Quantity:
             times = pd.to_datetime(pd.Series(cells), utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
             return np.where(np.isnat(times), math.nan, times.astype(np.int64) / 1e6)
         numbers, unread = convert(cells, as_time)
-        if len(unread):
+        if len(unread) and not self.was_empty:
             raise CellError(
                 self.name,
                 int(unread[0]),
@@ -108,7 +109,9 @@ class Category:
 
     @cached_property
     def _codes(self) -> dict[str | None, float]:
-        return {None: math.nan, ABSENT_LEVEL: 0.0} | {level: i + 1.0 for i, level in enumerate(self.levels)}
+        codes: dict[Any, float] = {level: i + 1.0 for i, level in enumerate(self.levels)}
+        twins = {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes}
+        return {None: math.nan, ABSENT_LEVEL: 0.0} | twins | codes
 
     def _code(self, cell: Any) -> float:
         try:
@@ -121,6 +124,14 @@ Column = Quantity | Category
 
 
 def column_from_dict(fields: dict[str, Any]) -> Column:
+    column: Column
     if fields["kind"] == "category":
-        return Category(**fields | {"levels": tuple(fields["levels"])})
-    return Quantity(**fields)
+        column = Category(**fields | {"levels": tuple(fields["levels"])})
+        is_sound = all(isinstance(level, str) for level in column.levels)
+    else:
+        column = Quantity(**fields)
+        is_sound = column.kind in ("number", "time") and 0 < column.scale < math.inf
+        is_sound = is_sound and -math.inf < column.low <= column.centre <= column.high < math.inf
+    if not is_sound or not isinstance(column.name, str):
+        raise ValueError(f"the column {column.name!r} has an impossible description")
+    return column

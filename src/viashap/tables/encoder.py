@@ -1,6 +1,5 @@
 """The encoder: the one check that every table passes, and its map to float32 with 0 for absent, NaN for missing."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -9,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from viashap.limits import MAX_COLUMNS
+from viashap.notices import warn_user
 from viashap.tables.columns import Category, CellError, Column, column_from_dict
 from viashap.tables.inference import learn_column
 from viashap.tables.selection import select_columns, some
@@ -31,7 +32,10 @@ class Encoder:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Encoder":
-        return cls(tuple(map(column_from_dict, fields["columns"])), fields["has_names"])
+        encoder = cls(tuple(map(column_from_dict, fields["columns"])), fields["has_names"])
+        if not 0 < len(set(encoder.names)) == len(encoder.columns) <= MAX_COLUMNS:
+            raise ValueError("it has no columns, too many, or two of one name")
+        return encoder
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -54,11 +58,12 @@ class Encoder:
         if table.names is not None:
             given = dict(zip(table.names, table.columns, strict=True))
             for names in [self.names] if self.has_names else [self.names, positions]:
-                if given.keys() >= set(names):
+                # Bare positions are no names: one more of them may have moved all the others.
+                if given.keys() >= set(names) and (names != positions or not given.keys() & {str(len(names))}):
                     return Table([given[name] for name in names], self.names, table.n_rows, table.index)
-            if self.has_names:
-                lacking = [name for name in self.names if name not in given]
-                unknown = [name for name in given if name not in set(self.names)]
+            if self.has_names and (lacking := [name for name in self.names if name not in given]):
+                known = set(self.names)
+                unknown = [name for name in given if name not in known]
                 raise ValueError(
                     f"X lacks columns that the model was fitted on: {some(lacking)}."
                     + (f" It has these that the model does not know: {some(unknown)}." if unknown else "")
@@ -70,7 +75,7 @@ class Encoder:
             )
         if table.names is not None or (self.has_names and self.names != positions):
             side = "X has no column names, and the model has" if self.has_names else "The model has no column names"
-            warnings.warn(f"{side}: columns are matched by position, as {some(self.names)}.", stacklevel=3)
+            warn_user(f"{side}: columns are matched by position, as {some(self.names)}.")
         return Table(table.columns, self.names, table.n_rows, table.index)
 
     def read(self, table: Table) -> np.ndarray:
@@ -146,4 +151,4 @@ class Encoder:
             if counts.any():
                 where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in np.flatnonzero(counts)[:10])
                 more = ", …" if np.count_nonzero(counts) > 10 else ""
-                warnings.warn(f"{what} count as absent: {where}{more}.", stacklevel=4)
+                warn_user(f"{what} count as absent: {where}{more}.")

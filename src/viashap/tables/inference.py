@@ -1,7 +1,6 @@
 """Decide what kind of column some training cells are, and learn its statistics."""
 
 import re
-import warnings
 from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal
@@ -10,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from viashap.limits import MAX_LEVELS
+from viashap.notices import warn_user
 from viashap.tables.cells import as_level, as_number, as_time, distinct
 from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
 from viashap.tables.table import Cells
 
 _MOSTLY = 0.9  # with this share of numbers or dates, the other cells are mistakes rather than levels
 _LEADING_ZERO = re.compile(r"\s*0\d+\s*")
+_WRITTEN_QUANTITY = re.compile(r"\W*\d[\d\W]*+[^\W\d]{0,3}\s*")  # 1,250.00  $12  45%  31/12/2024  12 kg
 _OUTLIER_REACH = 30
+_PLACEHOLDER_RATIO = 1e6
 _ID_LEVELS = 50  # more levels than this, and about a new one every other row, is an id or free text
+_ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 _POOLED_BELOW = 5
 
 
@@ -26,7 +29,7 @@ def learn_column(name: str, cells: Cells, weights: np.ndarray, is_categorical: b
         raise ValueError(f"Complex data not supported: column {name!r}. Pass its real and imaginary parts.")
     kind = "category" if is_categorical else infer_kind(cells)
     if kind == "category":
-        return _learn_category(name, cells)
+        return _learn_category(name, cells if weights.all() else cells[weights > 0], is_categorical)
     return _learn_quantity(Quantity(name, kind), cells, weights)
 
 
@@ -56,6 +59,9 @@ def centre_and_scale(values: np.ndarray, weights: np.ndarray) -> tuple[float, fl
     with np.errstate(over="ignore"):
         distance = np.minimum(np.abs(different - middle), np.finfo(float).max)
         reach = np.quantile(distance[distance > 0], 0.98, method="lower")
+        # Among few different values, two placeholders such as ±1e30 are already more than 2%. The rows know better.
+        by_rows = np.quantile(distance[distance > 0], 0.98, method="inverted_cdf", weights=mass[distance > 0])
+        reach = by_rows if reach / _PLACEHOLDER_RATIO > by_rows else reach
         usual = distance / reach <= _OUTLIER_REACH
         low = max(different[0], middle - _OUTLIER_REACH * reach)
         high = min(different[-1], middle + _OUTLIER_REACH * reach)
@@ -81,7 +87,12 @@ def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quan
     numbers = column.read(cells)
     present = ~np.isnan(numbers) & (weights > 0)
     if not present.any():
-        return column
+        return replace(column, was_empty=True)
+    if column.kind == "number" and _numbers_the_rows(column.name, numbers[present]):
+        warn_user(
+            f"Column {column.name!r} has a different whole number in every row, like an id. It is read as a quantity. "
+            "Drop the column if it only names the row."
+        )
     centre, scale, low, high = centre_and_scale(numbers[present], weights[present])
     if column.kind == "time":
         centre = float(np.clip(round(centre), low, high))  # so that the baseline, written as a date, reads back exactly
@@ -89,7 +100,15 @@ def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quan
     return replace(column, centre=centre, scale=scale, low=low, high=high, has_missing=has_missing)
 
 
-def _learn_category(name: str, cells: Cells) -> Category:
+def _numbers_the_rows(name: str, numbers: np.ndarray) -> bool:
+    """Amounts can all differ too, so it also takes a name like an id's, or numbers with few gaps between them."""
+    if len(numbers) <= _ID_LEVELS or (numbers[:_ID_LEVELS] % 1).any():
+        return False
+    has_few_gaps = numbers.max() / 2 - numbers.min() / 2 < len(numbers)
+    return bool((has_few_gaps or _ID_NAME.search(name)) and not (numbers % 1).any() and pd.Index(numbers).is_unique)
+
+
+def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
     Category(name, ()).read(cells)  # refuses cells that cannot be levels
     positions, different = distinct(cells)
     counts: Counter[Any] = Counter()
@@ -99,14 +118,30 @@ def _learn_category(name: str, cells: Cells) -> Category:
     has_absent = counts.pop(ABSENT_LEVEL, 0) > 0
     counts = +counts
     is_id = len(counts) > _ID_LEVELS and len(counts) > counts.total() / 2
+    is_typed = is_chosen or isinstance(cells.dtype, pd.CategoricalDtype)
+    if not is_typed and len(counts) > _ID_LEVELS:
+        _warn_of_written_quantities(name, counts)
     if not is_id and len(counts) <= MAX_LEVELS:
         return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
     commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
     levels = tuple(sorted(level for level in commonest if counts[level] >= _POOLED_BELOW))
-    warnings.warn(
+    warn_user(
         f"Column {name!r} has {len(counts):,} different values in {counts.total():,} rows"
         f"{', like an id or free text' if is_id else ''}. The {len(levels):,} commonest are kept, and the rest are "
-        "pooled as absent. Drop the column if it only names the row.",
-        stacklevel=2,
+        "pooled as absent. Drop the column if it only names the row."
     )
     return Category(name, levels, has_missing, is_pooled=True)
+
+
+def _warn_of_written_quantities(name: str, counts: Counter[str]) -> None:
+    """Read as levels, amounts and dates lose their order, and the model is only quietly worse."""
+    if any(map(_is_code, counts)):
+        return
+    written = [level for level in counts if _WRITTEN_QUANTITY.fullmatch(level)]
+    if len(written) > len(counts) * _MOSTLY:
+        example = next((level for level in counts if as_number(level) is None and as_time(level) is None), written[0])
+        warn_user(
+            f"Column {name!r} looks like numbers or dates, but is read as {len(counts):,} unordered levels because of "
+            f"text such as {example!r}. Convert it with pd.to_numeric or pd.to_datetime, or name it in "
+            "categorical_features."
+        )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from viashap.tables.columns import Category, Column
 
@@ -12,7 +13,9 @@ def select_columns(selection: Any, names: Sequence[str], argument: str) -> list[
     """Positions of the columns chosen by name, by position or by a boolean mask."""
     if selection is None or (isinstance(selection, str) and selection == "from_dtype"):
         return []
-    items = [selection] if isinstance(selection, str | int) else list(selection)
+    if _is_labelled(selection) and selection.dtype.kind == "b":
+        selection = [str(name) for name in selection.index[selection]]
+    items = list(selection) if pd.api.types.is_list_like(selection) else [selection]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(f"{argument} is a mask of {len(items)} entries, but X has {len(names)} columns.")
@@ -20,10 +23,14 @@ def select_columns(selection: Any, names: Sequence[str], argument: str) -> list[
     positions = {name: position for position, name in enumerate(names)}
     chosen = []
     for item in items:
-        if str(item) in positions:
-            chosen.append(positions[str(item)])
-        elif isinstance(item, int | np.integer) and 0 <= item < len(names):
-            chosen.append(int(item))
+        is_position = isinstance(item, int | np.integer) and 0 <= item < len(names)
+        if is_position and positions.get(str(item), item) != item:
+            raise ValueError(
+                f"{argument} holds {item}, which is the name of one column and the position of another. "
+                f"Write names as text: '{item}' or {names[item]!r}."
+            )
+        if str(item) in positions or is_position:
+            chosen.append(positions[str(item)] if str(item) in positions else int(item))
         else:
             raise ValueError(f"{argument} names {item!r}, which is not a column. The columns are {some(names)}.")
     return chosen
@@ -31,12 +38,15 @@ def select_columns(selection: Any, names: Sequence[str], argument: str) -> list[
 
 def monotone_directions(monotonic_cst: Any, columns: Sequence[Column]) -> np.ndarray:
     """1, −1 or 0 for each column, from a dict by name or a list by position."""
-    given = [0] * len(columns) if monotonic_cst is None or isinstance(monotonic_cst, Mapping) else monotonic_cst
+    monotonic_cst = monotonic_cst.to_dict() if _is_labelled(monotonic_cst) else monotonic_cst
+    given: Any = [0] * len(columns) if monotonic_cst is None or isinstance(monotonic_cst, Mapping) else monotonic_cst
     if not np.iterable(given) or len(given) != len(columns):
         raise ValueError(f"monotonic_cst must be a dict, or list one direction for each of the {len(columns)} columns.")
     directions = list(given)
     if isinstance(monotonic_cst, Mapping):
-        positions = select_columns(list(monotonic_cst), [column.name for column in columns], "monotonic_cst")
+        names = [column.name for column in columns]
+        keys = [str(key) if str(key) in names else key for key in monotonic_cst]  # a dict's key is first of all a name
+        positions = select_columns(keys, names, "monotonic_cst")
         for position, direction in zip(positions, monotonic_cst.values(), strict=True):
             directions[position] = direction
     for column, direction in zip(columns, directions, strict=True):
@@ -45,6 +55,11 @@ def monotone_directions(monotonic_cst: Any, columns: Sequence[Column]) -> np.nda
         if direction and isinstance(column, Category):
             raise ValueError(f"monotonic_cst names {column.name!r}, whose levels have no order. Pass it as numbers.")
     return np.array(directions, dtype=int)
+
+
+def _is_labelled(argument: Any) -> bool:
+    """A Series whose index names columns, in an order that need not be the table's."""
+    return isinstance(argument, pd.Series) and not isinstance(argument.index, pd.RangeIndex)
 
 
 def some(names: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse
 
 from viashap.limits import MAX_COLUMNS, MAX_DENSE_CELLS
@@ -43,6 +44,13 @@ def as_table(X: Any) -> Table:
     return table
 
 
+def unmasked(cells: Any) -> np.ndarray:
+    """As an array. `np.asarray` alone would uncover what a masked array hides."""
+    if isinstance(cells, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(cells), None, cells.data.astype(object))  # type: ignore[call-overload]
+    return np.asarray(cells)
+
+
 def _convert(X: Any) -> Table:
     if isinstance(X, Mapping):
         return _from_mapping(X)
@@ -56,18 +64,35 @@ def _convert(X: Any) -> Table:
     if scipy.sparse.issparse(X):
         return _from_sparse(X)
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        return _from_frame(pd.DataFrame(X))
-    frame = nw.from_native(X, pass_through=True)
+        return _from_frame(pd.DataFrame(X, dtype=object))  # beside a None, pandas would round a long id to a float
+    if isinstance(X, np.ndarray | list | tuple):
+        return _from_array(X)
+    frame = nw.from_native(pa.Table.from_batches([X]) if isinstance(X, pa.RecordBatch) else X, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return _from_frame(frame.to_pandas())
+        return _from_frame(_to_pandas(frame))
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"X is a lazy {type(X).__name__}. Collect it first, with .collect() or .compute().")
     return _from_array(X)
 
 
+def _to_pandas(frame: nw.DataFrame) -> pd.DataFrame:
+    if frame.implementation.is_pandas_like():
+        return frame.to_pandas()
+    _check_width(frame.shape[1])
+    # Whole numbers keep their type beside a null. An index that pandas stored in the table stays an index.
+    return frame.to_arrow().to_pandas(
+        types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+    )
+
+
 def _from_mapping(X: Mapping[Any, Any]) -> Table:
-    if any(isinstance(value, list | tuple | np.ndarray | pd.Series) for value in X.values()):
-        return _from_frame(pd.DataFrame(X))
+    if any(map(pd.api.types.is_list_like, X.values())):
+        try:
+            return _from_frame(pd.DataFrame(dict(X)))
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"X is a dict, but neither one row of single cells nor columns of one length: {error}"
+            ) from None
     cells = np.fromiter(X.values(), dtype=object, count=len(X))
     return Table(list(cells[:, None]), [str(name) for name in X], 1)
 
@@ -89,9 +114,15 @@ def _from_sparse(X: Any) -> Table:
 
 
 def _from_array(X: Any) -> Table:
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), None, X.data.astype(object))
-    cells = np.asarray(X)
+    try:
+        cells = unmasked(X)
+    except ValueError:
+        raise ValueError("The rows of X differ in length. Give each row one cell for each column.") from None
+    if cells.ndim == 0:
+        raise TypeError(
+            f"X must be a table, such as a DataFrame, a 2-D array or a dict, not a {type(X).__name__}. "
+            "Read a file into a table first."
+        )
     if cells.dtype.names:
         return _from_frame(pd.DataFrame(cells))
     if cells.dtype.kind in "US":  # NumPy has turned the numbers of mixed rows into text

@@ -1,12 +1,16 @@
 """The state of an unfinished fit, written after every epoch."""
 
+import io
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from viashap.files import replacing
+
+_UNREADABLE = (EOFError, LookupError, RuntimeError, TypeError, ValueError, pickle.UnpicklingError, zipfile.BadZipFile)
 
 
 class Checkpoint:
@@ -21,7 +25,7 @@ class Checkpoint:
             self._content = self._load()
             if self._content["fingerprint"] != fingerprint:
                 raise ValueError(
-                    f"The checkpoint {path} belongs to a fit with other data or settings. "
+                    f"The checkpoint {path} belongs to a fit with other data, settings or release of viashap. "
                     "Delete it, or choose another path."
                 )
 
@@ -35,12 +39,20 @@ class Checkpoint:
 
     def write(self, stage: str, state: dict[str, Any]) -> None:
         self._content["stages"][stage] = state
-        with replacing(self.path) as draft, draft.open("wb") as file:
-            torch.save(self._content, file)
+        content = io.BytesIO()  # torch's own writer would report a full disk as a failed assertion
+        torch.save(self._content, content)
+        with replacing(self.path) as draft:
+            draft.write_bytes(content.getbuffer())
 
     def _load(self) -> dict[str, Any]:
+        file = io.BytesIO(self.path.read_bytes())
         try:
-            content = torch.load(self.path, map_location="cpu", weights_only=True)
+            if zipfile.ZipFile(file).testzip():  # torch writes checksums, but does not read them
+                raise zipfile.BadZipFile
+            file.seek(0)
+            content = torch.load(file, map_location="cpu", weights_only=True)
             return {name: content[name] for name in self._content}
-        except (RuntimeError, EOFError, LookupError, TypeError, ValueError, pickle.UnpicklingError) as error:
-            raise ValueError(f"{self.path} is not a viashap checkpoint. Delete it, or choose another path.") from error
+        except _UNREADABLE as error:
+            raise ValueError(
+                f"{self.path} is damaged, or is not a viashap checkpoint. Delete it, or choose another path."
+            ) from error
