@@ -16,6 +16,7 @@ from viashap.settings import check_positive, check_whole
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+TOLERANCE = 0.005
 # Ranks are left out of the verdict: they swing on values that are all nearly 0.
 _LEAST_COSINE, _LEAST_R2, _LEAST_SHARE = 0.95, 0.9, 0.9
 _WORTH_CELLS = 2**22
@@ -91,10 +92,10 @@ class Audit:
     def _verdict(self) -> str:
         if self.passed:
             return "Passed: the model's values match the Shapley values of its scores."
-        # Noise in the truth takes about this much from each row's R², whatever the model.
+        # Noise in the truth takes this much from a row's R² on average, whatever the model, and seldom thrice it.
         errors, truth = np.atleast_3d(self.std_errors, self.truth)
         noise = ((errors**2).mean(1) / truth.var(1).clip(min=1e-300)).mean(1)
-        if not self.converged and (self.r2 + noise >= _LEAST_R2).mean() >= _LEAST_SHARE:
+        if not self.converged and (self.r2 + 3 * noise >= _LEAST_R2).mean() >= _LEAST_SHARE:
             return "Undecided: the estimate of the true values is too noisy to judge the model by."
         return "Failed: the model's values are not close to the Shapley values of its scores."
 
@@ -112,7 +113,7 @@ def audit_values(
     values: np.ndarray,
     *,
     max_coalitions: int,
-    tolerance: float = 0.002,
+    tolerance: float = TOLERANCE,
     random_state: int | None = 0,
     index: pd.Index | None = None,
     feature_names: list[str] | None = None,

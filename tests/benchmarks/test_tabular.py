@@ -1,0 +1,92 @@
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from benchmarks import results, tabular, tabular_models
+from benchmarks.tabular_models import ABLATIONS, FASTSHAP, MODELS, OURS, VARIANTS, build_ours
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:interpret", "ignore::UserWarning:pytorch_tabnet")
+
+
+@pytest.fixture(scope="module")
+def quick(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("records")
+    tabular.main(["--quick", "--records", str(folder)])
+    return folder
+
+
+def draw(records, folder):
+    page = folder / "results.md"
+    page.write_text(results.PAGE.read_text().replace("<!-- images:end -->", "Kept.\n<!-- images:end -->"))
+    results.main(["--records", str(records), "--page", str(page)])
+    return page.read_text()
+
+
+def section(text, name):
+    return re.search(f"<!-- {name}:start -->(.*?)<!-- {name}:end -->", text, re.DOTALL)[1]
+
+
+def test_the_quick_mode_runs_every_model_and_ablation(quick):
+    records = tabular.study_records(quick, is_capped=True).read()
+    assert sorted(each["model"] for each in records) == sorted([*MODELS, *VARIANTS, *FASTSHAP.values()] * 2)
+    assert all(each["r2"] > 0.999 for each in records if each["model"] == "exact")
+    assert all(each["auc"] > 0.7 for each in records if each["model"] == "xgboost")
+    assert not tabular.study_records(quick, is_capped=False).read()
+
+
+def test_a_second_run_measures_only_what_is_missing(quick, tmp_path, capsys):
+    path = tabular.study_records(shutil.copytree(quick, tmp_path / "records"), is_capped=True).path
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(line for line in lines if "fastshap_of_kan" not in line))
+    tabular.main(["--quick", "--records", str(path.parent)])
+    assert re.findall(r'"model": "(\w+)"', capsys.readouterr().out) == ["fastshap_of_kan"] * 2
+
+
+def test_each_arm_differs_from_its_base_and_is_in_an_ablation():
+    assert {model for each in ABLATIONS.values() for model in each.arms.values()} - set(OURS) == set(VARIANTS)
+    for name, (base, _) in VARIANTS.items():
+        assert repr(build_ours(name)) != repr(build_ours(base)), name
+
+
+def test_only_two_classes_are_oversampled():
+    two, three = (tabular.toy_split(classes).train for classes in (2, 3))
+    assert np.bincount(tabular_models.oversampled(two, 0).y).tolist() == [np.bincount(two.y).max()] * 2
+    assert len(tabular_models.oversampled(three, 0).y) == len(three.y)
+
+
+def test_capped_records_are_drawn_with_a_warning_in_every_section(quick, tmp_path):
+    text = draw(quick, tmp_path)
+    assert all("Not a result" in section(text, name) for name in results.SECTIONS)
+    assert section(text, "images") == section(results.PAGE.read_text(), "images") + "Kept.\n"
+    figures = set(re.findall(r"figures/study_\w+\.png", text))
+    assert len(figures) == len(ABLATIONS) + 5 and all((tmp_path / figure).exists() for figure in figures)
+
+
+def test_means_count_only_sound_tables_that_every_model_has(tmp_path):
+    records = tabular.study_records(tmp_path, is_capped=False)
+    for table, model, scores in [
+        ("a", "exact", [0.8, 0.9]),
+        ("a", "xgboost", [0.7]),
+        ("b", "exact", [0.95]),
+        ("b", "xgboost", [0.9]),
+        ("c", "exact", [0.1]),
+        ("pollen", "exact", [0.5]),
+        ("pollen", "xgboost", [0.5]),
+    ]:
+        for seed, auc in enumerate(scores):
+            records.add(table=table, model=model, seed=seed, max_epochs=None, auc=auc, fit_seconds=1, processor="x")
+    text = draw(tmp_path, tmp_path)
+    accuracy = section(text, "accuracy")
+    assert "| a | 0.8500 ± 0.071 | 0.7000 |" in accuracy and "| c | 0.1000 |  |" in accuracy
+    assert "| **mean of 2 tables** | 0.9000 | 0.8000 |" in accuracy and "Not a result" not in accuracy
+    assert section(text, "beta").strip() == "Not measured yet."
+
+
+def test_a_page_without_its_marks_is_left_alone(tmp_path, capsys):
+    page = tmp_path / "results.md"
+    page.write_text("Mine.")
+    with pytest.raises(SystemExit):
+        results.main(["--records", str(tmp_path), "--page", str(page)])
+    assert page.read_text() == "Mine." and "lacks the marks" in capsys.readouterr().err
