@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -32,11 +33,21 @@ def number_text(number: float, scale: float, signed: bool = False) -> str:
 
 
 def shorten(text: Any, width: int) -> str:
-    """One printable line. The middle is what goes, since names often differ only at the end."""
+    """One printable line, as wide as `width` average letters. The middle goes: names often differ only at the end."""
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    tail = width // 3
-    return line if len(line) <= width else f"{line[: width - tail - 1]}…{line[-tail:]}"
+    widths = np.array([_letter_width(letter) for letter in line])
+    if widths.sum() <= width:
+        return line
+    head = np.count_nonzero(widths.cumsum() <= width * 2 / 3 - 1)
+    tail = np.count_nonzero(widths[::-1].cumsum() <= width / 3)
+    return f"{line[:head]}…{line[len(line) - tail :]}"
 
 
 def count_text(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _letter_width(letter: str) -> float:
+    if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF":
+        return 1.6
+    return 1.15 if letter.isupper() else 0.6 if letter in "fijlrt .,:'()" else 1

@@ -17,7 +17,7 @@ from viashap.explanation.wording import count_text, number_text, shorten
 from viashap.report.drift import ScoreShift
 from viashap.report.performance import Forecast, deciles, roc
 
-_SIZE = 4.2, 6.4
+_SIZE = 3.9, 5.4
 _MOST_MOVES = 12
 
 
@@ -68,7 +68,7 @@ def plot_spread(forecast: Forecast) -> Axes:
     ax = new_axes(None, *_SIZE)
     low, high = (0, 1) if forecast.is_class else (forecast.predicted.min(), forecast.predicted.max())
     margin = max(abs(high) * 1e-6, 1e-12)
-    ax.hist(forecast.predicted, 40, (low - margin, high + margin), color=canvas.LOWERS)
+    ax.hist(forecast.predicted, 40, range=(low - margin, high + margin), color=canvas.LOWERS)
     what = "probability" if forecast.is_class else "prediction"
     write_title(ax, "Spread of the predictions", f"{what} of {shorten(forecast.name, 40)}", "rows")
     return ax

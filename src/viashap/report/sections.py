@@ -83,7 +83,7 @@ def performance_section(subject: Subject) -> Section:
 
 def segment_section(subject: Subject, name: str, parts: dict[str, np.ndarray]) -> Section:
     shown = [
-        tables.measure_table(each.name, name, [(label, each.take(rows)) for label, rows in parts.items()])
+        tables.measure_table(f"For {each.name}", name, [(label, each.take(rows)) for label, rows in parts.items()])
         for each in subject.forecasts[:_MOST_OUTPUTS]
     ]
     if len(subject.forecasts) > 1 and subject.probabilities is not None and subject.labels is not None:
@@ -109,7 +109,10 @@ def effects_section(subject: Subject) -> Section:
     for output in subject.shown_outputs:
         order = np.argsort(-mean_sizes(explanation, output)[0], kind="stable")[:most]
         pictures += [picture(explanation.plot.dependence(explanation.feature_names[i], output=output)) for i in order]
-    note = "A dot is a row. Rows with the same cell spread up and down where the column interacts with others."
+    note = (
+        "The most important column comes first, and each plot has its own scale. A dot is a row. Rows with the same "
+        "cell spread up and down where the column interacts with others."
+    )
     note += f" These are the {most} most important columns." * (len(explanation.feature_names) > most)
     return Section("Each column's effect", note, pictures=pictures, is_two_abreast=True)
 
@@ -119,7 +122,7 @@ def audit_section(audit: Audit) -> Section:
         "The values add up to the score by construction. The audit tests whether they are also its Shapley values, "
         "which it finds anew, from the model's scores alone, for rows drawn at random."
     )
-    return Section("Audit", note, pictures=[picture(audit.plot())], is_two_abreast=True, verbatim=repr(audit))
+    return Section("Audit", note, pictures=[picture(audit.plot())], verbatim=repr(audit))
 
 
 def examples_section(subject: Subject) -> Section:

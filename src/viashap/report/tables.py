@@ -27,7 +27,7 @@ def column_summary(explanation: Explanation) -> TextTable:
         column, reference = read_column(explanation, position), explanation.reference_data
         row = {"Column": column.name, "Read as": column.kind, "Contents": _contents(column)}
         if reference is not None:
-            row["Baseline"] = "no level" if column.kind == "category" else cell_text(reference[position])
+            row["Baseline"] = "no level (absent)" if column.kind == "category" else cell_text(reference[position])
         rows.append(row | {"Missing": _share(column.is_missing.mean())})
     return TextTable("", rows, text_columns=len(rows[0]) - 1)
 

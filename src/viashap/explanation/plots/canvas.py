@@ -54,7 +54,7 @@ def name_rows(ax: Axes, names: list[str]) -> None:
 
 
 def write_legend(ax: Axes, handles: Iterable[Any], names: Iterable[Any], **placement: Any) -> None:
-    legend = ax.legend(list(handles), [shorten(name, 24) for name in names], fontsize=8, frameon=False, **placement)
+    legend = ax.legend(list(handles), [shorten(name, 16) for name in names], fontsize=8, frameon=False, **placement)
     for text in legend.get_texts():
         text.set_parse_math(False)
 
@@ -64,4 +64,4 @@ def heading(what: str, base_name: str) -> str:
 
 
 def contribution_to(quantity: str) -> str:
-    return f"contribution, in {shorten(quantity, 60)}"
+    return f"contribution, in {shorten(quantity, 50)}"

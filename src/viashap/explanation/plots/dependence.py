@@ -31,7 +31,7 @@ def plot_dependence(explanation: "Explanation", feature: str | int, ax: Axes | N
     rows = sampled_rows(len(batch))
     jitter = np.random.default_rng(0).uniform(-1, 1, len(batch))
 
-    ax = new_axes(ax, 4.2, 6.4)
+    ax = new_axes(ax, 3.9, 5.4)
     ax.axhline(0, color=GREY, linewidth=0.7, zorder=0)
     has_levels = column.kind == "category" or column.is_missing.all()
     x, note = _place_levels(ax, column) if has_levels else _place_numbers(ax, column, jitter)
@@ -47,9 +47,9 @@ def plot_dependence(explanation: "Explanation", feature: str | int, ax: Axes | N
     if len(outputs) > 1:
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in SERIES[: len(outputs)]]
         write_legend(ax, marks, [each.labels[0] for each in outputs], loc="upper left", bbox_to_anchor=(1, 1))
-    name = shorten(column.name, 40)
+    name = shorten(column.name, 32)
     title = heading(f"Effect of {name} in {rows_text(len(batch), len(rows))}", batch.base_name)
-    write_title(ax, title, name + note, f"contribution, in\n{shorten(quantity, 40)}")
+    write_title(ax, title, name + note, f"contribution, in\n{shorten(quantity, 30)}")
     return ax
 
 
@@ -65,8 +65,8 @@ def _place_levels(ax: Axes, column: ShownColumn) -> tuple[np.ndarray, str]:
     rare = len(column.levels) - len(common)
     names = common + [count_text(rare, "other level")] * (rare > 0) + [MISSING] * bool(column.is_missing.any())
     places = [common.index(level) for level in column.levels[:_MOST_LEVELS]] + [len(common)] * rare + [len(names) - 1]
-    names = [shorten(name, 22) for name in names]
-    is_crowded = len(names) * max(map(len, names)) > 50
+    names = [shorten(name, 18) for name in names]
+    is_crowded = len(names) * max(map(len, names)) > 54
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(range(len(names)), names, **slant, **PLAIN)
     ax.set_xlim(-0.6, len(names) - 0.4)

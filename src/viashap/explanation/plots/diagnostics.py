@@ -21,7 +21,7 @@ def plot_audit(audit: "Audit", ax: Axes | None = None) -> Axes:
     """The model's values against the true ones. A faithful model's lie on the diagonal."""
     values, truth = audit.values.ravel(), audit.truth.ravel()
     drawn = np.random.default_rng(0).choice(len(values), min(len(values), _MOST_DOTS), replace=False)
-    ax = new_axes(ax, 4.6, 6.4)
+    ax = new_axes(ax, 4.2)
     ends = [min(values.min(), truth.min()), max(values.max(), truth.max())]
     ax.plot(ends, ends, color=GREY, linewidth=0.8, zorder=0)
     ax.scatter(truth[drawn], values[drawn], 9, LOWERS, alpha=0.5, linewidths=0, rasterized=True)
@@ -37,7 +37,7 @@ def plot_audit(audit: "Audit", ax: Axes | None = None) -> Axes:
 def plot_history(history: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each loss by epoch, or for the exact backbone each kind of member's. A dot marks the epoch that was kept."""
     if "kind" in history:
-        curves = [(f"{kind} members", epochs, "loss") for kind, epochs in history.groupby("kind", sort=False)]
+        curves = [(str(kind), epochs, "loss") for kind, epochs in history.groupby("kind", sort=False)]
     else:
         names = [name for name in history if name.endswith("_loss") and not name.startswith("val_")] or ["loss"]
         curves = [(name.replace("_", " ").replace("shapley", "Shapley"), history, name) for name in names]

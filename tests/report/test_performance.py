@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy.stats import ks_2samp, mannwhitneyu
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+
+from viashap.report.performance import Forecast, deciles, measures, overall_measures
+
+
+def test_measures_of_a_class_match_scipy_and_scikit_learn():
+    rng = np.random.default_rng(0)
+    p = rng.random(1000)
+    y = (rng.random(1000) < p**2).astype(float)
+    found = measures(Forecast("a", True, p, y))
+    area = mannwhitneyu(p[y == 1], p[y == 0]).statistic / (y.sum() * (1 - y).sum())
+    observed, predicted = calibration_curve(y, p, n_bins=10, strategy="quantile")
+    assert (found["AUC"], found["Gini"]) == pytest.approx((area, 2 * area - 1))
+    assert found["KS"] == pytest.approx(ks_2samp(p[y == 1], p[y == 0]).statistic)
+    assert found["Brier"] == pytest.approx(metrics.brier_score_loss(y, p))
+    assert found["ECE"] == pytest.approx(np.abs(observed - predicted).mean())
+
+
+def test_measures_of_a_target():
+    found = measures(Forecast("y", False, np.array([1.0, 2, 7]), np.array([1.0, 3, 5])))
+    assert [found[name] for name in ("R²", "RMSE", "MAE")] == pytest.approx([1 - 5 / 8, (5 / 3) ** 0.5, 1])
+
+
+def test_measures_of_all_classes_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    p = rng.dirichlet([1, 2, 4], 500)
+    y = (p.cumsum(1) < rng.random((500, 1))).sum(1)
+    assert overall_measures(p, y) == pytest.approx(
+        {
+            "AUC": metrics.roc_auc_score(y, p, multi_class="ovr", average="weighted"),
+            "Accuracy": metrics.accuracy_score(y, p.argmax(1)),
+            "Log loss": metrics.log_loss(y, p),
+        }
+    )
+
+
+def test_what_the_rows_cannot_define_is_not_invented():
+    assert np.isnan(measures(Forecast("a", True, np.array([0.1, 0.2]), np.zeros(2)))["AUC"])
+    assert np.isnan(measures(Forecast("y", False, np.array([0.1, 0.2]), np.zeros(2)))["R²"])
+
+
+def test_equal_predictions_are_one_group_whatever_the_order_of_rows():
+    groups = deciles(Forecast("a", True, np.full(100, 0.5), np.repeat([0.0, 1.0], 50)))
+    assert groups.to_dict("records") == [{"predicted": 0.5, "observed": 0.5, "rows": 100}]
