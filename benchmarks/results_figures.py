@@ -57,7 +57,7 @@ def loss_curves(curves: dict[str, dict[str, list[float]]], table: str) -> Figure
     for ax, loss, label in zip(axes, ("prediction_loss", "shapley_loss"), ("prediction", "Shapley"), strict=True):
         for beta, losses in curves.items():
             epochs = np.arange(len(losses[loss])) + 1
-            (line,) = ax.plot(epochs, losses[f"val_{loss}"], label=f"β = {beta}")
+            (line,) = ax.plot(epochs, losses[f"val_{loss}"], ".-", markersize=3, label=f"β = {beta}")
             ax.plot(epochs, losses[loss], ":", color=line.get_color())
         ax.set(xlabel="epoch", ylabel=f"{label} loss")
         ax.locator_params(axis="x", integer=True)

@@ -38,6 +38,7 @@ def test_the_truth_is_that_of_an_outside_enumeration(exact, customers):
     rows = customers[0].iloc[[7, 3, 5]]
     audit = exact.audit(rows)
     assert audit.passed and audit.r2.min() > 0.9999 and list(audit.to_frame().index) == [7, 3, 5]
+    assert (audit.quantity, audit.base_name) == ("logits of each of 3 classes", "the baseline row")
     np.testing.assert_allclose(audit.values, exact.explain(rows).values)
     truth = outside_truth(exact.decision_function, rows.iloc[[1]], exact.baseline_)
     np.testing.assert_allclose(audit.truth[1], truth, atol=1e-5)

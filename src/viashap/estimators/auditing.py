@@ -1,8 +1,12 @@
 """`model.audit`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from viashap.explanation.audit import TOLERANCE, Audit, audit_values
+from viashap.explanation.explanation import Explanation
+from viashap.explanation.outputs import quantity_of_all
+from viashap.games.enumeration import Game
 from viashap.kernels.runtime import kernel_threads
 
 if TYPE_CHECKING:
@@ -26,23 +30,39 @@ class AuditMixin:
         """
         model = cast("TabularEstimator", self)
         table = model._aligned(X)
-        scorer, device = model._scorer, model._scoring_device()
-        if max_coalitions is None:
-            references = 1 if scorer.background is None else len(scorer.background)
-            max_coalitions = affordable_coalitions(len(scorer.encoder.columns), references)
+        explanation, scorer, device = model.explain(table), model._scorer, model._scoring_device()
+        x = scorer.encoder.encode(table, warn=False)
+        references = 1 if scorer.background is None else len(scorer.background)
         with kernel_threads(model.n_jobs):
-            values, _, cells = scorer.values(table, device=device)
-            return audit_values(
-                lambda rows: scorer.game(scorer.encoder.scale(cells[rows]), device),
-                values if model._target.has_output_axis else values[..., 0],
-                max_coalitions=max_coalitions,
-                tolerance=tolerance,
-                random_state=random_state,
-                index=table.index,
-                feature_names=list(scorer.encoder.names),
+            return audit_explanation(
+                explanation,
+                lambda rows: scorer.game(x[rows], device),
+                references,
+                max_coalitions,
+                tolerance,
+                random_state,
             )
 
 
-def affordable_coalitions(columns: int, references: int) -> int:
-    """For one row, if each coalition is scored against `references` rows."""
-    return max(_SCORES_A_ROW // references, _FEWEST_COALITIONS, _COALITIONS_A_COLUMN * columns)
+def audit_explanation(
+    explanation: Explanation,
+    game_of: Callable[[slice], Game],
+    references: int,
+    max_coalitions: int | None,
+    tolerance: float,
+    random_state: int | None,
+) -> Audit:
+    """Each coalition of the game is scored against `references` rows, which sets how many are affordable."""
+    columns = len(explanation.feature_names)
+    affordable = max(_SCORES_A_ROW // references, _FEWEST_COALITIONS, _COALITIONS_A_COLUMN * columns)
+    return audit_values(
+        game_of,
+        explanation.values,
+        max_coalitions=affordable if max_coalitions is None else max_coalitions,
+        tolerance=tolerance,
+        random_state=random_state,
+        index=explanation.index,
+        feature_names=explanation.feature_names,
+        quantity=quantity_of_all(explanation),
+        base_name=explanation.base_name,
+    )

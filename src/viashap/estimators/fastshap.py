@@ -11,11 +11,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from viashap.estimators.auditing import affordable_coalitions
+from viashap.estimators.auditing import audit_explanation
 from viashap.estimators.explaining import _as_shown
 from viashap.estimators.frozen import OtherModel, OwnModel
 from viashap.estimators.tabular import TabularEstimator
-from viashap.explanation.audit import TOLERANCE, Audit, audit_values
+from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.explanation.explanation import Explanation
 from viashap.games.enumeration import Game
 from viashap.games.value_functions import MarginalValue, Predict
@@ -126,22 +126,14 @@ class FastShap(BaseEstimator):
         """Compare the values of `explain(X)` with the true ones, as `ViaShapClassifier.audit` does."""
         explanation = self.explain(X)
         rows, game, predict = _pose(self._frozen, self._frozen.encoder.align(X))
-        if max_coalitions is None:
-            max_coalitions = affordable_coalitions(rows.shape[1], len(game.background))
 
         def game_of(part: slice) -> Game:
             x = rows[part]
             return lambda present: game(predict, x, torch.from_numpy(present).expand(len(x), -1, -1)).transpose(0, 1)
 
         with kernel_threads(self.n_jobs):
-            return audit_values(
-                game_of,
-                explanation.values,
-                max_coalitions=max_coalitions,
-                tolerance=tolerance,
-                random_state=random_state,
-                index=explanation.index,
-                feature_names=explanation.feature_names,
+            return audit_explanation(
+                explanation, game_of, len(game.background), max_coalitions, tolerance, random_state
             )
 
     def _freeze(self, X: Any) -> OwnModel | OtherModel:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,8 @@ class Audit:
     n_coalitions: int  # the most that any row took
     index: pd.Index
     feature_names: list[str] | None = None
+    quantity: str = "raw score"  # what the values add up to, in words
+    base_name: str = "the baseline"
 
     @cached_property
     def cosine(self) -> np.ndarray:
@@ -116,13 +118,14 @@ def audit_values(
     tolerance: float = TOLERANCE,
     random_state: int | None = 0,
     index: pd.Index | None = None,
-    feature_names: list[str] | None = None,
     rows_at_once: int = 4,
+    **names: Any,
 ) -> Audit:
     """Check `values`, (rows, players) or (rows, players, outputs). They play no part in finding the truth.
 
     `game_of(rows)` is the game of a slice of the rows: coalitions (K, players) to their worth (K, rows) or
     (K, rows, outputs). It is enumerated if that takes at most `max_coalitions`. Rows taken at once stop together.
+    `names` are the audit's `feature_names`, `quantity` and `base_name`.
     """
     check_whole(max_coalitions, "max_coalitions")
     check_positive(tolerance, "tolerance", or_zero=True)
@@ -158,5 +161,5 @@ def audit_values(
         method="enumeration" if is_exact else "KernelSHAP",
         n_coalitions=played,
         index=pd.RangeIndex(len(values)) if index is None else index,
-        feature_names=feature_names,
+        **names,
     )
