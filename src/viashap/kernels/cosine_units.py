@@ -127,21 +127,21 @@ def _unit_values(
     rules: np.ndarray,
 ) -> None:
     """The Shapley values of one block's 16 games cos(θ + Σ_S a), with a = angles − reference."""
-    squares, products = splat(0), splat(0)
+    squares, products, halves = splat(0), splat(0), splat(0)
     for seat in range(count):
         half = wrap((load(angles, seat * LANES) - load(reference, seat * LANES)) * 0.5)
         sine, cosine = wrapped_sin(half), wrapped_cos(half)
         store(sines, seat * LANES, sine)
         store(cosines, seat * LANES, cosine)
         store(values, seat * LANES, splat(0))
-        theta += half
+        halves += half
         squares += sine * sine
         products += sine * cosine
     nodes = (count + 3) // 4
     if nodes > 3:
         log_bound = largest(squares * (_ALPHA**2 / 2) + magnitude(products) * _ALPHA)
         nodes = min(nodes, math.ceil((log_bound + _LOG_MARGIN) * _NODES_PER_LOG))
-    common = sin(theta) * -2
+    common = sin(theta + halves) * -2
     for node in range(nodes):
         s = splat(rules[nodes, node, 0])
         real, imaginary = splat(1), splat(0)
@@ -185,7 +185,7 @@ def add_values(
                 _seat_angles(reference, units, seats, block, references, z)
                 theta = load(units.phase, block * LANES)
                 for seat in range(count):
-                    theta += load(reference, seat * LANES)
+                    theta = 2 * wrap((theta + load(reference, seat * LANES)) * 0.5)  # a large sum would round coarsely
                 for b in range(rows):
                     _seat_angles(angles, units, seats, block, cells, start + b)
                     _unit_values(own, count, theta, angles, reference, sines, cosines, rules)

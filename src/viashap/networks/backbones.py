@@ -26,7 +26,7 @@ class Exact(Settings):
 
     _: KW_ONLY
     members: int = 6
-    bins: int = 64
+    bins: int = 96
 
     name = "exact"
 
@@ -53,7 +53,7 @@ class LearnedBackbone(Settings):
         Add the learned constant δ to the score.
     """
 
-    hidden: tuple[int, ...] = PAPER_HIDDEN
+    hidden: tuple[int, ...] = (64, 64)
     _: KW_ONLY
     embedding: str = "ramps"
     gate: bool = True

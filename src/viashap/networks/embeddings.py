@@ -69,7 +69,7 @@ class StandardEmbedding(nn.Module):
         for name, positions in (("quantities", quantities), ("flagged", flagged), ("categories", categories)):
             self.register_buffer(name, torch.tensor(positions, dtype=torch.int64), persistent=False)
         self.register_buffer("missing_row", sizes.cumsum(0) - sizes, persistent=False)
-        self.levels = nn.Parameter(torch.randn(sum(level_counts) + len(categories), _LEVEL_WIDTH))
+        self.levels = nn.Parameter(torch.randn(sum(level_counts) + len(categories), _LEVEL_WIDTH), bool(categories))
         self.outputs = len(quantities) + len(flagged) + len(categories) * _LEVEL_WIDTH
 
     def forward(self, x: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from viashap.kernels.members import Batch, Weights, Wiring, member_scores, table
 from viashap.networks.exact import ExactNetwork, starts
 from viashap.networks.grid import Grid, soft_clip
 
-_DROPOUT_OFFSETS = 4096
+_DROPOUT_MASKS = 8192  # drawn once; each step and block reads a run of them from a random start
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Kind:
     scale: float  # of ψ: small keeps the cosines near their linear range
     ramps: float  # of ψ's ramps, against its smooth part
     spread: float  # of the first angles, before `scale`
+    jagged_blocks: int = 0  # these give each knot a free value, for spikes at single values
     by_rank: float = 1.0  # the smooth part starts as the column's rank (1) or its z-score (0)
     shape_rate: float = 1.0  # of the smooth part's own ramps, which a member's units share
     column_rate: float = 3.0  # of each column's learned log-scale, which mutes useless columns
@@ -82,7 +83,7 @@ class MonotoneTerm(nn.Module):
 
 
 class Members(nn.Module):
-    """`block_columns[m]` lists the columns of each of member m's blocks. A batch has at most `most_rows` rows."""
+    """`block_columns[m]` lists the columns of each of member m's blocks."""
 
     gain: Tensor
     smooth: Tensor
@@ -90,17 +91,16 @@ class Members(nn.Module):
     row_columns: Tensor
     row_starts: Tensor
     keep: Tensor
+    first_bias: Tensor
 
-    def __init__(
-        self, kind: Kind, columns: Columns, block_columns: list[list[list[int]]], bias: Tensor, most_rows: int
-    ) -> None:
+    def __init__(self, kind: Kind, columns: Columns, block_columns: list[list[list[int]]], bias: Tensor) -> None:
         super().__init__()
         self.kind, self.grid = kind, columns.grid
         self.blocks = [block for member in block_columns for block in member]
-        wiring = _wire(columns, block_columns)
+        wiring = _wire(columns, block_columns, kind.jagged_blocks)
         width = max(map(len, self.blocks), default=1)
         fixed = wiring._asdict() | _row_factors(kind, columns, width)
-        fixed["keep"] = (torch.rand(_DROPOUT_OFFSETS + most_rows, LANES) >= kind.dropout) / (1 - kind.dropout)
+        fixed["keep"] = (torch.rand(_DROPOUT_MASKS, LANES) >= kind.dropout) / (1 - kind.dropout)
         for name, tensor in fixed.items():
             self.register_buffer(name, tensor, persistent=False)
 
@@ -110,7 +110,7 @@ class Members(nn.Module):
         self.phase = nn.Parameter(torch.rand(len(self.blocks), LANES) * 2 * math.pi)
         self.readout = nn.Parameter(torch.randn(len(self.blocks), outputs, LANES) * 0.1)
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
-        self.register_buffer("first_bias", bias, persistent=False)
+        self.register_buffer("first_bias", bias, persistent=False)  # apart, so that weight decay spares it
         self.column_scale = nn.Parameter(torch.zeros(members, len(self.grid.sizes)))
         self.smooth_steps = nn.Parameter(torch.zeros(members, len(self.grid.knots)))
         self.monotone = MonotoneTerm(columns, members * outputs) if columns.directions.any() else None
@@ -121,15 +121,15 @@ class Members(nn.Module):
             if self.kind.swaps:
                 swapped = torch.rand(x.shape, generator=generator, device=x.device) < self.kind.swaps
                 x = torch.where(swapped, x.roll(1, 0), x)
-            keep = self.keep
-            keep_start = torch.randint(_DROPOUT_OFFSETS, (len(self.blocks),), generator=generator, device=x.device)
+            keep = self.keep if 2 * len(x) <= _DROPOUT_MASKS else self.keep.repeat(2 + len(x) // _DROPOUT_MASKS, 1)
+            keep_start = torch.randint(_DROPOUT_MASKS // 2, (len(self.blocks),), generator=generator, device=x.device)
         else:
             keep, keep_start = x.new_ones(len(x), LANES), x.new_zeros(len(self.blocks), dtype=torch.int64)
         row, share = self.grid(x)
         scores = member_scores(self.wiring(), self.weights(), Batch(row, share, used, keep, keep_start))
         if self.monotone is not None:
             scores = scores + self.monotone(row, share).unflatten(1, (len(used), -1)).transpose(0, 1)
-        return scores + self.bias + self.get_buffer("first_bias")
+        return scores + self.bias + self.first_bias
 
     def wiring(self) -> Wiring:
         return Wiring(*(self._buffers[name] for name in Wiring._fields))
@@ -154,7 +154,7 @@ def merge(ensemble: list[tuple[float, Members]], is_centred: bool) -> ExactNetwo
     network.phase.copy_(torch.cat([members.phase for _, members in ensemble]))
     network.readout.copy_(torch.cat([each.weights().readout * (weight / len(each.bias)) for weight, each in ensemble]))
     for weight, members in ensemble:
-        network.bias += weight * (members.bias.mean((0, 1)) + members.get_buffer("first_bias"))
+        network.bias += weight * (members.bias.mean((0, 1)) + members.first_bias)
         if members.monotone is not None:
             for table in members.monotone.table().split(
                 outputs, 1
@@ -166,10 +166,10 @@ def merge(ensemble: list[tuple[float, Members]], is_centred: bool) -> ExactNetwo
     return network.eval()
 
 
-def _wire(columns: Columns, block_columns: list[list[list[int]]]) -> Wiring:
+def _wire(columns: Columns, block_columns: list[list[list[int]]], jagged_blocks: int) -> Wiring:
     grid, blocks = columns.grid, [block for member in block_columns for block in member]
-    slots = [(member, column) for member, own in enumerate(block_columns) for block in own for column in block]
-    slot_member, slot_column = torch.tensor(slots, dtype=torch.int64).reshape(-1, 2).T.contiguous()
+    slots = [(m, b, column) for m, own in enumerate(block_columns) for b, block in enumerate(own) for column in block]
+    slot_member, slot_block, slot_column = torch.tensor(slots, dtype=torch.int64).reshape(-1, 3).T.contiguous()
     is_absent_level = columns.is_category[grid.row_columns()] & (grid.row_ranks() == 1)
     return Wiring(
         member_start=starts([len(own) for own in block_columns]),
@@ -177,7 +177,7 @@ def _wire(columns: Columns, block_columns: list[list[list[int]]]) -> Wiring:
         slot_start=starts(grid.first.diff()[slot_column].tolist()),
         slot_column=slot_column,
         slot_gain=slot_member * len(grid.knots) + grid.first[slot_column],
-        is_chained=~columns.is_category[slot_column],
+        is_chained=~columns.is_category[slot_column] & (slot_block >= jagged_blocks),
         column_start=grid.first,
         frequency=columns.frequency,
         is_centred=(~is_absent_level).float(),

@@ -18,6 +18,7 @@ from viashap.training.loop import History, TensorRows, train
 from viashap.training.losses import Task, prediction_loss
 from viashap.training.optimisers import Schedule
 from viashap.training.problem import Problem
+from viashap.training.ranks import Ranks
 from viashap.training.sampling import ALWAYS_HELD, NEVER_HELD, assign_folds, fold_count, oversampled
 
 # No one kind suits every table. These were chosen together, by validation loss over the benchmark suite.
@@ -66,21 +67,19 @@ def fit_exact(problem: Problem, backbone: Exact, directions: np.ndarray) -> tupl
     grid = Grid.fit(x, layout.level_counts, _bins(backbone, *x.shape), target)
     columns = Columns(grid, grid.frequency(x), torch.tensor(layout.level_counts) > 0, torch.from_numpy(directions))
     odds = _column_odds(x, target, np.array(layout.varies) & (directions == 0))
-    rows, validation = _split(problem, backbone.members, generator)
+    rows, validation = _split(problem, backbone.members)
 
     objectives, history = [], []
     for name, kind in KINDS.items():
-        schedule, seed = _schedule(problem, kind, len(rows)), int(generator.integers(2**31))
+        schedule, seed = _schedule(problem, kind, problem.run.ranks.total(len(rows))), int(generator.integers(2**31))
         block_columns = [_draw_blocks(kind, odds, generator) for _ in range(backbone.members)]
         with seeded(seed):
-            members = Members(
-                kind, columns, block_columns, problem.constant_score(), min(len(rows), schedule.batch_size)
-            )
+            members = Members(kind, columns, block_columns, problem.constant_score())
         objectives.append(MembersObjective(members, problem.task, fold_count(problem.held_out_share)))
         epochs = train(objectives[-1], rows, validation, schedule, replace(problem.run, seed=seed, stage=name))
         history += [{"kind": name} | epoch for epoch in epochs]
 
-    weights = _stack(objectives, validation) if validation else np.full(len(KINDS), 1 / len(KINDS))
+    weights = _stack(objectives, validation, problem.run.ranks)
     ensemble = [(float(weight), each.members) for weight, each in zip(weights, objectives, strict=True) if weight]
     return merge(ensemble, layout.is_centred), history
 
@@ -103,8 +102,8 @@ def _draw_blocks(kind: Kind, odds: np.ndarray, generator: np.random.Generator) -
     return [sorted(generator.choice(len(odds), width, replace=False, p=odds / odds.sum()).tolist()) for _ in draws]
 
 
-def _split(problem: Problem, members: int, generator: np.random.Generator) -> tuple[TensorRows, TensorRows | None]:
-    sample = problem.sample
+def _split(problem: Problem, members: int) -> tuple[TensorRows, TensorRows]:
+    sample, generator = problem.own_rows, problem.split_generator()
     folds = assign_folds(sample.y, 0 if problem.validation else problem.held_out_share, generator)
     folds[folds >= members] = NEVER_HELD
     positions = oversampled(np.arange(len(sample)), sample.y, generator) if problem.oversample else slice(None)
@@ -113,7 +112,7 @@ def _split(problem: Problem, members: int, generator: np.random.Generator) -> tu
     else:
         held = np.flatnonzero(folds != NEVER_HELD)
         validation = sample.rows(held[:: 1 + len(held) // 200_000], folds)
-    return sample.rows(positions, folds), validation or None
+    return sample.rows(positions, folds), validation
 
 
 def _schedule(problem: Problem, kind: Kind, rows: int) -> Schedule:
@@ -133,19 +132,21 @@ def _schedule(problem: Problem, kind: Kind, rows: int) -> Schedule:
     return problem.schedule(default)
 
 
-def _stack(objectives: list[MembersObjective], validation: TensorRows) -> np.ndarray:
+def _stack(objectives: list[MembersObjective], validation: TensorRows, ranks: Ranks) -> np.ndarray:
     """Weights of the kinds, none negative, that minimise the held-out loss."""
-    every = 1 + len(validation) * objectives[0].members.bias.shape[-1] // _STACKED_CELLS
+    if not (rows := ranks.total(len(validation))):
+        return np.full(len(objectives), 1 / len(objectives))
+    every = 1 + rows * objectives[0].members.bias.shape[-1] // _STACKED_CELLS
     x, y, weight, fold = (tensor[::every] for tensor in validation.tensors)
     batches = list(zip(x.split(_VALIDATION_BATCH), fold.split(_VALIDATION_BATCH), strict=True))
     scores = torch.stack([torch.cat([each.held_out_scores(*batch) for batch in batches]) for each in objectives], -1)
-    scores = scores.double()
+    scores, y, weight = map(torch.cat, zip(*ranks.gather((scores.double(), y, weight)), strict=True))
 
     @torch.enable_grad()
     def cost(point: np.ndarray, equal: Tensor) -> tuple[float, np.ndarray]:
         weights = torch.tensor(point, requires_grad=True)
         loss = (prediction_loss(objectives[0].task, (scores * weights).sum(-1), y) * weight).mean()
-        total = (loss + 1e-6).log() + _PULL_TO_EQUAL / len(x) * (weights - equal).square().sum()
+        total = (loss + 1e-6).log() + _PULL_TO_EQUAL / len(y) * (weights - equal).square().sum()
         return total.item(), torch.autograd.grad(total, weights)[0].numpy()
 
     def solve(kept: np.ndarray) -> np.ndarray:

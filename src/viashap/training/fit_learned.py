@@ -28,10 +28,7 @@ from viashap.training.optimisers import Schedule
 from viashap.training.problem import Problem
 from viashap.training.sampling import assign_folds, oversampled
 
-import os as _os
-
-X = eval(_os.environ.get("XP", "{}"))
-_BINS = X.get("bins", 32)
+_BINS = 32
 _FEWEST_VALIDATION_ROWS = 8  # fewer would pick the epoch by chance, and are better learned from
 
 
@@ -65,7 +62,13 @@ def fit_learned(
         if isinstance(game, MarginalValue)
         else ConditionalObjective(network, game, x.shape[1], task, loss)
     )
-    history = train(objective, rows, validation, _schedule(problem, len(rows), loss, optimizer), problem.run)
+    history = train(
+        objective,
+        rows,
+        validation,
+        _schedule(problem, problem.run.ranks.total(len(rows)), loss, optimizer),
+        problem.run,
+    )
     if not isinstance(value_function, Baseline):
         with torch.no_grad():
             network.move_base_to(game(network, x[:1], torch.zeros(1, 1, x.shape[1], dtype=torch.bool))[0, 0].float())
@@ -83,7 +86,7 @@ def build_game(
 
 
 def _split(problem: Problem) -> tuple[TensorRows, TensorRows | None]:
-    sample, generator = problem.sample, np.random.default_rng(problem.run.seed)
+    sample, generator = problem.own_rows, problem.split_generator()
     held = assign_folds(sample.y, problem.held_out_share, generator) == 0
     held &= problem.validation is None and held.sum() >= _FEWEST_VALIDATION_ROWS
     positions = np.flatnonzero(~held)
@@ -104,21 +107,21 @@ def _schedule(problem: Problem, rows: int, loss: ShapleyLoss, optimizer: str) ->
     validation_batch_size = max(64, 4096 // (loss.coalitions + 1))
     if optimizer == "adam":
         return problem.schedule(Schedule(1e-3, 64, 200, 10, validation_batch_size=validation_batch_size))
-    batch_size = int(np.clip(rows // 16, 32, X.get("bs", 256)))
+    batch_size = int(np.clip(rows // 16, 32, 256))
     # Small tables need more passes for the same number of steps; a million rows need only a few.
-    epochs = int(np.clip(X.get("rows", 2_500_000) // rows, 10, X.get("ep", 100)))
+    epochs = int(np.clip(2_000_000 // rows, 10, 80))
     default = Schedule(
-        X.get("lr", 3e-3),
+        4e-3,
         batch_size,
         epochs,
-        patience=X.get("pat", 20),
+        patience=20,
         cosine_decay=True,
-        weight_decay=X.get("wd", 0.05),
+        weight_decay=0.1,
         max_gradient_norm=1.0,
-        average_epochs=X.get("avg", 1.0),
-        muon=X.get("muon", True),
+        average_epochs=1.0,
+        muon=True,
         validation_batch_size=validation_batch_size,
     )
     schedule = problem.schedule(default)
-    steps = math.ceil(rows / schedule.batch_size) * schedule.max_epochs
+    steps = math.ceil(rows / (schedule.batch_size * problem.run.ranks.count)) * schedule.max_epochs
     return replace(schedule, warm_up_steps=min(100, steps // 10))

@@ -24,6 +24,15 @@ class Problem:
     layout: Layout
     schedule_choices: dict[str, Any]  # the fields of `Schedule` that the user set
     run: Run
+    share: Sample | None = None  # with several ranks, this one's rows; `sample` is then drawn from all, and shared
+
+    @property
+    def own_rows(self) -> Sample:
+        return self.sample if self.share is None else self.share
+
+    def split_generator(self) -> np.random.Generator:
+        """Apart from the generator that shapes the network, which all ranks must draw from alike."""
+        return np.random.default_rng([self.run.seed, 1 + self.run.ranks.own])
 
     def schedule(self, default: Schedule) -> Schedule:
         return replace(default, **self.schedule_choices)

@@ -1,0 +1,182 @@
+"""Speed, each figure beside its baseline in the same run with the same threads. Run it on idle cores.
+
+    python -m benchmarks.speed --data FOLDER
+    python -m benchmarks.speed --device cuda
+
+It rewrites the chosen parts of `records/speed.jsonl`. Growth with rows and columns is in `benchmarks.growth`.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import torch
+
+from benchmarks import peers
+from benchmarks.datasets import load_split
+from benchmarks.growth import synthetic
+from benchmarks.machine import processor
+from benchmarks.recording import RECORDS, Records
+from benchmarks.textbook import textbook_layer
+from viashap import KAN, ShapleyLoss, ViaShapClassifier
+from viashap.games.value_functions import MarginalValue
+from viashap.kernels.runtime import kernel_threads, thread_count
+from viashap.networks.backbones import PAPER_HIDDEN
+from viashap.networks.learned import Layout, LearnedNetwork
+from viashap.training.objectives import ViaShapObjective
+from viashap.training.optimisers import Optimiser, Schedule
+
+Measures = Iterator[dict[str, Any]]
+
+
+def seconds(call: Callable[[], Any], repeats: int) -> np.ndarray:
+    """Wall times, after one call to warm up."""
+    call()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return np.array(times)
+
+
+@cache
+def fitted(name: str, table: str, data: Path | None) -> Any:
+    split = load_split(table, data)
+    if name == "xgboost":
+        return peers.xgboost(split.task, 0, thread_count(None)).fit(*split.train_and_val)
+    # A KAN's cost does not depend on its weights; the exact backbone's does.
+    epochs = None if name == "exact" else 1
+    return ViaShapClassifier(name, max_epochs=epochs, device="cpu", random_state=0).fit(*split.train_and_val)
+
+
+def step(data: Path | None) -> Measures:
+    """Forward, backward and Adam of the paper's KAN on 18 columns: 64 rows with 32 coalitions each."""
+    layout = Layout([0] * 18, [False] * 18, [True] * 18, outputs=1, is_centred=False)
+    network = LearnedNetwork(KAN(PAPER_HIDDEN, embedding="standard", gate=False), layout, [], may_gate=False)
+    loss = ShapleyLoss(beta=10, coalitions=32, pair_difference=False, link="both")
+    objective = ViaShapObjective(network, MarginalValue(torch.zeros(1, 18)), 18, "binary", loss)
+    optimiser, generator = Optimiser(objective, Schedule(1e-3, 64, 1, 1), 1), torch.Generator()
+    batch = torch.randn(64, 18), torch.randint(2, (64,)), torch.ones(64)
+
+    def take_step() -> None:
+        objective(batch, generator)["loss"].backward()
+        optimiser.step()
+
+    with kernel_threads(None):
+        ours = np.median(seconds(take_step, 100))
+    with mock.patch("viashap.networks.layers.spline_layer", textbook_layer):
+        textbook = np.median(seconds(take_step, 15))
+    square = torch.randn(2048, 2048)
+    peak = 2 * 2048**3 / seconds(lambda: square @ square, 5).min()
+    flops = 6 * (64 * 33 + 1) * sum(layer.weight.numel() for layer in network.layers)
+    yield {
+        "ms": ours * 1e3,
+        "baseline_ms": textbook * 1e3,
+        "share_of_sgemm": flops / ours / peak,
+        "sgemm_gflops": peak / 1e9,
+    }
+
+
+def explain(data: Path | None) -> Measures:
+    """10,000 rows of a data frame, against XGBoost's own TreeSHAP."""
+    import xgboost
+
+    for table in "elevators", "magic_telescope":
+        X, booster = load_split(table, data).train.X[:10_000], fitted("xgboost", table, data).get_booster()
+        baseline = np.median(seconds(lambda: booster.predict(xgboost.DMatrix(X), pred_contribs=True), 3))  # noqa: B023
+        for name in "exact", "kan":
+            model = fitted(name, table, data)
+            ours = np.median(seconds(lambda: model.explain(X), 9))  # noqa: B023
+            yield {"table": table, "model": name, "ms": ours * 1e3, "baseline_ms": baseline * 1e3}
+
+
+def population(data: Path | None) -> Measures:
+    """500 rows against 100 others, on one thread, since shap's interventional explainer has no more."""
+    import shap
+
+    for table in "elevators", "magic_telescope":
+        split, model = load_split(table, data), fitted("exact", table, data)
+        X, rows = split.test.X[:500], split.train.X[:100]
+        explainer = shap.TreeExplainer(fitted("xgboost", table, data), rows, feature_perturbation="interventional")
+        baseline = np.median(seconds(lambda: explainer.shap_values(X, check_additivity=False), 2))  # noqa: B023
+        with kernel_threads(1):
+            ours = np.median(seconds(lambda: model.explain(X, reference=rows), 2))  # noqa: B023
+        yield {"table": table, "model": "exact", "ms": ours * 1e3, "baseline_ms": baseline * 1e3}
+
+
+def one_row(data: Path | None) -> Measures:
+    """A dict of 20 columns, 13 of them text, to its score and values."""
+    import shap
+
+    X = load_split("credit_g", data).test.X
+    row, dtypes = X.iloc[0].to_dict(), X.dtypes.to_dict()
+    model, trees = fitted("exact", "credit_g", data), fitted("xgboost", "credit_g", data)
+    explainer = shap.TreeExplainer(trees)
+
+    def with_shap() -> Any:
+        frame = pd.DataFrame([row]).astype(dtypes)
+        return trees.predict_proba(frame), explainer.shap_values(frame, check_additivity=False)
+
+    ours, baseline = seconds(lambda: model.explain(row), 3000) * 1e3, seconds(with_shap, 200) * 1e3
+    yield {
+        "table": "credit_g",
+        "model": "exact",
+        "ms": np.median(ours),
+        "baseline_ms": np.median(baseline),
+        "p99_ms": np.quantile(ours, 0.99),
+        "baseline_p99_ms": np.quantile(baseline, 0.99),
+    }
+
+
+def gpu(data: Path | None) -> Measures:
+    """Two epochs and `explain` on 200,000 × 50 synthetic rows; the baseline is this machine's CPU."""
+    X, y = synthetic(200_000, 50)
+    for name in "exact", "kan":
+        times = {}
+        for device in "cuda", "cpu":
+            model = ViaShapClassifier(name, batch_size=2048, max_epochs=2, device=device, random_state=0)
+            model.fit(X[:4096], y[:4096])
+            start = time.perf_counter()
+            model.fit(X, y)
+            times["fit", device] = time.perf_counter() - start
+            times["explain", device] = seconds(lambda: model.explain(X), 2).min()  # noqa: B023
+        for call in "fit", "explain":
+            ours, baseline = times[call, "cuda"] * 1e3, times[call, "cpu"] * 1e3
+            yield {
+                "call": call,
+                "model": name,
+                "gpu": torch.cuda.get_device_name(),
+                "ms": ours,
+                "baseline_ms": baseline,
+            }
+
+
+PARTS = {part.__name__: part for part in (step, explain, population, one_row)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of Parquet tables; OpenML without it")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options = parser.parse_args()
+    records = Records(RECORDS / "speed.jsonl", ("part",))
+    for part in [gpu] if options.device == "cuda" else [PARTS[name] for name in options.parts]:
+        records.discard(part=part.__name__)
+        for measures in part(options.data):
+            measures["times_as_fast"] = measures["baseline_ms"] / measures["ms"]
+            rounded = {
+                name: float(f"{each:.4g}") if isinstance(each, float) else each for name, each in measures.items()
+            }
+            records.add(part=part.__name__, **rounded, threads=thread_count(None), processor=processor())
+
+
+if __name__ == "__main__":
+    main()

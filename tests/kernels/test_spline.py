@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+from scipy.interpolate import BSpline
+
+from benchmarks.textbook import textbook_layer
+from viashap.kernels.product import linear
+from viashap.kernels.runtime import kernel_threads
+from viashap.kernels.spline import TERMS, spline_layer, spline_layer_twin
+
+OPERATIONS = [(spline_layer, spline_layer_twin, TERMS), (linear, torch.nn.functional.linear, 1)]
+
+
+def random(*shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def with_gradients(operation, x, weight):
+    x, weight = x.clone().requires_grad_(), weight.clone().requires_grad_()
+    y = operation(x, weight)
+    return y.detach(), *torch.autograd.grad(y, (x, weight), random(*y.shape).to(y.dtype))
+
+
+@pytest.mark.parametrize("layer", [spline_layer, spline_layer_twin, textbook_layer])
+def test_the_basis_is_scipys(layer):
+    x, knots = torch.linspace(-3, 3, 241)[:, None], np.linspace(-2.2, 2.2, 12)
+    splines = [np.nan_to_num(BSpline.basis_element(knots[m : m + 5], extrapolate=False)(x[:, 0])) for m in range(8)]
+    silu = x[:, 0] / (1 + (-x[:, 0]).exp())
+    np.testing.assert_allclose(layer(x, torch.eye(TERMS)), np.stack([*splines, silu], 1), atol=2e-6)
+
+
+def test_the_twins_gradients_match_finite_differences():
+    inputs = random(4, 3).double().requires_grad_(), random(2, 3 * TERMS).double().requires_grad_()
+    assert torch.autograd.gradcheck(spline_layer_twin, inputs)
+
+
+@pytest.mark.parametrize(
+    ("rows", "inputs", "outputs"), [(1, 1, 1), (5, 3, 2), (7, 16, 16), (50, 20, 17), (131, 47, 33)]
+)
+@pytest.mark.parametrize(("kernel", "twin", "terms"), OPERATIONS)
+def test_kernels_match_their_twins(kernel, twin, terms, rows, inputs, outputs):
+    x, weight = random(rows, inputs) * 1.5, random(outputs, terms * inputs)
+    for found, expected in zip(
+        with_gradients(kernel, x, weight), with_gradients(twin, x.double(), weight.double()), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=5e-6 * expected.abs().max())
+
+
+@pytest.mark.parametrize(("kernel", "twin", "terms"), OPERATIONS)
+def test_no_bit_depends_on_threads_or_on_other_rows(kernel, twin, terms):
+    x, weight = random(1001, 70), random(90, terms * 70)
+    with kernel_threads(1):
+        alone = with_gradients(kernel, x, weight)
+    with kernel_threads(3):
+        shared = with_gradients(kernel, x, weight)
+    assert all(map(torch.equal, alone, shared))
+    assert torch.equal(kernel(x[500:501], weight), alone[0][500:501])
+
+
+def test_huge_inputs_leave_only_the_silu():
+    x = torch.tensor([[1e6], [-1e6]])
+    np.testing.assert_allclose(spline_layer(x, torch.ones(1, TERMS)), [[1e6], [0]], atol=1e-6)
