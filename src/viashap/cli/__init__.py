@@ -1,0 +1,63 @@
+"""The command line. Commands import their work when they run: torch takes seconds, and `--help` must not wait."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from viashap.cli.commands import app
+
+_FLAGS = {
+    "in categorical_features": "in --categorical",
+    "Convert it with pd.to_numeric or pd.to_datetime": "Correct such cells",
+    "Drop the column": "Leave it out with --ignore",
+    "Use ViaShapRegressor": "Use --task regression",
+    "use ViaShapRegressor": "use --task regression",
+    "monotonic_cst names": "--increasing or --decreasing names",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0, 1 for a failure, 2 for a mistake in the arguments, or 130 after Ctrl-C."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            return app(list(arguments) or ["--help"], prog_name="viashap", standalone_mode=False) or 0
+        except typer.TyperException as error:
+            return _fail(f"{error.format_message()} See --help.", error.exit_code)
+        except Exception as error:
+            if os.environ.get("VIASHAP_TRACEBACK"):
+                raise
+            return _fail(_explained(error), 1)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns."
+    return f"{type(error).__name__}: {' '.join(str(error).split())}\nSet VIASHAP_TRACEBACK=1 to see where it arose."
+
+
+def _in_flags(message: str) -> str:
+    """The estimators' advice names their parameters."""
+    for parameter, flag in _FLAGS.items():
+        message = message.replace(parameter, flag)
+    return message
+
+
+def _fail(message: str, status: int) -> int:
+    print("error:", "\n".join(_in_flags(message).splitlines()[:2]), file=sys.stderr)
+    return status
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(f"warning: {_in_flags(str(message))}", file=sys.stderr)

@@ -1,0 +1,211 @@
+"""Each command's arguments and help."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Exit, Option, Typer
+
+from viashap.cli import options as shared
+from viashap.tables.file_options import FileOptions
+
+app = Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+
+Names = list[str] | None
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        import viashap
+
+        print("viashap", viashap.__version__)
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Print it.")] = False,
+) -> None:
+    """Fit models whose prediction is the sum of its Shapley values, and get each row's reasons."""
+
+
+@app.command()
+def demo() -> None:
+    """Fit, explain and audit a small built-in table."""
+    from viashap.cli.demo import run_demo
+
+    run_demo()
+
+
+@app.command()
+def fit(
+    data: shared.DataPath,
+    target: Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")],
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")] = Path("model.viashap"),
+    task: Annotated[Literal["classification", "regression"] | None, Option(help="By default, by the target.")] = None,
+    ignore: Annotated[Names, Option("--ignore", "--id", metavar="COLUMN", help="Leave it out. Repeatable.")] = None,
+    categorical: Annotated[Names, Option(metavar="COLUMN", help="Read it as levels. Repeatable.")] = None,
+    increasing: Annotated[Names, Option(metavar="COLUMN", help="The score may only rise with it.")] = None,
+    decreasing: Annotated[Names, Option(metavar="COLUMN", help="The score may only fall with it.")] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
+    balanced: Annotated[bool, Option("--balanced", help="Give each class the same total weight.")] = False,
+    calibrate: Annotated[bool, Option("--calibrate", help="Calibrate on half of the held-out rows.")] = False,
+    holdout: Annotated[float, Option(min=0, max=0.9, help="The share of rows kept back for the score.")] = 0.2,
+    validation: Annotated[
+        Path | None, Option(help="Rows that decide when to stop and give the score, in place of --holdout.")
+    ] = None,
+    backbone: Annotated[Literal["exact", "kan", "rbf_kan", "mlp", "wide_mlp"], Option()] = "exact",
+    value_function: Annotated[Literal["baseline", "marginal", "conditional"], Option()] = "baseline",
+    max_epochs: Annotated[int | None, Option(min=1, help="By default, by the backbone and the rows.")] = None,
+    settings: Annotated[
+        Names, Option("--set", metavar="NAME=VALUE", help="Any estimator parameter, as in backbone__members=2.")
+    ] = None,
+    checkpoint: Annotated[Path | None, Option(help="Written each epoch; the same command resumes from it.")] = None,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    progress: Annotated[bool, Option("--progress", help="Show progress, even if not in a terminal.")] = False,
+    threads: shared.Threads = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    no_header: shared.NoHeader = False,
+    sheet: shared.Sheet = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Train a model, and print its held-out score."""
+    from viashap.cli.fitting import FitRequest, run_fit
+    from viashap.cli.training_data import Roles
+
+    params = {
+        "backbone": backbone,
+        "value_function": value_function,
+        "max_epochs": max_epochs,
+        "checkpoint": checkpoint,
+        "random_state": seed,
+        "device": device,
+        "n_jobs": threads,
+        "verbose": progress or sys.stderr.isatty(),
+    }
+    run_fit(
+        FitRequest(
+            data=data,
+            output=output,
+            options=FileOptions(encoding, separator, no_header, sheet, decimal, date_order),
+            roles=Roles(target, weight, ignore or [], categorical or [], increasing or [], decreasing or []),
+            task=task,
+            params=params,
+            settings=settings or [],
+            balanced=balanced,
+            calibrate=calibrate,
+            holdout=holdout,
+            validation=validation,
+        )
+    )
+
+
+@app.command()
+def predict(
+    model: shared.ModelPath,
+    data: shared.DataPath,
+    output: shared.TableOutput = None,
+    ids: shared.Ids = None,
+    scheduler: shared.Scheduler = None,
+    workers: shared.Workers = None,
+    threads: shared.Threads = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    no_header: shared.NoHeader = False,
+    sheet: shared.Sheet = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Write each row's prediction and probabilities."""
+    from viashap.cli.scoring import Scoring
+
+    options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
+    Scoring(model, data, output, options, ids or [], scheduler, workers, threads).predict()
+
+
+@app.command()
+def explain(
+    model: shared.ModelPath,
+    data: shared.DataPath,
+    output: shared.TableOutput = None,
+    ids: shared.Ids = None,
+    top: Annotated[int | None, Option(min=1, help="Write each row's strongest reasons, one a line.")] = None,
+    of_class: Annotated[str | None, Option("--class", help="With --top: the class or target explained.")] = None,
+    direction: Annotated[
+        Literal["both", "for", "against"], Option(help="With --top: reasons that raise it, or lower it.")
+    ] = "both",
+    labels: Annotated[Path | None, Option(help='With --top: JSON wording, as {"dti": "Debt ratio"}.')] = None,
+    reference: Annotated[Path | None, Option(help="Measure from these rows, in place of the baseline.")] = None,
+    scheduler: shared.Scheduler = None,
+    workers: shared.Workers = None,
+    threads: shared.Threads = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    no_header: shared.NoHeader = False,
+    sheet: shared.Sheet = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Write each row's score and its Shapley values."""
+    from viashap.cli.scoring import Scoring
+
+    options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
+    scoring = Scoring(model, data, output, options, ids or [], scheduler, workers, threads)
+    scoring.explain(reference, top, of_class, direction, labels)
+
+
+@app.command()
+def audit(
+    model: shared.ModelPath,
+    data: shared.DataPath,
+    rows: Annotated[int, Option(min=1, help="Rows to check, drawn at random from the file.")] = 50,
+    output: Annotated[Path | None, Option("--output", "-o", help="Also write each row's measures.")] = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    no_header: shared.NoHeader = False,
+    sheet: shared.Sheet = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Check the values against the true Shapley values."""
+    from viashap.cli.reviewing import run_audit
+
+    run_audit(model, data, rows, output, FileOptions(encoding, separator, no_header, sheet, decimal, date_order))
+
+
+@app.command()
+def report(
+    model: shared.ModelPath,
+    data: shared.DataPath,
+    output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")] = Path("report.html"),
+    target: Annotated[Names, Option("--target", "-t", metavar="COLUMN", help="By default, as in fit.")] = None,
+    segment: Annotated[str | None, Option(metavar="COLUMN", help="Show performance for each of its values.")] = None,
+    compare: Annotated[Path | None, Option(help="A second table, whose drift from DATA is shown.")] = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    no_header: shared.NoHeader = False,
+    sheet: shared.Sheet = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Write a validation report, as one HTML file."""
+    from viashap.cli.reviewing import run_report
+
+    options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
+    run_report(model, data, output, target, segment, compare, options)
+
+
+@app.command()
+def export(
+    model: shared.ModelPath,
+    output: Annotated[Path | None, Option("--output", "-o", help="By default, the model's name with .onnx.")] = None,
+) -> None:
+    """Write the model as one ONNX graph."""
+    from viashap.cli.paths import check_output, load_model
+
+    output = output or model.with_suffix(".onnx")
+    check_output(output, model)
+    load_model(model).to_onnx(output)

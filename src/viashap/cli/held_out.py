@@ -1,0 +1,50 @@
+"""Rows kept back from training, and the score on them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
+
+from viashap.cli.training_data import Examples
+
+
+def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> tuple[Examples, Examples | None]:
+    """The rest, and about `share` of the rows. Rounding is down in each class, so that training loses none."""
+    order = np.random.default_rng(seed).permutation(len(examples.y))
+    strata = pd.Series(pd.factorize(examples.y)[0][order] if by_class else np.zeros(len(order)))
+    groups = strata.groupby(strata)
+    is_held = np.zeros(len(order), dtype=bool)
+    is_held[order] = groups.cumcount() < np.floor(groups.transform("size") * share)
+    if is_held.sum() < 2:
+        if share:
+            warnings.warn("There are too few rows to hold any out, so there is no score.", stacklevel=2)
+        return examples, None
+    return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
+
+
+def print_score(model: Any, rows: Examples, name: str) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of rare levels, which some held-out rows always have
+        measures = _classifier_measures(model, rows) if hasattr(model, "classes_") else _regressor_measures(model, rows)
+    print(f"On {len(rows.y):,} {name} rows: {', '.join(measures)}.")
+
+
+def _classifier_measures(model: Any, rows: Examples) -> list[str]:
+    probabilities, codes = model.predict_proba(rows.X), model._target.encode(rows.y, len(rows.y))
+    accuracy = f"accuracy {np.average(probabilities.argmax(1) == codes, weights=rows.weights):.4f}"
+    support = np.bincount(codes, rows.weights)
+    present = np.flatnonzero(support)
+    if len(present) < 2:
+        return [accuracy]
+    each = [roc_auc_score(codes == code, probabilities[:, code], sample_weight=rows.weights) for code in present]
+    return [f"AUC {np.average(each, weights=support[present]):.4f}", accuracy]
+
+
+def _regressor_measures(model: Any, rows: Examples) -> list[str]:
+    predicted = model.predict(rows.X)
+    return [
+        f"R² {r2_score(rows.y, predicted, sample_weight=rows.weights):.4f}",
+        f"mean absolute error {mean_absolute_error(rows.y, predicted, sample_weight=rows.weights):.4g}",
+    ]

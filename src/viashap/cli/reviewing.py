@@ -1,0 +1,87 @@
+"""`viashap audit` and `viashap report`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viashap.cli.paths import check_output, load_model
+from viashap.cli.scoring import read_whole
+from viashap.cli.training_data import check_cells, read_target
+from viashap.tables.columns import CellError
+from viashap.tables.file_options import FileOptions
+from viashap.tables.table_file import TableFile
+from viashap.tables.table_writer import check_table_name, write_table
+
+
+def run_audit(model_path: Path, data: Path, rows: int, output: Path | None, options: FileOptions) -> None:
+    check_output(output, model_path, data)
+    check_table_name(output)
+    model = load_model(model_path)
+    audit = model.audit(_draw_rows(model, data, rows, options))
+    print(audit)
+    if output is not None:
+        write_table([audit.to_frame().reset_index(names="row")], output)
+
+
+def run_report(
+    model_path: Path,
+    data: Path,
+    output: Path,
+    targets: list[str] | None,
+    segment: str | None,
+    compare: Path | None,
+    options: FileOptions,
+) -> None:
+    check_output(output, model_path, data, compare)
+    model = load_model(model_path)
+    from viashap.report import write_report
+
+    encoder, targets = model._scorer.encoder, targets or _target_names(model)
+    with TableFile.open(data, encoder.names, options) as file:
+        rows = file.read(encoder.columns, [*targets, *filter(None, [segment])])
+        check_cells(file, rows.X, encoder.columns)
+        y = _outcomes(model, file, rows.passed[file.find(targets)])
+        X = rows.X
+        if segment is not None and segment not in X:
+            X = X.join(file.interpret(rows.passed[file.find([segment])].set_axis([segment], axis=1), {segment: None}))
+    other = None if compare is None else read_whole(model, compare, options)
+    write_report(model, X.set_axis(pd.RangeIndex(1, len(X) + 1)), y, output, segment=segment, compare=other)
+    print(f"Wrote {output}.")
+
+
+def _draw_rows(model: Any, data: Path, count: int, options: FileOptions) -> pd.DataFrame:
+    """An even draw from a file of any length, indexed by row number from 1."""
+    encoder, generator, seen = model._scorer.encoder, np.random.default_rng(0), 0
+    drawn, tickets = None, np.zeros(0)
+    with TableFile.open(data, encoder.names, options) as file:
+        for batch in file.batches(encoder.columns):
+            check_cells(file, batch.X, encoder.columns)
+            drawn = pd.concat([drawn, batch.X.set_axis(pd.RangeIndex(len(batch.X)) + seen + 1)])
+            tickets, seen = np.append(tickets, generator.random(len(batch.X))), seen + len(batch.X)
+            kept = np.sort(np.argsort(tickets)[:count])
+            drawn, tickets = drawn.iloc[kept], tickets[kept]
+    return drawn
+
+
+def _target_names(model: Any) -> list[str]:
+    target = model._target
+    names = [target.name] if hasattr(model, "classes_") else target.names if target.has_names else []
+    if not any(names):
+        raise ValueError("This model was fitted on a target with no name. Name its column with --target.")
+    return names
+
+
+def _outcomes(model: Any, file: TableFile, typed: pd.DataFrame) -> pd.Series | pd.DataFrame:
+    if not hasattr(model, "classes_"):
+        if typed.shape[1] != model._target.outputs:
+            raise ValueError(f"The model has {model._target.outputs} targets. Pass --target once for each, in order.")
+        y = pd.concat([read_target(file, column, "regression") for _, column in typed.items()], axis=1)
+        return y.set_axis(model._target.names, axis=1).squeeze(axis=1)
+    y = read_target(file, typed.iloc[:, -1], "classification")
+    with file.locating(y):
+        for row, label in y.reset_index(drop=True).drop_duplicates().items():
+            if model._target._code(label) is None:
+                raise CellError(y.name, row, label, f"is not one of the model's classes, {model.classes_.tolist()}.")
+    return y

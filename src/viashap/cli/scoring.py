@@ -1,0 +1,104 @@
+"""`viashap predict` and `viashap explain`."""
+
+import json
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from viashap.cli.paths import check_output, load_model
+from viashap.cli.training_data import check_cells
+from viashap.tables.file_options import FileOptions
+from viashap.tables.table_file import TableFile, is_parquet
+from viashap.tables.table_writer import check_table_name, write_table
+
+
+@dataclass(frozen=True)
+class Scoring:
+    model: Path
+    data: Path
+    output: Path | None
+    options: FileOptions
+    ids: list[str]
+    scheduler: str | None
+    workers: int | None
+    threads: int | None
+
+    def predict(self) -> None:
+        model = self._load()
+        from viashap.serving.results import prediction_table
+
+        self._write(model, prediction_table)
+
+    def explain(
+        self, reference: Path | None, top: int | None, output: str | None, direction: str, labels: Path | None
+    ) -> None:
+        if top is None and (output is not None or direction != "both" or labels is not None):
+            raise ValueError(
+                "--class, --direction and --labels choose among a row's reasons. Add --top, as in --top 4."
+            )
+        model = self._load(reference, labels)
+        from viashap.serving.results import reason_table, value_table
+
+        rows = None if reference is None else read_whole(model, reference, self.options)
+        if top is None:
+            self._write(model, partial(value_table, reference=rows))
+        else:
+            choices = {"top": top, "output": output, "direction": direction, "labels": _read_labels(labels)}
+            self._write(model, partial(reason_table, reference=rows, **choices))
+
+    @property
+    def _is_on_cluster(self) -> bool:
+        return self.scheduler is not None or self.workers is not None
+
+    def _load(self, *other_inputs: Path | None) -> Any:
+        check_output(self.output, self.model, self.data, *other_inputs, is_folder=self._is_on_cluster)
+        if not self._is_on_cluster:
+            check_table_name(self.output)
+        elif self.scheduler is not None and self.workers is not None:
+            raise ValueError("--scheduler joins a cluster and --workers starts one. Pass just one of them.")
+        elif self.output is None or (self.data.exists() and not is_parquet(self.data)):
+            raise ValueError("A cluster reads Parquet, and writes a folder of it. Pass Parquet, and -o FOLDER.")
+        return load_model(self.model).set_params(n_jobs=self.threads)
+
+    def _write(self, model: Any, tabulate: Any) -> None:
+        from viashap.serving.batches import AbsentCells, scored_batches
+        from viashap.serving.cluster import connect, write_partitions
+
+        absent = AbsentCells(model)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* count as absent")  # of each batch; the totals follow
+            if self.output is not None and self._is_on_cluster:
+                with connect(self.scheduler, self.workers) as client:
+                    write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent)
+            else:
+                with TableFile.open(self.data, model._scorer.encoder.names, self.options) as file:
+                    write_table(_with_progress(scored_batches(model, file, tabulate, self.ids, absent)), self.output)
+        absent.warn()
+
+
+def read_whole(model: Any, path: Path, options: FileOptions) -> pd.DataFrame:
+    encoder = model._scorer.encoder
+    with TableFile.open(path, encoder.names, options) as file:
+        X = file.read(encoder.columns).X
+        check_cells(file, X, encoder.columns)
+    return X
+
+
+def _with_progress(tables: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    with tqdm(unit=" lines", unit_scale=True, disable=None, delay=1, leave=False) as bar:
+        for table in tables:
+            yield table
+            bar.update(len(table))
+
+
+def _read_labels(path: Path | None) -> Any:
+    try:
+        return path and json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f'{path} is not JSON such as {{"dti": "Debt ratio"}}: {error}') from None

@@ -1,0 +1,46 @@
+"""Scoring a file a batch at a time, so that memory does not grow with its length."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viashap.serving.results import Tabulate
+from viashap.tables.columns import Category
+from viashap.tables.table import as_table
+from viashap.tables.table_file import TableFile
+
+_RESULT_CELLS = 2**21  # a model of many classes has many values for each cell read
+
+
+class AbsentCells:
+    """Counts of new levels and of missing cells, so that a long file gets one warning and not one for each batch."""
+
+    def __init__(self, model: Any) -> None:
+        self._encoder = model._scorer.encoder
+        self.counts = np.zeros((2, len(self._encoder.columns)), dtype=int)
+
+    def add(self, X: pd.DataFrame) -> None:
+        numbers = self._encoder.read(as_table(X))
+        self.counts += [(numbers == Category.UNSEEN).sum(0), np.isnan(numbers).sum(0)]
+
+    def warn(self) -> None:
+        encoder, (new_levels, missing) = self._encoder, self.counts
+        encoder._warn_of_absent(new_levels * encoder._knows_levels, missing * encoder._expects_no_missing)
+
+
+def scored_batches(
+    model: Any, file: TableFile, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells, start: int = 0
+) -> Iterator[pd.DataFrame]:
+    """The tables, indexed by row position from `start`."""
+    columns = model._scorer.encoder.columns
+    size = max(1, _RESULT_CELLS // (len(columns) * model._target.outputs))
+    for batch in file.batches(columns, ids):
+        for first in range(0, len(batch.X), size):
+            X, passed = batch.X.iloc[first : first + size], batch.passed.iloc[first : first + size]
+            with file.locating(X):
+                absent.add(X)
+            index = pd.RangeIndex(start, start + len(X))
+            yield tabulate(model, X.set_axis(index), passed.set_axis(index))
+            start = index.stop

@@ -1,0 +1,110 @@
+"""A Dask data frame or a folder of Parquet files in, a lazy Dask data frame of scores or values out."""
+
+import copy
+import os
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from viashap.serving.batches import AbsentCells, scored_batches
+from viashap.serving.results import Tabulate, prediction_table, value_table
+from viashap.tables.columns import CellError
+from viashap.tables.file_options import FileOptions
+from viashap.tables.header import match_names
+from viashap.tables.parquet_source import ParquetSource
+from viashap.tables.table_file import TableFile
+
+_PART_VALUES = 2**22  # 32 MB of results
+
+
+def predict_partitions(model: Any, data: Any, *, ids: Sequence[str] = ()) -> Any:
+    """The columns that `viashap predict` writes, as a lazy Dask data frame.
+
+    `data` is a Dask data frame, whose partitions and index are kept, or the path of a Parquet file or folder, whose
+    rows are then indexed by position. The columns named in `ids` are put in front.
+    """
+    return _lazily(model, data, prediction_table, ids)
+
+
+def explain_partitions(model: Any, data: Any, *, ids: Sequence[str] = (), reference: Any = None) -> Any:
+    """The columns that `viashap explain` writes, as a lazy Dask data frame.
+
+    `data` and `ids` are as in `predict_partitions`, and `reference` as in `model.explain`.
+    """
+    return _lazily(model, data, partial(value_table, reference=reference), ids)
+
+
+def import_dask() -> Any:
+    try:
+        import dask.dataframe
+        import dask.distributed
+    except ImportError as error:
+        raise ImportError("Scoring on a cluster needs Dask: pip install 'viashap[dask]'.") from error
+    return dask
+
+
+def shared_model(model: Any) -> Any:
+    """One node of the graph that all tasks depend on: each worker fetches it once, as does one that joins later."""
+    single_threaded = copy.copy(model).set_params(n_jobs=1)  # Dask runs a task on each core
+    return import_dask().delayed(single_threaded, name=f"viashap-model-{uuid.uuid4().hex}", traverse=False)
+
+
+def parquet_parts(model: Any, path: str | os.PathLike[str], ids: Sequence[str]) -> list[ParquetSource]:
+    """The runs of rows that make one task each. A column that the table lacks is refused here, before any work."""
+    if not Path(path).exists():
+        raise FileNotFoundError(f"{path} does not exist.")
+    source, names = ParquetSource.open(Path(path).resolve()), model._scorer.encoder.names
+    for wanted in names, ids:
+        match_names(wanted, source.names, str(path))
+    return source.parts(max(1, _PART_VALUES // ((len(names) + 4) * model._target.outputs)))
+
+
+def part_file(part: ParquetSource) -> TableFile:
+    return TableFile(part, part.files[0].path, FileOptions())
+
+
+def _lazily(model: Any, data: Any, tabulate: Tabulate, ids: Sequence[str]) -> Any:
+    dask = import_dask()
+    check_is_fitted(model)
+    ids = [ids] if isinstance(ids, str) else list(ids)
+    if isinstance(data, dask.dataframe.DataFrame):
+        names = model._scorer.encoder.names
+        given = [str(name) for name in data.columns]
+        own = names if model._scorer.encoder.has_names else [str(i) for i in range(len(names))]
+        features, passed = (list(data.columns[match_names(each, given, "data")]) for each in (own, ids))
+        data = data[list(dict.fromkeys([*features, *passed]))]
+        baseline = model._scorer.encoder.baseline()
+        meta = tabulate(model, baseline, data._meta_nonempty[passed].iloc[:1]).iloc[:0]
+        score = partial(_score_frame, tabulate=tabulate, features=features, passed=passed, empty=meta)
+        return data.map_partitions(score, shared_model(model), meta=meta)
+    if not isinstance(data, str | os.PathLike):
+        raise TypeError(
+            f"data must be a Dask data frame or the path of a Parquet folder, not a {type(data).__name__}. For a "
+            "table in memory, call the model's own predict or explain."
+        )
+    parts, shared = parquet_parts(model, data, ids), shared_model(model)
+    meta = _score_part(model, parts[0].rows(0, 1), tabulate, ids).iloc[:0]
+    tasks = [dask.delayed(partial(_score_part, part=part, tabulate=tabulate, ids=ids))(shared) for part in parts]
+    divisions = [*(part.start for part in parts), parts[-1].stop - 1]
+    return dask.dataframe.from_delayed(tasks, meta=meta, divisions=divisions, verify_meta=False)
+
+
+def _score_frame(
+    frame: pd.DataFrame, model: Any, *, tabulate: Tabulate, features: list[Any], passed: list[Any], empty: pd.DataFrame
+) -> pd.DataFrame:
+    if len(frame) == 0:
+        return empty
+    try:
+        return tabulate(model, frame[features].set_axis(model._scorer.encoder.names, axis=1), frame[passed])
+    except CellError as error:  # a position within some partition would not find the row
+        label = frame.index[error.row : error.row + 1].tolist()[0]
+        raise ValueError(f"Column {error.column!r}, index {label!r}: {error.cell!r} {error.problem}") from None
+
+
+def _score_part(model: Any, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str]) -> pd.DataFrame:
+    return pd.concat(scored_batches(model, part_file(part), tabulate, ids, AbsentCells(model), part.start))

@@ -1,0 +1,61 @@
+"""A model's answers for some rows, as the flat tables that files and clusters hold."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viashap.estimators.classifier import probabilities
+
+# Takes a model, rows whose index is their position in the whole input, and the columns to put in front.
+Tabulate = Callable[[Any, pd.DataFrame, pd.DataFrame], pd.DataFrame]
+
+
+def prediction_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame) -> pd.DataFrame:
+    """`prediction`, and `probability_<class>` for each class."""
+    return _table(ids, _predictions(model, model._raw_scores(X)))
+
+
+def value_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, reference: Any = None) -> pd.DataFrame:
+    """The predictions, then `score`, `base` and `value_<column>`. With several outputs, each name has the output's."""
+    explanation = model.explain(X, reference=reference)
+    scores = explanation.base_values + explanation.values.sum(1)
+    columns = _predictions(model, scores)
+    tags = [""] if scores.ndim == 1 else [f"_{name}" for name in explanation.output_names]
+    values = np.atleast_3d(explanation.values)
+    for output, tag in enumerate(tags):
+        columns.append((f"score{tag}", scores.reshape(len(X), -1)[:, output]))
+        columns.append((f"base{tag}", explanation.base_values.reshape(len(X), -1)[:, output]))
+        columns += [(f"value{tag}_{name}", values[:, i, output]) for i, name in enumerate(explanation.feature_names)]
+    return _table(ids, columns)
+
+
+def reason_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, reference: Any = None, **choices: Any) -> pd.DataFrame:
+    """`Explanation.reasons`. With no ids, `row` counts the input's rows from 1."""
+    ids = ids if len(ids.columns) else pd.DataFrame({"row": X.index + 1})
+    reasons = model.explain(X, reference=reference).reasons(ids=ids, **choices)
+    # A batch with no reasons must have the types of any other.
+    outputs = np.asarray(getattr(model, "classes_", ""))
+    return reasons.astype({"output": outputs.dtype if outputs.dtype.kind in "biuf" else object, "feature": "string"})
+
+
+def _predictions(model: Any, scores: np.ndarray) -> list[tuple[str, Any]]:
+    if not hasattr(model, "classes_"):
+        if scores.ndim == 1:
+            return [("prediction", scores)]
+        return [(f"prediction_{name}", each) for name, each in zip(model._target.names, scores.T, strict=True)]
+    winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)
+    is_text = model.classes_.dtype.kind in "OU"
+    classes = pd.array([str(label) for label in model.classes_], "string") if is_text else model.classes_
+    shares = zip(model.classes_.tolist(), probabilities(scores).T, strict=True)
+    return [("prediction", classes[winners]), *((f"probability_{label}", each) for label, each in shares)]
+
+
+def _table(ids: pd.DataFrame, columns: list[tuple[str, Any]]) -> pd.DataFrame:
+    columns = [*((name, cells.array) for name, cells in ids.items()), *columns]
+    name, count = Counter(name for name, _ in columns).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"The output would have two columns named {name!r}. Rename that column of the input.")
+    return pd.DataFrame(dict(columns), ids.index)
