@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from viashap.estimators.classifier import ViaShapClassifier
+from viashap.estimators.image_classifier import ViaShapImageClassifier
 from viashap.estimators.model_file import ModelFileError, decode_json, read_model_file
 from viashap.estimators.regressor import ViaShapRegressor
 
-_ESTIMATORS = {kind.__name__: kind for kind in (ViaShapClassifier, ViaShapRegressor)}
+_ESTIMATORS = {kind.__name__: kind for kind in (ViaShapClassifier, ViaShapRegressor, ViaShapImageClassifier)}
 _SETTINGS = {
     option.name: option for kind in _ESTIMATORS.values() for options in kind._choices.values() for option in options
 }

@@ -1,0 +1,133 @@
+"""The image study's presets, and the measurement of one run."""
+
+import io
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+from viashap.estimators.image_classifier import ViaShapImageClassifier
+from viashap.estimators.image_fastshap import ImageFastShap
+from viashap.explanation.outputs import one_output
+from viashap.games import cosine
+
+GALLERY_IMAGES = 6
+
+
+@dataclass(frozen=True)
+class Run:
+    backbone: str
+    width: int
+    epochs: int
+    beta: float = 30
+    patch_size: int = 2
+    batch_size: int = 512
+    fastshap_epochs: int = 0
+    is_published: bool = False
+
+    def model(self, **params: Any) -> ViaShapImageClassifier:
+        params |= {"patch_size": self.patch_size, "max_epochs": self.epochs, "random_state": 0}
+        params |= {"backbone__width": self.width, "shapley_loss__beta": self.beta, "batch_size": self.batch_size}
+        start = ViaShapImageClassifier.paper if self.is_published else ViaShapImageClassifier
+        return start(self.backbone).set_params(**params)
+
+
+@dataclass(frozen=True)
+class Preset:
+    runs: dict[str, Run]
+    held_out: int = 1000  # training images that pick the epoch and calibrate
+    audited: int = 10
+    coalitions: int = 2**15  # for each of two estimates; 16 patches or fewer are enumerated
+    curved: int = 1000
+
+
+PRESETS = {
+    "gpu": Preset(
+        {
+            "resnet18": Run("resnet18", 32, 14, fastshap_epochs=6),
+            "resnet18_no_shapley": Run("resnet18", 32, 14, beta=0),
+            "resnet18_patch8": Run("resnet18", 32, 14, patch_size=8),
+            "resnet50": Run("resnet50", 16, 6),
+            "unet": Run("unet", 32, 10),
+        }
+    ),
+    "cpu": Preset(
+        {
+            "resnet18": Run("resnet18", 16, 8, batch_size=128, fastshap_epochs=1),
+            "resnet18_no_shapley": Run("resnet18", 16, 8, beta=0, batch_size=128),
+            "resnet18_patch8": Run("resnet18", 16, 4, patch_size=8, batch_size=128),
+            "resnet50": Run("resnet50", 8, 2, batch_size=128),
+            "unet": Run("unet", 16, 2, batch_size=128),
+        }
+    ),
+    "paper": Preset(
+        {
+            name: Run(name, 64, 200, beta=8, batch_size=64, fastshap_epochs=200, is_published=True)
+            for name in ("resnet18", "resnet50", "unet")
+        },
+        held_out=5000,
+    ),
+}
+
+
+class Labelled(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+
+
+def read_part(folder: Path, part: str, count: int | None = None) -> Labelled:
+    """`<part>.parquet` has the columns `image`, an image file's bytes, and `label`."""
+    frame = pd.read_parquet(folder / f"{part}.parquet")[:count]
+    return Labelled(np.stack([Image.open(io.BytesIO(each)) for each in frame.image]), frame.label.to_numpy(str))
+
+
+def measure(run: Run, preset: Preset, train: Labelled, test: Labelled, checkpoint: Path | None) -> dict[str, Any]:
+    """Fit, or resume from `checkpoint`. Test images take no part in the fit."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    shared = {"validation_fraction": preset.held_out, "checkpoint": checkpoint}
+    is_resumed, start = bool(checkpoint and checkpoint.exists()), time.perf_counter()
+    model = run.model(device=device, **shared).fit(*train)
+    record = {
+        "fit_seconds": None if is_resumed else round(time.perf_counter() - start),
+        "epochs_run": model.n_iter_,
+        "accuracy": model.score(*test),
+    }
+    audited = test.X[: preset.audited]
+    truth, fidelity = _fidelity(model, audited, preset.coalitions)
+    maps = {"ViaSHAP": one_output(model.explain(audited)).values.reshape(truth.shape), "truth": truth}
+
+    rivals = {}
+    if run.fastshap_epochs:
+        shared["checkpoint"] = checkpoint and checkpoint.with_suffix(".fastshap")
+        settings = {"width": run.width, "max_epochs": run.fastshap_epochs, "batch_size": run.batch_size}
+        fastshap = ImageFastShap(model, random_state=0, **settings, **shared).fit(train.X)
+        rivals["FastSHAP"] = fastshap.explain(test.X[: preset.curved])
+        maps["FastSHAP"] = one_output(fastshap.explain(audited)).values.reshape(truth.shape)
+        fidelity["fastshap_cosine"] = cosine(maps["FastSHAP"], truth).mean()
+        shown = {name: each[:GALLERY_IMAGES].round(4).tolist() for name, each in maps.items()}
+        record["gallery"] = {"classes": model.predict(audited[:GALLERY_IMAGES]).tolist(), "maps": shown}
+    curves = model.curves(test.X[: preset.curved], rivals)
+    record["curves"] = {kind: frame.reset_index().to_dict("list") for kind, frame in vars(curves).items()}
+    return record | {name: round(float(figure), 4) for name, figure in fidelity.items()}
+
+
+def _fidelity(model: ViaShapImageClassifier, X: np.ndarray, coalitions: int) -> tuple[np.ndarray, dict[str, float]]:
+    """The true values for the predicted class, and how close the model's are."""
+    players = model.explain(X[:1]).by_patch().shape[1]
+    if players <= 16:
+        first = second = model.audit(X, max_coalitions=2**players)
+    else:
+        first, second = (model.audit(X, max_coalitions=coalitions, tolerance=0, random_state=seed) for seed in (0, 1))
+    values, truth = first.values, (first.truth + second.truth) / 2
+    return truth, {
+        "cosine": cosine(values, truth).mean(),
+        "lowest_cosine": cosine(values, truth).min(),
+        # A flat map already has a high cosine if all patches help. These two figures tell that apart from fidelity.
+        "flat_cosine": cosine(np.ones_like(truth) * truth.mean(1, keepdims=True), truth).mean(),
+        "correlation": cosine(*(each - each.mean(1, keepdims=True) for each in (values, truth))).mean(),
+    } | ({} if first is second else {"truth_agreement": cosine(first.truth, second.truth).mean()})
