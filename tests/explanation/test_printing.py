@@ -83,3 +83,12 @@ def test_scoring_and_reasons_do_not_load_matplotlib():
         "sys.exit('matplotlib' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_table_of_three_classes_has_a_block_for_each(customers):
+    model, X = fitted(customers, "multiclass")
+    e = model.explain(X)
+    np.testing.assert_array_equal(e.to_frame()["low"], e.values[..., 1])
+    assert e.to_frame().attrs["unit"] == "logits"
+    with pytest.raises(IndexError, match="to_frame"):
+        e[:, "age"]

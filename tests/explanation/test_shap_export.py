@@ -61,6 +61,8 @@ def test_shap_draws_the_scatter_of_every_kind_of_column(explained):
     for name in set(explained.feature_names) - {"age", "debt", "plan"}:
         ax = shap.plots.scatter(exported[:, name], show=False)
         assert ax.get_xlabel() == name
+        plt.close("all")
+    assert shap.plots.scatter(exported[:, "age"], color=exported, show=False).get_xlabel() == "age"
 
 
 def test_shap_draws_its_force_plots(explained):

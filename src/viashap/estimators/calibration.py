@@ -1,6 +1,5 @@
 """`model.calibrate`: probabilities that match held-out rates, from values that still add up to the score."""
 
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,6 +9,7 @@ from scipy.special import log_softmax
 
 from viashap.estimators.scorer import Scorer
 from viashap.estimators.targets import check_weights
+from viashap.notices import warn_user
 
 _LEAST_SCALE = 1e-3
 
@@ -64,10 +64,9 @@ def _fit_scale_and_shifts(logits: np.ndarray, labels: np.ndarray, weights: np.nd
     bounds = [(least, None)] + [(None, None)] * len(centre)
     best = minimize(cost, start, jac=True, bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}).x
     if best[0] <= least:
-        warnings.warn(
+        warn_user(
             "The scores do not rank these labels, so calibration has shrunk every value to almost 0. Check that y "
-            "belongs to X.",
-            stacklevel=3,
+            "belongs to X."
         )
     scale = best[0] / spread
     return scale, best[1:] - scale * centre

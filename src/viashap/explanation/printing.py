@@ -46,7 +46,8 @@ def _summary(attributions: "Attributions") -> tuple[list[str], pd.DataFrame | No
     if len(batch) == 1 and has_one_value_a_feature:
         return _one_row(batch, kind)
     lines = [
-        f"{kind} of {count_text(len(batch), 'row')}, in {quantity_of_all(batch)}; values have shape {attributions.shape}",
+        f"{kind} of {count_text(len(batch), 'row')}, in {quantity_of_all(batch)}; "
+        f"values have shape {attributions.shape}",
         f"The base is the score of {batch.base_name}",
     ]
     if not has_one_value_a_feature:

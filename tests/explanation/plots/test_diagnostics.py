@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from viashap import MLP, Exact, ViaShapClassifier
-from viashap.explanation.plots.diagnostics import plot_history
+from viashap import MLP, Exact, ViaShapClassifier, plot_history
 
 
 def legend(ax):
@@ -20,6 +19,8 @@ def test_the_audit_plot_sets_the_models_values_against_the_truth(learned, custom
     pairs = zip(audit.truth.ravel(), audit.values.ravel(), strict=True)
     assert sorted(map(tuple, ax.collections[0].get_offsets())) == sorted(pairs)
     assert f"mean cosine {audit.cosine.mean():.4f}" in ax.get_title("left")
+    assert "the baseline row" in ax.get_title("left")
+    assert "log-odds of 'stay'" in ax.get_xlabel()
 
 
 def test_a_learned_backbone_has_a_curve_for_each_loss(learned):

@@ -27,9 +27,9 @@ def plot_audit(audit: "Audit", ax: Axes | None = None) -> Axes:
     ax.scatter(truth[drawn], values[drawn], 9, LOWERS, alpha=0.5, linewidths=0, rasterized=True)
     title = (
         f"Audit of {count_text(len(audit.index), 'row')}: mean cosine {audit.cosine.mean():.4f}, "
-        f"Spearman {audit.spearman.mean():.4f}, R² {audit.r2.mean():.4f}\nmeasured from {getattr(audit, 'base_name', 'the baseline')}"
+        f"Spearman {audit.spearman.mean():.4f}, R² {audit.r2.mean():.4f}\nmeasured from {audit.base_name}"
     )
-    unit = shorten(getattr(audit, "quantity", "raw score"), 40)
+    unit = shorten(audit.quantity, 40)
     write_title(ax, title, f"true Shapley value by {audit.method}, in {unit}", "the model's value")
     return ax
 
