@@ -11,7 +11,15 @@ import pandas as pd
 
 from viashap.cli.held_out import print_score, split_rows
 from viashap.cli.paths import check_output
-from viashap.cli.training_data import Examples, Roles, check_cells, describe_columns, read_examples, read_target
+from viashap.cli.training_data import (
+    Examples,
+    Roles,
+    check_cells,
+    describe_columns,
+    read_examples,
+    read_target,
+    read_weights,
+)
 from viashap.tables.columns import Category, Column, Quantity
 from viashap.tables.file_options import FileOptions
 from viashap.tables.inference import infer_kind
@@ -124,9 +132,11 @@ def _read_validation(request: FitRequest, columns: list[Column], roles: Roles, t
     if request.validation is None:
         return None
     with TableFile.open(request.validation, [column.name for column in columns], request.options) as file:
-        rows = file.read(columns, [roles.target])
+        has_weights = roles.weight in file.source.names
+        rows = file.read(columns, [roles.target, roles.weight] if roles.weight and has_weights else [roles.target])
         check_cells(file, rows.X, columns)
-        return Examples(rows.X, read_target(file, rows.passed.iloc[:, 0], task))
+        weights = read_weights(file, rows.passed.iloc[:, -1]) if has_weights else None
+        return Examples(rows.X, read_target(file, rows.passed.iloc[:, 0], task), weights)
 
 
 def _estimator(request: FitRequest, roles: Roles, task: str) -> Any:

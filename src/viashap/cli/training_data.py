@@ -61,7 +61,7 @@ def read_examples(file: TableFile, roles: Roles, task: str | None) -> tuple[Exam
     task = "classification" if is_labelled else task or infer_task(frame[roles.target])
     is_number = frame[roles.target].dtype.kind == "f"
     y = read_target(file, (frame if is_number else typed)[roles.target], task)
-    weights = None if roles.weight is None else _read_weights(file, frame[roles.weight])
+    weights = None if roles.weight is None else read_weights(file, frame[roles.weight])
     return Examples(frame[features], y, weights), task
 
 
@@ -130,7 +130,7 @@ def _numbers(file: TableFile, column: pd.Series) -> np.ndarray:
         return Quantity(str(column.name), "number").read(as_table(pd.DataFrame(cells)).columns[0])
 
 
-def _read_weights(file: TableFile, column: pd.Series) -> np.ndarray:
+def read_weights(file: TableFile, column: pd.Series) -> np.ndarray:
     weights = _numbers(file, column)
     with file.locating(column):
         for row in np.flatnonzero(~(weights >= 0))[:1]:
