@@ -20,7 +20,7 @@ def cell_text(cell: Any) -> str:
         return f"{pd.Timestamp(cell):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
     if isinstance(cell, float | np.floating):
         # No thousands mark: the cell may be a year.
-        return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:.6g}"
+        return f"{cell:.0f}" if 1e5 <= abs(float(cell)) < 1e15 else f"{cell:.6g}"
     return str(cell)
 
 

@@ -77,7 +77,7 @@ def _place_numbers(ax: Axes, column: ShownColumn, jitter: np.ndarray) -> tuple[n
     """Numbers or times along the axis, and the missing in a strip to their right."""
     lower, upper = np.nanpercentile(column.numbers, [5, 95])
     near = np.abs(column.numbers - lower) <= _FAR * (upper - lower) if lower < upper else ~column.is_missing
-    far = np.count_nonzero(~near & ~column.is_missing)
+    far = int(np.count_nonzero(~near & ~column.is_missing))
     x = column.numbers.clip(column.numbers[near].min(), column.numbers[near].max())
     if column.kind == "time":
         x = x / _SECONDS_A_DAY + dates.date2num(np.datetime64("1970-01-01"))

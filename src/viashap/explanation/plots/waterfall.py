@@ -40,8 +40,8 @@ def plot_waterfall(explanation: "Explanation", ax: Axes | None, output: Any, top
     span = np.ptp(levels) or max(abs(base), 1.0)
     ax.set_xlim(levels.min() - 0.04 * span, levels.max() + 0.2 * span)
     name_rows(ax, [f"base: {row.base_name}", *names, "score"])
-    for label in ax.get_yticklabels()[:: len(levels)]:
-        label.set_fontweight("bold")
+    for end in ax.get_yticklabels()[:: len(levels)]:
+        end.set_fontweight("bold")
 
     label, probability = shorten(repr(chosen.labels[0]), 30), row_probability(row, chosen)
     outcome = (
