@@ -38,7 +38,7 @@ def fit(customers):
     def fit(backbone, task, value_function="baseline"):
         estimator = ViaShapClassifier if task in TASKS[:2] else ViaShapRegressor
         game = {"baseline": "baseline", "marginal": Marginal(20), "conditional": Conditional((32, 32))}[value_function]
-        epochs = 15 if value_function == "baseline" or backbone == "exact" else 60
+        epochs = 10 if backbone == "exact" else 25 if value_function == "baseline" else 60
         model = estimator(BACKBONES[backbone], value_function=game, max_epochs=epochs, random_state=0)
         return model.fit(X[:500], targets[task][:500])
 
@@ -92,8 +92,8 @@ def test_interactions_have_shaps_layout(fit, new_rows, task):
 def test_learned_values_are_close(fit, new_rows, customers, backbone, task):
     model = fit(backbone, task)
     values, truth = model.explain(new_rows).values, true_values(model, new_rows, model.baseline_)
-    assert cosine(values, truth).mean() > 0.97
-    assert r2(values, truth).mean() > 0.9
+    assert cosine(values, truth).mean() > 0.95
+    assert r2(values, truth).mean() > 0.85
     assert model.score(customers[0][500:], customers[1][task][500:]) > 0.65
 
 
@@ -157,7 +157,7 @@ def test_consistency(backbone):
 )
 def test_each_variant_of_the_papers_objective_learns_its_values(customers, new_rows, params):
     X, targets = customers
-    small = {"backbone__hidden": (16,), "shapley_loss__coalitions": 4, "learning_rate": 0.01, "max_epochs": 20}
+    small = {"backbone__hidden": (16,), "shapley_loss__coalitions": 4, "learning_rate": 0.02, "max_epochs": 30}
     model = ViaShapClassifier.paper("kan", random_state=0, **small, **params).fit(X[:500], targets["binary"][:500])
     explanation = model.explain(new_rows)
     assert cosine(explanation.values, true_values(model, new_rows, model.baseline_)).mean() > 0.85

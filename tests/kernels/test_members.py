@@ -16,7 +16,7 @@ def build(outputs, directions=(0, 0, 0, 0)):
         grid = Grid.fit(x, [0, 4, 0, 0], 6)
         columns = Columns(grid, grid.frequency(x), torch.tensor([False, True, False, False]), torch.tensor(directions))
         kind = Kind(blocks=2, width=3, scale=1.0, ramps=2.0, spread=2.0, jagged_blocks=1)
-        members = Members(kind, columns, [[[0, 1, 2], [1, 3]], [[2], [0, 1, 3]]], torch.randn(outputs))
+        members = Members(kind, columns, [[[0, 1, 2], [1, 3]], [[2], [0, 1, 3]]], outputs)
         for parameter in members.parameters():
             parameter.data += 0.1 * torch.randn_like(parameter)
         return x, members, Batch(*grid(x), torch.rand(2, 70) < 0.8, members.keep, torch.tensor([0, 5, 9, 2]))
@@ -51,4 +51,4 @@ def test_a_merged_network_scores_as_its_members_do():
     x, members, _ = build(3, directions=(0, 0, 0, -1))
     with torch.no_grad():
         mean = members.eval()(x, torch.ones(2, 70, dtype=torch.bool)).mean(0)
-    np.testing.assert_allclose(merge([(0.25, members), (0.5, members)], is_centred=False)(x), 0.75 * mean, atol=1e-5)
+    np.testing.assert_allclose(merge([(0.25, members), (0.5, members)], torch.ones(3), is_centred=False)(x), 1 + 0.75 * mean, atol=1e-5)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from viashap.estimators.tagged_json import decode_json as decode_json
 from viashap.estimators.tagged_json import encode_json as encode_json
@@ -20,6 +22,7 @@ from viashap.settings import check_float32
 FORMAT_VERSION = 1
 
 _MOST_HEADER_BYTES = 100_000_000  # safetensors reads no more
+_SPARE_FACTOR, _SPARE_NUMBERS = 4, 2**22  # for the buffers that a module derives rather than stores
 _UNSIGNED = b"0" * 64
 _CHECKSUM_KEY = b'"sha256":"'
 
@@ -69,20 +72,38 @@ def read_model_file(path: str | os.PathLike[str]) -> tuple[str, dict[str, Tensor
 
 
 def restore(build: Callable[[], Module], tensors: Mapping[str, Tensor], prefix: str) -> Module:
-    """Build a module from the tensors whose names start with `prefix`. Shapes are checked before it allocates."""
+    """Build a module from the tensors whose names start with `prefix`, in about as much memory as they take."""
     stored = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-    with torch.device("meta"):
-        expected = build().state_dict()
+    with seeded(0), _Allowance(_SPARE_FACTOR * sum(map(Tensor.numel, stored.values())) + _SPARE_NUMBERS):
+        module = build()
+    expected = module.state_dict()
     for name in sorted(expected.keys() | stored.keys()):
         wanted, found = ((each[name].dtype, *each[name].shape) if name in each else None for each in (expected, stored))
         if wanted != found:
             raise ValueError(f"the tensor {prefix}{name} should be {wanted}, and is {found}")
         if stored[name].is_floating_point() and not stored[name].isfinite().all():
             raise ValueError(f"the tensor {prefix}{name} is not finite")
-    with seeded(0):
-        module = build()
     module.load_state_dict(stored)
     return module.eval()
+
+
+class _Allowance(TorchFunctionMode):
+    """Refuses a new tensor before it is made, once this thread has asked for more than `numbers` in all.
+
+    A trial on torch's meta device would do, but that imports its compiler, which takes seconds and writes to disk.
+    """
+
+    def __init__(self, numbers: int) -> None:
+        super().__init__()
+        self.left = numbers
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn):
+            shape = args or (kwargs["size"],)
+            self.left -= abs(math.prod(map(int, shape[0] if isinstance(shape[0], tuple | list) else shape)))
+            if self.left < 0:
+                raise ValueError("its header describes a larger network than its tensors hold")
+        return function(*args, **kwargs or {})
 
 
 def _read_header(file: BinaryIO) -> tuple[bytes, dict[str, str]]:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def sample_coalitions(rows: int, count: int, players: int, generator: torch.Generator) -> Tensor:
-    """Boolean (rows, count, players), on the generator's device. Each odd coalition is the complement of the one before.
+    """Boolean (rows, count, players), on the generator's device. Each odd coalition complements the one before.
 
     The size k has weight 1/(k(n − k)), and the members are uniform. One player has no proper coalition, so it gets
     the full and the empty one.

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from viashap.kernels.cosine_units import Cells, Seats, Units, quadrature
+from viashap.kernels.cosine_units import Cells, Seats, Units
 from viashap.kernels.knots import interpolate
+from viashap.kernels.quadrature import quadrature
 
 
 class Rank(NamedTuple):

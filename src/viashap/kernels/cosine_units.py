@@ -3,14 +3,13 @@
 `docs/method.md` derives the closed form. `cosine_twin` computes the same in torch.
 """
 
-import math
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from viashap.kernels.lane_math import Lanes, add_to, cos, scratch, sin, wrap, wrapped_cos, wrapped_sin
-from viashap.kernels.lanes import LANES, largest, load, magnitude, splat, store, total
+from viashap.kernels.lane_math import TURNS, Lanes, add_to, cos, half_cos, half_sin, scratch, wrap
+from viashap.kernels.lanes import LANES, load, splat, store, total
+from viashap.kernels.quadrature import four_seats, many_seats
 from viashap.kernels.runtime import inline, kernel
 
 
@@ -32,6 +31,8 @@ class Seats(NamedTuple):
 
     column_player: Any
     slot_seat: Any
+    slots: Any  # ordered by seat
+    seat_start: Any  # a seat's first entry in `slots`
     seat_player: Any
     block_start: Any  # a block's first seat
 
@@ -41,26 +42,8 @@ class Cells(NamedTuple):
     share: Any
 
 
-# Gauss–Legendre with q positive nodes errs by at most (32/15) M ρ^(2 − 4q) / (ρ² − 1) on [0, 1], where M bounds the
-# integrand on the Bernstein ellipse ρ (Trefethen, Approximation Theory and Approximation Practice, theorem 19.3).
-# On the ellipse whose minor half-axis is α, log M ≤ α² Σ sin² / 2 + α (|Σ sin·cos| + 1/2).
-_ALPHA = 3.0
-_RHO = _ALPHA + math.hypot(_ALPHA, 1)
-_TOLERANCE = 1e-7  # on an integral of at most 1: the size of float32's own rounding
-_NODES_PER_LOG = 1 / (4 * math.log(_RHO))
-_LOG_MARGIN = _ALPHA / 2 + math.log(32 / 15 * _RHO**2 / (_RHO**2 - 1) / _TOLERANCE)
-
 _TILE_FLOATS = 2**16  # a tile's sums stay in the second-level cache, while a block's tables stay in the first
-
-
-@cache
-def quadrature(most_seats: int) -> np.ndarray:
-    """`[q, :q]` holds the q positive nodes of the 2q-point rule with their weights. It is exact up to 4q seats."""
-    most = max(1, math.ceil(most_seats / 4))
-    rules = np.zeros((most + 1, most, 2))
-    for count in range(1, most + 1):
-        rules[count, :count] = np.transpose(np.polynomial.legendre.leggauss(2 * count))[count:]
-    return rules
+_GROUP_FLOATS = 2**12
 
 
 @inline
@@ -80,13 +63,13 @@ def _additive(units: Units, column: int, cells: Cells, b: int, output: int) -> f
 
 
 @kernel
-def add_scores(first: int, last: int, units: Units, cells: Cells, scores: np.ndarray) -> None:
+def add_scores(units: Units, cells: Cells, scores: np.ndarray) -> None:
     """Add the units' and the additive term's part to `scores` (B, O)."""
-    outputs = scores.shape[1]
-    tile = max(1, min(last - first, 256, _TILE_FLOATS // (outputs * LANES)))
+    size, outputs = scores.shape
+    tile = max(1, min(size, 256, _TILE_FLOATS // (outputs * LANES)))
     sums, angles = scratch(tile * outputs * LANES), scratch(tile * LANES)
-    for start in range(first, last, tile):
-        rows = min(tile, last - start)
+    for start in range(0, size, tile):
+        rows = min(tile, size - start)
         sums[:] = 0
         for block in range(len(units.phase)):
             for b in range(rows):
@@ -107,99 +90,94 @@ def add_scores(first: int, last: int, units: Units, cells: Cells, scores: np.nda
 
 
 @inline
-def _seat_angles(angles: np.ndarray, units: Units, seats: Seats, block: int, cells: Cells, b: int) -> None:
-    first = seats.block_start[block]
-    for seat in range(seats.block_start[block + 1] - first):
-        store(angles, seat * LANES, splat(0))
-    for slot in range(units.block_start[block], units.block_start[block + 1]):
-        add_to(angles, (seats.slot_seat[np.uint64(slot)] - first) * LANES, _psi(units, slot, cells, b))
-
-
-@inline
-def _unit_values(
-    values: np.ndarray,
-    count: int,
-    theta: Lanes,
-    angles: np.ndarray,
-    reference: np.ndarray,
-    sines: np.ndarray,
-    cosines: np.ndarray,
-    rules: np.ndarray,
+def _seat_angles(
+    angles: np.ndarray, units: Units, seats: Seats, seat: int, cells: Cells, start: int, rows: int
 ) -> None:
-    """The Shapley values of one block's 16 games cos(θ + Σ_S a), with a = angles − reference."""
-    squares, products, halves = splat(0), splat(0), splat(0)
-    for seat in range(count):
-        half = wrap((load(angles, seat * LANES) - load(reference, seat * LANES)) * 0.5)
-        sine, cosine = wrapped_sin(half), wrapped_cos(half)
-        store(sines, seat * LANES, sine)
-        store(cosines, seat * LANES, cosine)
-        store(values, seat * LANES, splat(0))
-        halves += half
-        squares += sine * sine
-        products += sine * cosine
-    nodes = (count + 3) // 4
-    if nodes > 3:
-        log_bound = largest(squares * (_ALPHA**2 / 2) + magnitude(products) * _ALPHA)
-        nodes = min(nodes, math.ceil((log_bound + _LOG_MARGIN) * _NODES_PER_LOG))
-    common = sin(theta + halves) * -2
-    for node in range(nodes):
-        s = splat(rules[nodes, node, 0])
-        real, imaginary = splat(1), splat(0)
+    """Σ ψ over a seat's slots, for `rows` rows."""
+    first, last = seats.seat_start[seat], seats.seat_start[seat + 1]
+    for b in range(rows):
+        store(angles, b * LANES, _psi(units, seats.slots[first], cells, start + b))
+    for slot in seats.slots[first + 1 : last]:
+        for b in range(rows):
+            add_to(angles, b * LANES, _psi(units, slot, cells, start + b))
+
+
+@kernel
+def _add_unit_values(
+    sums: np.ndarray, units: Units, seats: Seats, rules: np.ndarray, cells: Cells, start: int, references: Cells, z: int
+) -> None:
+    """Add each unit's values against reference `z` to `sums` (rows, players, O, 16), for the rows from `start`."""
+    rows, players, outputs, _ = sums.shape
+    most = 4 * rules.shape[1] * LANES
+    group = min(rows, max(1, _GROUP_FLOATS // most))
+    reference, angles, middles, pairs = scratch(most), scratch(group * LANES), scratch(group * LANES), scratch(4 * most)
+    sines, cosines, values = scratch(group * most), scratch(group * most), scratch(group * most)
+    for block in range(len(units.phase)):
+        first_seat = seats.block_start[block]
+        count, theta = seats.block_start[block + 1] - first_seat, load(units.phase, block * LANES) * TURNS
+        padded = max(4, count + count % 2)
         for seat in range(count):
-            c, i = load(cosines, seat * LANES), load(sines, seat * LANES) * s
-            real, imaginary = real * c - imaginary * i, real * i + imaginary * c
-        weight = common * rules[nodes, node, 1]
-        real, imaginary = real * weight, imaginary * weight
-        # Dividing a factor back out is safe: its modulus is at least s, and no node is 0.
-        for seat in range(count):
-            c, sine = load(cosines, seat * LANES), load(sines, seat * LANES)
-            i = sine * s
-            add_to(values, seat * LANES, sine * (real * c + imaginary * i) / (c * c + i * i))
+            _seat_angles(angles, units, seats, first_seat + seat, references, z, 1)
+            store(reference, seat * LANES, load(angles, 0))
+            theta = wrap(theta + load(angles, 0) * TURNS)  # a large sum would round coarsely
+        for b in range(group):
+            for seat in range(count, padded):  # a factor of 1
+                store(sines, (b * padded + seat) * LANES, splat(0))
+                store(cosines, (b * padded + seat) * LANES, splat(1))
+        # Each step runs over a group of rows, which do not wait on each other.
+        for first in range(0, rows, group):
+            size = min(group, rows - first)
+            for b in range(size):
+                store(middles, b * LANES, splat(0))
+            for seat in range(count):
+                _seat_angles(angles, units, seats, first_seat + seat, cells, start + first, size)
+                for b in range(size):
+                    # Wrapping a by whole turns changes no coalition's worth.
+                    a = wrap((load(angles, b * LANES) - load(reference, seat * LANES)) * TURNS)
+                    add_to(middles, b * LANES, a)
+                    store(sines, (b * padded + seat) * LANES, half_sin(a))
+                    store(cosines, (b * padded + seat) * LANES, half_cos(a))
+            for b in range(size):
+                half = half_sin(wrap(load(middles, b * LANES) * 0.5 + (theta - 0.25)))
+                store(middles, b * LANES, 4 * half * half - 2)  # −2 sin(θ + A/2)
+            for b in range(size):
+                if padded == 4:
+                    four_seats(values, sines, cosines, b * padded * LANES, load(middles, b * LANES))
+                else:
+                    many_seats(
+                        values, sines, cosines, b * padded * LANES, padded, load(middles, b * LANES), rules, pairs
+                    )
+            for seat in range(count):
+                for o in range(outputs):
+                    readout = load(units.readout, (block * outputs + o) * LANES)
+                    into = (first * players + seats.seat_player[first_seat + seat]) * outputs + o
+                    for b in range(size):
+                        add_to(
+                            sums,
+                            (into + b * players * outputs) * LANES,
+                            load(values, (b * padded + seat) * LANES) * readout,
+                        )
 
 
 @kernel
 def add_values(
-    first: int,
-    last: int,
-    units: Units,
-    seats: Seats,
-    rules: np.ndarray,
-    cells: Cells,
-    references: Cells,
-    values: np.ndarray,
+    units: Units, seats: Seats, rules: np.ndarray, cells: Cells, references: Cells, values: np.ndarray
 ) -> None:
     """Add to `values` (B, players, O) the Shapley values, averaged over the reference rows."""
-    _, players, outputs = values.shape
+    size, players, outputs = values.shape
     population = references.row.shape[1]
-    size = players * outputs * LANES
-    tile = max(1, min(last - first, _TILE_FLOATS // size))
-    most = 4 * rules.shape[1] * LANES
-    sums, own, angles, reference = scratch(tile * size), scratch(most), scratch(most), scratch(most)
-    sines, cosines = scratch(most), scratch(most)
-    for start in range(first, last, tile):
-        rows = min(tile, last - start)
+    tile = max(1, min(size, _TILE_FLOATS // (players * outputs * LANES)))
+    sums = scratch(tile * players * outputs * LANES).reshape(tile, players, outputs, LANES)
+    for start in range(0, size, tile):
+        rows = min(tile, size - start)
         for z in range(population):
-            for block in range(len(units.phase)):
-                first_seat = seats.block_start[block]
-                count = seats.block_start[block + 1] - first_seat
-                _seat_angles(reference, units, seats, block, references, z)
-                theta = load(units.phase, block * LANES)
-                for seat in range(count):
-                    theta = 2 * wrap((theta + load(reference, seat * LANES)) * 0.5)  # a large sum would round coarsely
-                for b in range(rows):
-                    _seat_angles(angles, units, seats, block, cells, start + b)
-                    _unit_values(own, count, theta, angles, reference, sines, cosines, rules)
-                    for o in range(outputs):
-                        readout = load(units.readout, (block * outputs + o) * LANES)
-                        for seat in range(count):
-                            at = b * size + (seats.seat_player[np.uint64(first_seat + seat)] * outputs + o) * LANES
-                            add_to(sums, at, load(own, seat * LANES) * readout)
+            _add_unit_values(sums[:rows], units, seats, rules, cells, start, references, z)
             # Emptied for each reference, so that a large population adds up in float64.
             for b in range(rows):
                 for column in range(len(cells.row)):
+                    player = seats.column_player[column]
                     for o in range(outputs):
-                        player = seats.column_player[column]
-                        at = b * size + (player * outputs + o) * LANES
+                        at = ((b * players + player) * outputs + o) * LANES
                         gap = _additive(units, column, cells, start + b, o) - _additive(units, column, references, z, o)
                         values[start + b, player, o] += (total(load(sums, at)) + gap) / population
                         store(sums, at, splat(0))

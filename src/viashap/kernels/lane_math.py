@@ -1,17 +1,28 @@
 """Functions of 16 floats at a time. The library's own `sin` and `exp` would stay scalar calls."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from viashap.kernels.lanes import LANES, load, maximum, minimum, nearest, power_of_two, store
 from viashap.kernels.runtime import inline, kernel
 
 Lanes = Any
 
-_PI_HIGH = 3.140625  # few enough bits that its whole multiples are exact
-_PI_LOW = math.pi - _PI_HIGH
+TURNS = 1 / (2 * math.pi)  # in a radian
+
+
+def _polynomial(function: Callable[[np.ndarray], np.ndarray], degree: int) -> tuple[float, ...]:
+    """Coefficients in r² of a near-minimax fit to an even function of r on [−1/2, 1/2]."""
+    fit = Chebyshev.interpolate(lambda squared: function(np.sqrt(squared)), degree, [0, 0.25])
+    return tuple(fit.convert(kind=Polynomial).coef.tolist())
+
+
+_S0, _S1, _S2, _S3, _S4 = _polynomial(lambda r: np.sin(np.pi * r) / r, 4)
+_C1, _C2, _C3, _C4 = _polynomial(lambda r: (np.cos(np.pi * r) - 1) / r**2, 3)
 
 
 @kernel
@@ -28,34 +39,33 @@ def add_to(target: np.ndarray, position: int, value: Lanes) -> None:
 
 
 @inline
-def wrap(x: Lanes) -> Lanes:
-    """x less the nearest multiple of π."""
-    turns = nearest(x * (1 / math.pi))
-    return x - turns * _PI_HIGH - turns * _PI_LOW
+def wrap(turns: Lanes) -> Lanes:
+    """The same angle in [−1/2, 1/2] turns."""
+    return turns - nearest(turns)
 
 
 @inline
-def wrapped_sin(x: Lanes) -> Lanes:
-    """Within 2e-7 on [−π/2, π/2]."""
-    s = x * x
-    return x + x * s * (-1 / 6 + s * (1 / 120 + s * (-1 / 5040 + s * (1 / 362880 - s * (1 / 39916800)))))
+def half_sin(wrapped: Lanes) -> Lanes:
+    """The sine of half a wrapped angle, within 2e-7."""
+    s = wrapped * wrapped
+    return wrapped * (_S0 + s * (_S1 + s * (_S2 + s * (_S3 + s * _S4))))
 
 
 @inline
-def wrapped_cos(x: Lanes) -> Lanes:
-    s = x * x
-    return 1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s * (1 / 40320 + s * (-1 / 3628800 + s * (1 / 479001600))))))
+def half_cos(wrapped: Lanes) -> Lanes:
+    s = wrapped * wrapped
+    return 1 + s * (_C1 + s * (_C2 + s * (_C3 + s * _C4)))
 
 
 @inline
 def sin(x: Lanes) -> Lanes:
-    half = wrap(x * 0.5)
-    return 2 * wrapped_sin(half) * wrapped_cos(half)
+    wrapped = wrap(x * TURNS)
+    return 2 * half_sin(wrapped) * half_cos(wrapped)
 
 
 @inline
 def cos(x: Lanes) -> Lanes:
-    half = wrapped_sin(wrap(x * 0.5))
+    half = half_sin(wrap(x * TURNS))
     return 1 - 2 * half * half
 
 

@@ -11,7 +11,7 @@ _SEEDING = threading.RLock()
 
 
 class ShapleyNetwork(nn.Module):
-    """`attribute` gives the values, and the score is `bias` plus their sum. An input of zeros has every player absent."""
+    """`attribute` gives the values, and the score is `bias` plus their sum. In an input, 0 means absent."""
 
     bias: Tensor
     absent_is_zero: bool = False  # by construction, an absent player's value is 0 and so v(∅) = bias

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from viashap.kernels.cosine_twin import Rank, pair_interactions, ranks, scores_twin, values_twin
-from viashap.kernels.cosine_units import Cells, Seats, Units, add_scores, add_values, quadrature
+from viashap.kernels.cosine_units import Cells, Seats, Units, add_scores, add_values
 from viashap.kernels.knots import locate_arrays
 from viashap.kernels.lanes import LANES
+from viashap.kernels.quadrature import quadrature
 from viashap.kernels.runtime import array, use_kernel
 from viashap.networks.base import ShapleyNetwork
 from viashap.networks.grid import Grid
@@ -56,7 +57,7 @@ class ExactNetwork(ShapleyNetwork):
         if not use_kernel(x):
             return self._in_parts(x, lambda cells: self.bias + scores_twin(self._units(), self._ranks, cells))
         scores = np.tile(array(self.bias).astype(float), (len(x), 1))
-        add_scores(0, len(x), self._unit_arrays, self._locate(x), scores)
+        add_scores(self._unit_arrays, self._locate(x), scores)
         return torch.from_numpy(scores)
 
     def attribute(self, x: Tensor, reference: Tensor | None = None, players: np.ndarray | None = None) -> Tensor:
@@ -65,7 +66,7 @@ class ExactNetwork(ShapleyNetwork):
             return self._mean_over(values_twin, x, reference, players)
         seats = self._own_seats if players is None else self._seats(players)
         values = np.zeros((len(x), seats.column_player.max() + 1, len(self.bias)))
-        add_values(0, len(x), self._unit_arrays, seats, self._rules, self._locate(x), self._locate(reference), values)
+        add_values(self._unit_arrays, seats, self._rules, self._locate(x), self._locate(reference), values)
         return torch.from_numpy(values)
 
     def interactions(self, x: Tensor, reference: Tensor | None = None, players: np.ndarray | None = None) -> Tensor:
@@ -111,7 +112,8 @@ class ExactNetwork(ShapleyNetwork):
         columns = np.array([column for each in self.block_columns for column in each], dtype=np.int64)
         keys, slot_seat = np.unique(block * len(players) + players[columns], return_inverse=True)
         block_start = np.searchsorted(keys // len(players), np.arange(len(self.block_columns) + 1))
-        return Seats(players.astype(np.int64), slot_seat, keys % len(players), block_start)
+        slots, seat_start = np.argsort(slot_seat, kind="stable"), np.append(0, np.bincount(slot_seat).cumsum())
+        return Seats(players.astype(np.int64), slot_seat, slots, seat_start, keys % len(players), block_start)
 
     @cached_property
     def _own_seats(self) -> Seats:
@@ -123,7 +125,7 @@ class ExactNetwork(ShapleyNetwork):
 
     @cached_property
     def _rules(self) -> np.ndarray:
-        return quadrature(max(map(len, self.block_columns), default=1))
+        return quadrature(max(map(len, self.block_columns), default=1)).astype(np.float32)
 
     @cached_property
     def _ranks(self) -> list[Rank]:

@@ -20,10 +20,10 @@ class Kind:
     """How a member is shaped and regularised. Under Adam, a factor on a weight is also a factor on its rate."""
 
     blocks: int  # of 16 units
-    width: int  # the most columns that a block sees
     scale: float  # of ψ: small keeps the cosines near their linear range
     ramps: float  # of ψ's ramps, against its smooth part
-    spread: float  # of the first angles, before `scale`
+    width: int = 128  # the most columns that a block sees
+    spread: float = 1.0  # of the first angles, before `scale`
     jagged_blocks: int = 0  # these give each knot a free value, for spikes at single values
     by_rank: float = 1.0  # the smooth part starts as the column's rank (1) or its z-score (0)
     shape_rate: float = 1.0  # of the smooth part's own ramps, which a member's units share
@@ -31,7 +31,7 @@ class Kind:
     narrowing: float = 1.0  # ψ shrinks as (8 / width) to this power
     levels: float = 0.5  # of ψ for a level, or for missing
     readout: float = 1.0
-    dropout: float = 0.3
+    dropout: float = 0.2
     swaps: float = 0.0  # the share of cells taken from another row in training
     weight_decay: float = 0.1
     learning_rate: float = 0.01
@@ -91,9 +91,8 @@ class Members(nn.Module):
     row_columns: Tensor
     row_starts: Tensor
     keep: Tensor
-    first_bias: Tensor
 
-    def __init__(self, kind: Kind, columns: Columns, block_columns: list[list[list[int]]], bias: Tensor) -> None:
+    def __init__(self, kind: Kind, columns: Columns, block_columns: list[list[list[int]]], outputs: int) -> None:
         super().__init__()
         self.kind, self.grid = kind, columns.grid
         self.blocks = [block for member in block_columns for block in member]
@@ -104,13 +103,12 @@ class Members(nn.Module):
         for name, tensor in fixed.items():
             self.register_buffer(name, tensor, persistent=False)
 
-        members, outputs, spread = len(block_columns), len(bias), kind.spread / math.sqrt(width)
+        members, spread = len(block_columns), kind.spread / math.sqrt(width)
         self.steps = nn.Parameter(torch.randn(int(wiring.slot_start[-1]), LANES) * spread)
         self.slope = nn.Parameter(torch.randn(len(wiring.slot_column), LANES) * spread)
         self.phase = nn.Parameter(torch.rand(len(self.blocks), LANES) * 2 * math.pi)
         self.readout = nn.Parameter(torch.randn(len(self.blocks), outputs, LANES) * 0.1)
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
-        self.register_buffer("first_bias", bias, persistent=False)  # apart, so that weight decay spares it
         self.column_scale = nn.Parameter(torch.zeros(members, len(self.grid.sizes)))
         self.smooth_steps = nn.Parameter(torch.zeros(members, len(self.grid.knots)))
         self.monotone = MonotoneTerm(columns, members * outputs) if columns.directions.any() else None
@@ -129,7 +127,7 @@ class Members(nn.Module):
         scores = member_scores(self.wiring(), self.weights(), Batch(row, share, used, keep, keep_start))
         if self.monotone is not None:
             scores = scores + self.monotone(row, share).unflatten(1, (len(used), -1)).transpose(0, 1)
-        return scores + self.bias + self.first_bias
+        return scores + self.bias
 
     def wiring(self) -> Wiring:
         return Wiring(*(self._buffers[name] for name in Wiring._fields))
@@ -145,16 +143,17 @@ class Members(nn.Module):
 
 
 @torch.no_grad()
-def merge(ensemble: list[tuple[float, Members]], is_centred: bool) -> ExactNetwork:
-    """One network whose score is the weighted sum of each kind's mean score."""
+def merge(ensemble: list[tuple[float, Members]], constant: Tensor, is_centred: bool) -> ExactNetwork:
+    """One network whose score is `constant` plus the weighted sum of each kind's mean score."""
     grid, outputs = ensemble[0][1].grid, ensemble[0][1].bias.shape[-1]
     network = ExactNetwork(grid.sizes, [block for _, members in ensemble for block in members.blocks], outputs)
     network.grid.knots.copy_(grid.knots)
     network.tables.copy_(torch.cat([tables(members.wiring(), members.weights()) for _, members in ensemble]))
     network.phase.copy_(torch.cat([members.phase for _, members in ensemble]))
     network.readout.copy_(torch.cat([each.weights().readout * (weight / len(each.bias)) for weight, each in ensemble]))
+    network.bias.copy_(constant)
     for weight, members in ensemble:
-        network.bias += weight * (members.bias.mean((0, 1)) + members.first_bias)
+        network.bias += weight * members.bias.mean((0, 1))
         if members.monotone is not None:
             for table in members.monotone.table().split(
                 outputs, 1

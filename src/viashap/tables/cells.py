@@ -97,6 +97,10 @@ def distinct(cells: Cells) -> tuple[np.ndarray, list[Any]]:
     if len(cells) > 1:
         try:
             positions, different = pd.factorize(cells)
+            if cells.dtype == object and pd.api.types.infer_dtype(cells).startswith("mixed"):
+                # True equals 1, and pandas keeps whichever comes first. The order of rows must not decide.
+                flags = {cell: cell for cell in cells if isinstance(cell, bool | np.bool_)}
+                different = [flags.get(cell, cell) for cell in different]
             return np.where(positions < 0, len(different), positions), [*different, None]
         except (LookupError, NotImplementedError, TypeError, ValueError):
             pass  # pandas cannot hash some cell, or this type of array; reading each cell will say what is wrong

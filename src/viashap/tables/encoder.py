@@ -38,7 +38,7 @@ class Encoder:
         return encoder
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"columns": [asdict(column) for column in self.columns], "has_names": self.has_names}
 
     @cached_property
     def names(self) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from viashap.limits import MAX_LEVELS
 from viashap.notices import warn_user
-from viashap.tables.cells import as_level, as_number, as_time, distinct
+from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, distinct
 from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
 from viashap.tables.table import Cells
 
@@ -63,8 +63,10 @@ def centre_and_scale(values: np.ndarray, weights: np.ndarray) -> tuple[float, fl
         by_rows = np.quantile(distance[distance > 0], 0.98, method="inverted_cdf", weights=mass[distance > 0])
         reach = by_rows if reach / _PLACEHOLDER_RATIO > by_rows else reach
         usual = distance / reach <= _OUTLIER_REACH
-        low = max(different[0], middle - _OUTLIER_REACH * reach)
-        high = min(different[-1], middle + _OUTLIER_REACH * reach)
+        # A placeholder need only stay apart from the measured values; a long tail keeps more of its length.
+        measured = different[distance / reach <= _PLACEHOLDER_RATIO]
+        low = max(different[0], measured[0] - reach, middle - _OUTLIER_REACH * reach)
+        high = min(different[-1], measured[-1] + reach, middle + _OUTLIER_REACH * reach)
     offsets = different[usual] / reach - middle / reach  # in units of `reach`, so that no square overflows
     mean = np.average(offsets, weights=mass[usual])
     deviation = np.sqrt(np.average((offsets - mean) ** 2, weights=mass[usual]))
@@ -116,6 +118,9 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
         counts[as_level(cell)] += int(count)
     has_missing = counts.pop(None, 0) > 0
     has_absent = counts.pop(ABSENT_LEVEL, 0) > 0
+    for flag in ("True", "False"):
+        if counts[flag]:
+            counts[flag] += counts.pop(BOOLEAN_TWINS[flag], 0)
     counts = +counts
     is_id = len(counts) > _ID_LEVELS and len(counts) > counts.total() / 2
     is_typed = is_chosen or isinstance(cells.dtype, pd.CategoricalDtype)

@@ -51,7 +51,7 @@ class Checkpoint:
                 raise zipfile.BadZipFile
             file.seek(0)
             content = torch.load(file, map_location="cpu", weights_only=True)
-            return {name: content[name] for name in self._content}
+            return {name: dict(content)[name] for name in self._content}
         except _UNREADABLE as error:
             raise ValueError(
                 f"{self.path} is damaged, or is not a viashap checkpoint. Delete it, or choose another path."

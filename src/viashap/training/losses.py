@@ -32,7 +32,7 @@ class ShapleyLoss(Settings):
         squared error.
     """
 
-    beta: float = 1.0
+    beta: float = 2.0
     coalitions: int = 2
     pair_difference: bool = True
     efficiency: bool = True

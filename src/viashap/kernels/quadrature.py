@@ -1,0 +1,127 @@
+"""The Shapley values of 16 product games at once, by Gauss–Legendre quadrature."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from viashap.kernels.lane_math import Lanes
+from viashap.kernels.lanes import LANES, largest, load, load_one, magnitude, splat, store
+from viashap.kernels.runtime import inline
+
+# Gauss–Legendre with q positive nodes errs by at most (32/15) M ρ^(2 − 4q) / (ρ² − 1) on [0, 1], where M bounds the
+# integrand on the Bernstein ellipse ρ (Trefethen, Approximation Theory and Approximation Practice, theorem 19.3).
+# On the ellipse whose minor half-axis is α, log M ≤ α² Σ sin² / 2 + α (|Σ sin·cos| + 1/2).
+_ALPHA = 3.0
+_RHO = _ALPHA + math.hypot(_ALPHA, 1)
+_TOLERANCE = 1e-6  # on an integral of at most 1
+_NODES_PER_LOG = 1 / (4 * math.log(_RHO))
+_LOG_MARGIN = _ALPHA / 2 + math.log(32 / 15 * _RHO**2 / (_RHO**2 - 1) / _TOLERANCE)
+
+
+@cache
+def quadrature(most_seats: int) -> np.ndarray:
+    """`[q, :q]` holds the q positive nodes of the 2q-point rule with their weights. It is exact up to 4q seats."""
+    most = max(1, math.ceil(most_seats / 4))
+    rules = np.zeros((most + 1, most, 2))
+    for count in range(1, most + 1):
+        rules[count, :count] = np.transpose(np.polynomial.legendre.leggauss(2 * count))[count:]
+    return rules
+
+
+@inline
+def _node_count(sines: np.ndarray, cosines: np.ndarray, origin: int, count: int) -> int:
+    exact = (count + 3) // 4
+    if exact <= 3:
+        return exact
+    squares, products = splat(0), splat(0)
+    for at in range(origin, origin + count * LANES, LANES):
+        squares += load(sines, at) * load(sines, at)
+        products += load(sines, at) * load(cosines, at)
+    log_bound = largest(squares * (_ALPHA**2 / 2) + magnitude(products) * _ALPHA)
+    return min(exact, math.ceil((log_bound + _LOG_MARGIN) * _NODES_PER_LOG))
+
+
+@inline
+def four_seats(values: np.ndarray, sines: np.ndarray, cosines: np.ndarray, at: int, factor: Lanes) -> None:
+    """`many_seats` written out for one node, s² = 1/3. Most blocks are this small."""
+    s0, s1, s2, s3 = load(sines, at), load(sines, at + LANES), load(sines, at + 2 * LANES), load(sines, at + 3 * LANES)
+    c0, c1 = load(cosines, at), load(cosines, at + LANES)
+    c2, c3 = load(cosines, at + 2 * LANES), load(cosines, at + 3 * LANES)
+    third = factor * (1 / 3)
+    real, imaginary = c2 * c3 * factor - s2 * s3 * third, (s2 * c3 + c2 * s3) * third
+    store(values, at, s0 * (c1 * real - s1 * imaginary))
+    store(values, at + LANES, s1 * (c0 * real - s0 * imaginary))
+    real, imaginary = c0 * c1 * factor - s0 * s1 * third, (s0 * c1 + c0 * s1) * third
+    store(values, at + 2 * LANES, s2 * (c3 * real - s3 * imaginary))
+    store(values, at + 3 * LANES, s3 * (c2 * real - s2 * imaginary))
+
+
+# What `many_seats` keeps for each pair of seats, by its offset in a record.
+_COS_COS, _SIN_SIN, _CROSS, _BEFORE, _OTHERS, _RECORD = 0, LANES, 2 * LANES, 3 * LANES, 5 * LANES, 7 * LANES
+
+
+@inline
+def many_seats(
+    values: np.ndarray,
+    sines: np.ndarray,
+    cosines: np.ndarray,
+    origin: int,
+    count: int,
+    factor: Lanes,
+    rules: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    """Write factor · sin_i · ∫ Re Π_{j≠i} (cos_j + 𝐢·s·sin_j) ds for an even number of seats.
+
+    Seats are multiplied out in pairs once, which halves the prefix and suffix products of each node. A complex
+    number is held as (x, y) for x + 𝐢·s·y.
+    """
+    end = count // 2 * _RECORD
+    for pair in range(count // 2):
+        at, record = origin + 2 * pair * LANES, pair * _RECORD
+        s0, s1, c0, c1 = load(sines, at), load(sines, at + LANES), load(cosines, at), load(cosines, at + LANES)
+        store(pairs, record + _COS_COS, c0 * c1)
+        store(pairs, record + _SIN_SIN, s0 * s1)
+        store(pairs, record + _CROSS, s0 * c1 + c0 * s1)
+        store(pairs, record + _OTHERS, splat(0))
+        store(pairs, record + _OTHERS + LANES, splat(0))
+    nodes = _node_count(sines, cosines, origin, count)
+    for node in range(nodes * rules.shape[1], nodes * rules.shape[1] + nodes):
+        squared = load_one(rules, 2 * node) * load_one(rules, 2 * node)
+        x, y = factor * load_one(rules, 2 * node + 1), splat(0)  # this y is s² times the usual one
+        for record in range(0, end, _RECORD):
+            store(pairs, record + _BEFORE, x)
+            store(pairs, record + _BEFORE + LANES, y)
+            real, cross = (
+                load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN),
+                load(pairs, record + _CROSS),
+            )
+            x, y = x * real - y * cross, y * real + x * (cross * squared)
+        x, y = splat(1), splat(0)
+        for record in range(end - _RECORD, -1, -_RECORD):
+            before_x, before_y, scaled = (
+                load(pairs, record + _BEFORE),
+                load(pairs, record + _BEFORE + LANES),
+                y * squared,
+            )
+            store(pairs, record + _OTHERS, load(pairs, record + _OTHERS) + before_x * x - before_y * y)
+            store(
+                pairs,
+                record + _OTHERS + LANES,
+                load(pairs, record + _OTHERS + LANES) + before_x * scaled + before_y * x,
+            )
+            real, cross = (
+                load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN),
+                load(pairs, record + _CROSS),
+            )
+            x, y = x * real - scaled * cross, y * real + x * cross
+    for pair in range(count // 2):
+        at, x, y = (
+            origin + 2 * pair * LANES,
+            load(pairs, pair * _RECORD + _OTHERS),
+            load(pairs, pair * _RECORD + _OTHERS + LANES),
+        )
+        both = load(pairs, pair * _RECORD + _SIN_SIN) * y
+        store(values, at, load(sines, at) * load(cosines, at + LANES) * x - both)
+        store(values, at + LANES, load(sines, at + LANES) * load(cosines, at) * x - both)

@@ -1,0 +1,157 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import r2_score, roc_auc_score
+
+from viashap import load
+from viashap.cli.held_out import split_rows
+from viashap.cli.training_data import Examples, infer_task
+from viashap.estimators import distributed
+
+FIT = "fit customers.csv -t churn --id customer"
+
+
+def measure(name, result):
+    return float(re.search(rf"{name} (-?\d\.\d+)", result.out)[1])
+
+
+def test_fit_says_how_it_read_each_column(run, customers):
+    result, X = run("fit customers.csv -t CHURN --progress"), customers[0]
+    assert re.search(r"customer +category +600 levels: '0000'", result.out)
+    assert re.search(rf"income +number +[\d.]+ to [\d.]+; {X.income.isna().sum()} missing", result.out)
+    assert re.search(rf"region +category +2 levels: .*; {X.region.isna().sum()} missing", result.out)
+    assert "classification of 'churn'" in result.out
+    assert re.search(r"On 1(19|20) held-out rows", result.out)
+    assert re.search("^warning: Column 'customer' .* --ignore", result.err, re.M)
+    assert "epoch" in result.err
+    assert load("model.viashap").classes_.tolist() == ["churn", "stay"]
+
+
+def test_every_form_of_a_table_gives_one_model(run, customers):
+    table = pd.read_csv("customers.csv", float_precision="round_trip")
+    table.to_csv("german.csv", sep=";", decimal=",", index=False)
+    table.to_excel("book.xlsx", index=False)
+    Path("parts").mkdir()
+    for start in (0, 300):
+        table[start : start + 300].to_parquet(f"parts/{start}.parquet")
+    expected = load("churn.viashap").decision_function(customers[0])
+    for name in ("german.csv", "book.xlsx", "parts"):
+        run(f"fit {name} -t churn --id customer")
+        np.testing.assert_allclose(load("model.viashap").decision_function(customers[0]), expected, atol=1e-4)
+
+
+def test_the_score_is_that_of_the_validation_file(run, customers):
+    X, y = customers[0], customers[1]["regression"]
+    table = X.assign(spend=y, churn=customers[1]["binary"], w=np.arange(600) % 3)
+    table[:400].to_csv("early.csv", index=False)
+    table[400:].iloc[:, ::-1].to_csv("late.csv", index=False, sep=";", decimal=",")
+
+    result = run("fit early.csv -t spend --ignore churn --weight w --validation late.csv --increasing age")
+    model = load("model.viashap")
+    assert model.feature_names_in_.tolist() == list(X.columns)
+    assert model.monotonic_cst == {"age": 1}
+    weights = table.w[400:]
+    assert measure("R²", result) == pytest.approx(r2_score(y[400:], model.predict(X[400:]), sample_weight=weights), abs=1e-4)
+
+    result = run("fit early.csv -t churn --ignore spend --validation late.csv")
+    scores = load("model.viashap").decision_function(table[400:])
+    assert measure("AUC", result) == pytest.approx(roc_auc_score(table.churn[400:] == "stay", scores), abs=1e-4)
+
+
+def test_calibration_undoes_balanced_weights(run, customers):
+    X, y = customers[0], customers[1]["regression"] > 1130
+    X.assign(y=y).to_csv("rare.csv", index=False)
+    errors = []
+    for flag in ("", "--calibrate"):
+        run(f"fit rare.csv -t y --balanced --holdout 0.4 {flag}")
+        errors.append(abs(load("model.viashap").predict_proba(X)[:, 1].mean() - y.mean()))
+    assert errors[1] < 0.04 < errors[0]
+
+
+def test_no_header_numbered_labels_and_a_checkpoint(run, customers):
+    labels = np.digitize(customers[1]["regression"], [980, 1050]) * 5
+    customers[0].assign(y=labels).to_csv("bare.csv", header=False, index=False)
+    command = "fit bare.csv --no-header -t 6 --categorical 1 --holdout 0 --checkpoint fit.state"
+    assert "AUC" not in run(command).out
+    first = load("model.viashap")
+    assert first.classes_.tolist() == [0, 5, 10]
+    assert first.explain(first.baseline_).feature_kinds[:2] == ["category", "number"]
+    run(command)
+    assert load("model.viashap").history_.equals(first.history_)
+    assert "prediction,probability_0,probability_5" in run("predict model.viashap bare.csv --no-header").out
+    assert "regression of 'column_6'" in run("fit bare.csv --no-header -t column_6 --task regression").out
+
+
+@pytest.mark.parametrize(
+    ("cells", "task"),
+    [
+        ([0.0, 1.0], "classification"),
+        ([1, 2, 3] * 10, "classification"),
+        (["a", "b", "c"], "classification"),
+        ([True, False], "classification"),
+        ([0.5, 1.5] * 10, "regression"),
+        ([3, 9, 27, 81], "regression"),
+        (list(range(21)) * 10, "regression"),
+    ],
+)
+def test_the_task_follows_the_target(cells, task):
+    assert infer_task(pd.Series(cells, name="y")) == task
+
+
+def test_held_out_rows_are_apart_and_training_keeps_every_class():
+    y = pd.Series(["a"] * 50 + ["b"] * 10 + ["c"])
+    train, held = split_rows(Examples(y.to_frame(), y), 0.2, 0, by_class=True)
+    assert held.y.value_counts().to_dict() == {"a": 10, "b": 2}
+    assert sorted([*train.y.index, *held.y.index]) == list(range(61))
+    with pytest.warns(UserWarning, match="too few rows"):
+        assert split_rows(train.take(slice(4)), 0.2, 0, by_class=True)[1] is None
+
+
+@pytest.mark.parametrize(
+    ("contents", "flags", "message"),
+    [
+        ("x,y\n1,a\n2,b\n3,\n", "", "line 4: this row has no 'y'"),
+        ("x,y\n1,0\n2,NA\n3,1\n4,?\n", "", "line 3: this row has no 'y', nor have 1 later rows"),
+        ("x,y\n1,2.5\n2,high\n", "--task regression", "line 3, column 'y': 'high' is not a number"),
+        ("x,w,y\n1,1,a\n2,-1,b\n", "--weight w", "line 3, column 'w': -1.0 is no weight"),
+        ("x,y\n1,2024-01-01\n2,2024-02-01\n", "", "holds dates"),
+        ("y\na\nb\n", "", "no column to predict 'y' from"),
+        ("x,y\n1,a\n2,a\n", "--holdout 0", "only one class"),
+        ("x,y\n1,0.5\n2,1.5\n", "--balanced --holdout 0", "are for classification"),
+        ("x,y\n1,a\n2,b\n", "--increasing x --decreasing x --holdout 0", "both --increasing and --decreasing"),
+        ("x,y\n1,a\n2,b\n", "--set patience --holdout 0", "NAME=VALUE"),
+        ("x,y\n1,a\n2,b\n", "--set optimizer=sgd --holdout 0", "optimizer must be one of"),
+        ("x,y\n1,a\n2,b\n", "--calibrate --holdout 0", "--calibrate needs rows"),
+        ("x,y\n1,a\n2,b\n", "-o table.csv", "would change the input"),
+        ("x,y\n1,a\n2,b\n", "-o nowhere/m.viashap", "its folder does not exist"),
+        ("x,y\n1,a\n2,b\n", "-o .", "it is a folder"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(contents, flags, message, refused):
+    Path("table.csv").write_text(contents)
+    assert message in refused(f"fit table.csv -t y {flags}")
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_under_torchrun_each_rank_reads_its_share_and_one_saves(rank, run, refused, monkeypatch):
+    table, shares = pd.read_csv("customers.csv"), []
+    table.to_parquet("customers.parquet", row_group_size=250)
+
+    def fit_alone(model, read_share):
+        shares.extend(read_share(each, 7) for each in range(7))
+        model.fit(*shares[rank])
+        return rank == 0
+
+    monkeypatch.setattr(distributed, "fit_distributed", fit_alone)
+    monkeypatch.setenv("WORLD_SIZE", "7")
+    monkeypatch.setenv("RANK", str(rank))
+    result = run("fit customers.parquet -t churn --id customer")
+    assert {len(X) for X, _ in shares} == {85, 86}
+    assert pd.concat(X for X, _ in shares).debt.tolist() == table.debt.tolist()
+    assert pd.concat(y for _, y in shares).tolist() == table.churn.tolist()
+    assert Path("model.viashap").exists() == bool(result.out) == (rank == 0)
+    assert "needs Parquet" in refused(FIT)
+    assert "--weight does not work" in refused("fit customers.parquet -t churn --weight age")

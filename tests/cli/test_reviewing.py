@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from viashap import Exact, ViaShapRegressor, load, report
+from viashap.tables import sheet_source
+
+
+def test_audit_draws_from_the_whole_file(run, monkeypatch):
+    monkeypatch.setattr(sheet_source, "_BATCH_CELLS", 700)
+    assert "30 of 30 rows are close" in run("audit churn.viashap customers.csv --rows 30 -o audit.csv").out
+    written = pd.read_csv("audit.csv")
+    assert written.row.is_unique
+    assert written.row.min() < 150 < 450 < written.row.max()
+    assert written.cosine.min() > 0.999
+
+
+def test_report_finds_the_target_that_fit_was_given(run, customers):
+    table = pd.read_csv("customers.csv").assign(branch=np.where(np.arange(600) % 2, "<script>", "Leeds"))
+    table.to_csv("test.csv", index=False)
+    run("report churn.viashap test.csv --segment Branch --compare customers.csv")
+    page = Path("report.html").read_text(encoding="utf-8")
+    auc = roc_auc_score(table.churn == "stay", load("churn.viashap").decision_function(customers[0]))
+    assert f"{auc:.3f}" in page
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+
+
+def test_a_regressors_target_is_read_as_numbers(run, refused, customers, monkeypatch):
+    X, y = customers[0], customers[1]["regression"]
+    ViaShapRegressor(Exact(members=2), max_epochs=1).fit(X, y).save("spend.viashap")
+    X.assign(spend=y).to_csv("spend.csv", sep=";", decimal=",", index=False)
+    assert "--target" in refused("report spend.viashap spend.csv")
+    assert "once for each" in refused("report spend.viashap spend.csv -t spend -t age")
+    given = []
+    monkeypatch.setattr(report, "write_report", lambda model, X, y, *_, **__: given.append(y))
+    run("report spend.viashap spend.csv -t spend")
+    assert given[0].tolist() == pytest.approx(y)
+
+
+def test_an_unknown_label_is_named_with_its_line(refused):
+    Path("test.csv").write_text(Path("customers.csv").read_text() + "0600,30,,0,pro,north,maybe\n")
+    assert "line 602, column 'churn': 'maybe' is not one of" in refused("report churn.viashap test.csv")
