@@ -54,7 +54,9 @@ def test_the_score_is_that_of_the_validation_file(run, customers):
     assert model.feature_names_in_.tolist() == list(X.columns)
     assert model.monotonic_cst == {"age": 1}
     weights = table.w[400:]
-    assert measure("R²", result) == pytest.approx(r2_score(y[400:], model.predict(X[400:]), sample_weight=weights), abs=1e-4)
+    assert measure("R²", result) == pytest.approx(
+        r2_score(y[400:], model.predict(X[400:]), sample_weight=weights), abs=1e-4
+    )
 
     result = run("fit early.csv -t churn --ignore spend --validation late.csv")
     scores = load("model.viashap").decision_function(table[400:])

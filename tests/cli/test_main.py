@@ -13,7 +13,15 @@ def test_help_imports_nothing_slow():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "torch", "sklearn"}
-    assert re.findall(r"^  (\w+)  ", done.stdout, re.M) == ["demo", "fit", "predict", "explain", "audit", "report", "export"]
+    assert re.findall(r"^  (\w+)  ", done.stdout, re.M) == [
+        "demo",
+        "fit",
+        "predict",
+        "explain",
+        "audit",
+        "report",
+        "export",
+    ]
 
 
 def test_version_and_no_arguments(run):

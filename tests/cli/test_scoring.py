@@ -57,7 +57,10 @@ def test_reason_codes(run, customers):
 
 @pytest.mark.parametrize(
     ("kind", "task", "output", "predicted"),
-    [(ViaShapClassifier, "multiclass", "mid", "prediction"), (ViaShapRegressor, "targets", "visits", "prediction_visits")],
+    [
+        (ViaShapClassifier, "multiclass", "mid", "prediction"),
+        (ViaShapRegressor, "targets", "visits", "prediction_visits"),
+    ],
 )
 def test_several_outputs_are_named(kind, task, output, predicted, run, customers):
     X = customers[0]

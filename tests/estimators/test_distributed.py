@@ -14,7 +14,10 @@ import pytest
 from viashap import ViaShapClassifier, load
 from viashap.estimators.distributed import fit_distributed
 
-TORCHRUN = [sys.executable, *["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]]
+TORCHRUN = [
+    sys.executable,
+    *["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"],
+]
 ENVIRONMENT = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 # Every rank saves its models, and one share is so small that it has neither enough batches nor validation rows.
@@ -93,7 +96,20 @@ def test_the_command_line_under_torchrun(customers, tmp_path):
     Path(tmp_path / "data").mkdir()
     for number, rows in enumerate([slice(0, 100), slice(100, 150), slice(150, 500)]):
         X.assign(y=y)[rows].to_parquet(tmp_path / "data" / f"{number}.parquet")
-    command = ["-m", "viashap", "fit", "data", "--target", "y", "--backbone", "mlp", "--max-epochs", "15", "-o", "m.viashap"]
+    command = [
+        "-m",
+        "viashap",
+        "fit",
+        "data",
+        "--target",
+        "y",
+        "--backbone",
+        "mlp",
+        "--max-epochs",
+        "15",
+        "-o",
+        "m.viashap",
+    ]
     subprocess.run([*TORCHRUN, *command], cwd=tmp_path, env=ENVIRONMENT, check=True, timeout=400)
     assert load(tmp_path / "m.viashap").score(X[500:], y[500:]) > 0.6
 

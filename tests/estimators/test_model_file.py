@@ -125,7 +125,11 @@ class RunsCode:
 
 
 def test_foreign_files_are_refused_and_run_no_code(path, tmp_path):
-    foreign = b"age,plan\n30,pro\n", safetensors.torch.save({"w": torch.ones(2)}), pickle.dumps(RunsCode(tmp_path / "x"))
+    foreign = (
+        b"age,plan\n30,pro\n",
+        safetensors.torch.save({"w": torch.ones(2)}),
+        pickle.dumps(RunsCode(tmp_path / "x")),
+    )
     for content in foreign:
         path.write_bytes(content)
         assert_refused(path, "is not a viashap model file")

@@ -59,7 +59,9 @@ def test_a_pipeline_passes_names_and_weights_through(data, routing):
         scaler = StandardScaler().set_fit_request(sample_weight=False) if routing else StandardScaler()
         prepare = make_column_transformer((scaler, ["age"]), remainder="passthrough").set_output(transform="pandas")
         model = classifier().set_fit_request(sample_weight=True) if routing else classifier()
-        make_pipeline(prepare, model).fit(X, y, **{"sample_weight" if routing else "viashapclassifier__sample_weight": weights})
+        make_pipeline(prepare, model).fit(
+            X, y, **{"sample_weight" if routing else "viashapclassifier__sample_weight": weights}
+        )
     assert_same_model(model, classifier().fit(prepare.transform(X), y, weights), prepare.transform(X))
 
 

@@ -51,4 +51,6 @@ def test_a_merged_network_scores_as_its_members_do():
     x, members, _ = build(3, directions=(0, 0, 0, -1))
     with torch.no_grad():
         mean = members.eval()(x, torch.ones(2, 70, dtype=torch.bool)).mean(0)
-    np.testing.assert_allclose(merge([(0.25, members), (0.5, members)], torch.ones(3), is_centred=False)(x), 1 + 0.75 * mean, atol=1e-5)
+    np.testing.assert_allclose(
+        merge([(0.25, members), (0.5, members)], torch.ones(3), is_centred=False)(x), 1 + 0.75 * mean, atol=1e-5
+    )

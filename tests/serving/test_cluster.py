@@ -73,7 +73,9 @@ def test_one_process_gives_the_same_without_a_cluster(customers, folder):
     X = customers[0][["age", "debt"]]
     model = ViaShapRegressor(Exact(members=2), max_epochs=1).fit(X, customers[1]["regression"])
     for data in (folder, dd.from_pandas(X, npartitions=2)):
-        np.testing.assert_array_equal(predict_partitions(model, data).compute(scheduler="sync").prediction, model.predict(X))
+        np.testing.assert_array_equal(
+            predict_partitions(model, data).compute(scheduler="sync").prediction, model.predict(X)
+        )
 
 
 def test_faults_name_the_column_and_the_row(model, customers, folder):

@@ -60,7 +60,9 @@ def killed(data, tmp_path_factory):
 @pytest.fixture
 def writes(monkeypatch):
     stages, write = [], Checkpoint.write
-    monkeypatch.setattr(Checkpoint, "write", lambda self, stage, state: stages.append(stage) or write(self, stage, state))
+    monkeypatch.setattr(
+        Checkpoint, "write", lambda self, stage, state: stages.append(stage) or write(self, stage, state)
+    )
     return stages
 
 

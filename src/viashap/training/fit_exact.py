@@ -23,9 +23,19 @@ from viashap.training.sampling import ALWAYS_HELD, NEVER_HELD, assign_folds, fol
 KINDS = {
     "smooth": Kind(blocks=3, scale=0.35, ramps=0.7, spread=2.0, by_rank=0.25, shape_rate=4.0, narrowing=0.6),
     "wavy": Kind(
-        blocks=4, scale=0.8, ramps=0.6, shape_rate=5.0, column_rate=5.0, narrowing=0.3, readout=0.5, swaps=0.01, weight_decay=0.5
+        blocks=4,
+        scale=0.8,
+        ramps=0.6,
+        shape_rate=5.0,
+        column_rate=5.0,
+        narrowing=0.3,
+        readout=0.5,
+        swaps=0.01,
+        weight_decay=0.5,
     ),
-    "sparse": Kind(blocks=10, width=4, scale=0.4, ramps=2.5, jagged_blocks=2, shape_rate=2.0, dropout=0.3, weight_decay=0.07),
+    "sparse": Kind(
+        blocks=10, width=4, scale=0.4, ramps=2.5, jagged_blocks=2, shape_rate=2.0, dropout=0.3, weight_decay=0.07
+    ),
     "local": Kind(blocks=12, width=4, scale=1.5, ramps=2.0, spread=4.5, column_rate=1.0, dropout=0.3),
 }
 
@@ -44,7 +54,9 @@ def fit_exact(problem: Problem, backbone: Exact, directions: np.ndarray) -> tupl
         block_columns = [_draw_blocks(kind, odds, generator) for _ in range(backbone.members)]
         with seeded(seed):
             members = Members(kind, columns, block_columns, layout.outputs)
-        objectives.append(MembersObjective(members, problem.constant_score(), problem.task, fold_count(problem.held_out_share)))
+        objectives.append(
+            MembersObjective(members, problem.constant_score(), problem.task, fold_count(problem.held_out_share))
+        )
         epochs = train(objectives[-1], rows, validation, schedule, replace(problem.run, seed=seed, stage=name))
         history += [{"kind": name} | epoch for epoch in epochs]
 
