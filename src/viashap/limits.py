@@ -7,3 +7,6 @@ MAX_LEARNED_VALUES = 250_000  # columns × outputs, each of which a learned back
 MAX_DENSE_CELLS = 500_000_000  # of a sparse matrix
 MAX_ENUMERATED_PLAYERS = 22
 MAX_RESULT_CELLS = 1_000_000_000  # of one explanation held in memory
+MAX_IMAGE_CELLS = 2**22  # height × width × channels
+MAX_PATCHES = 16_384
+MIN_IMAGE_SIDE = 5  # anything narrower is far more likely to be a channel axis

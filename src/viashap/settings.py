@@ -47,7 +47,7 @@ def check_option(value: Any, options: tuple[Any, ...], argument: str) -> None:
 
 
 def check_widths(widths: Any, argument: str) -> tuple[int, ...]:
-    if not np.iterable(widths) or len(widths) == 0:
+    if not np.iterable(widths) or not list(widths):
         raise ValueError(f"{argument} must list at least one width, such as (64, 64), not {widths!r}.")
     return tuple(check_whole(width, f"Each width in {argument}") for width in widths)
 

@@ -121,7 +121,7 @@ def test_fastshap_learns_the_values_and_leaves_the_model_alone(model):
 def test_plots_draw_the_class_asked_for(model, tmp_path):
     e = model.explain(X_new[:2])
     ax = Figure().add_subplot()
-    assert e[1].plot.map("$blue$", ax) is ax
+    assert e[1].plot.map(ax, output="$blue$") is ax
     np.testing.assert_array_equal(ax.images[1].get_array(), e.values[1, ..., 0])
     assert ax.images[1].colorbar.vmax == -ax.images[1].colorbar.vmin == np.abs(e.values[1, ..., 0]).max()
     gallery = e.plot.gallery(["predicted", "red"])

@@ -261,6 +261,6 @@ def test_a_save_that_is_ended_midway_leaves_the_earlier_file_whole(files, path):
 def test_a_label_that_no_file_can_hold_is_an_error_before_anything_is_written(X, path):
     path.write_text("earlier")
     model = classifier().fit(X, np.array([object(), object()] * 50))
-    with pytest.raises(TypeError, match="cannot hold .* Use text or numbers"):
+    with pytest.raises(TypeError, match=r"cannot hold .* Use text or numbers"):
         model.save(path)
     assert path.read_text() == "earlier"

@@ -34,18 +34,18 @@ def test_agrees_with_the_mean_over_all_orders(players, seed):
     assert (np.abs(estimate.values - truth) <= 5 * estimate.std_errors + 1e-12).all()
 
 
-def test_a_game_of_pairs_is_solved_exactly_in_the_first_round():
+def test_a_game_of_pairs_is_solved_exactly_with_the_fewest_rounds():
     pairs = np.random.default_rng(0).normal(size=(40, 40))
     estimate = kernel_shap(lambda present: ((present @ pairs) * present).sum(1), 40)
     np.testing.assert_allclose(estimate.values, (pairs.sum(0) + pairs.sum(1)) / 2, atol=1e-10)
-    assert estimate.converged and estimate.n_coalitions < 400
+    assert estimate.converged and estimate.n_coalitions < 600
 
 
 @pytest.mark.parametrize("step", [0.0, 0.1])
 def test_a_game_whose_values_are_all_equal_stops(step):
     estimate = kernel_shap(lambda present: 7 + step * present.sum(1), 12)
     np.testing.assert_allclose(estimate.values, step, atol=1e-12)
-    assert estimate.converged and estimate.n_coalitions < 400
+    assert estimate.converged and estimate.n_coalitions < 600
 
 
 def test_stops_when_the_standard_errors_are_small_enough():

@@ -151,8 +151,9 @@ def _estimator(request: FitRequest, roles: Roles, task: str) -> Any:
         categorical_features=sorted(set(roles.categorical) - {roles.target, roles.weight, *roles.ignored}) or None,
         monotonic_cst=dict.fromkeys(roles.increasing, 1) | dict.fromkeys(roles.decreasing, -1) or None,
         **request.params,
-        **({"class_weight": "balanced"} if request.balanced else {}),
     )
+    if request.balanced:
+        model.set_params(class_weight="balanced")
     return model.set_params(**dict(map(_setting, request.settings)))
 
 

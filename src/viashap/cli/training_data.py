@@ -98,7 +98,7 @@ def read_target(file: TableFile, y: pd.Series, task: str) -> pd.Series:
 
 def describe_columns(file: TableFile, X: pd.DataFrame, categorical: list[str]) -> pd.DataFrame:
     """Each column's kind, missing cells and contents. Every cell is checked, so that no fault waits for training."""
-    described = {}
+    described: dict[str, tuple[str, int, str]] = {}
     for name, cells in zip(X.columns, as_table(X).columns, strict=True):
         kind = "category" if name in categorical else infer_kind(cells)
         if kind == "category":

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from viashap.estimators.scorer import Scorer
-from viashap.estimators.targets import check_weights
+from viashap.estimators.target_cells import check_weights
 from viashap.notices import warn_user
 
 _LEAST_SCALE = 1e-3

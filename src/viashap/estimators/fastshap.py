@@ -74,8 +74,8 @@ class FastShap(BaseEstimator):
         """Learn the model's values on rows like `X`. `X_val` decides when to stop, in place of held-out rows."""
         backbone = choose(self.backbone, BACKBONES[1:], "backbone")
         backbone.check()
-        counts = (check_whole(getattr(self, name), name) for name in ("batch_size", "max_epochs", "patience"))
-        schedule = Schedule(check_positive(self.learning_rate, "learning_rate"), *counts)
+        size, epochs, patience = (check_whole(getattr(self, n), n) for n in ("batch_size", "max_epochs", "patience"))
+        schedule = Schedule(check_positive(self.learning_rate, "learning_rate"), size, epochs, patience)
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
         run = Run(int(source.randint(2**31)), torch.device("cpu"), bool(self.verbose))
 

@@ -59,7 +59,7 @@ def curves_of(
     check_whole(steps, "steps")
     own = scorer.explanation(images, device)
     predicted = class_scores(own.base_values.reshape(len(own), -1) + _by_output(own.values, own).sum(1)).argmax(1)
-    values = {}
+    values: dict[str, np.ndarray] = {}
     for name, maps in [("ViaSHAP", own), *rivals.items()]:
         array = np.asarray(maps.with_row_axis().values if isinstance(maps, ImageExplanation) else maps, dtype=float)
         if name in (*values, "random"):

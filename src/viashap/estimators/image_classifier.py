@@ -16,7 +16,8 @@ from viashap.estimators.image_checks import audit_maps, curves_of
 from viashap.estimators.image_inputs import check_image_size, given_labels, hold_out, labelled_rows, patch_layout
 from viashap.estimators.image_scorer import ImageScorer
 from viashap.estimators.model_file import restore
-from viashap.estimators.targets import Labels, check_weights
+from viashap.estimators.target_cells import check_weights
+from viashap.estimators.targets import Labels
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.explanation.curves import Curves
 from viashap.explanation.image_explanation import ImageExplanation

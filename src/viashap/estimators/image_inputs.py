@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from viashap.estimators.targets import check_weights
+from viashap.estimators.target_cells import check_weights
+from viashap.limits import MAX_PATCHES, MIN_IMAGE_SIDE
 from viashap.networks.patches import PatchLayout
 from viashap.settings import check_whole
-from viashap.tables.images import MIN_IMAGE_SIDE, Images, Shape, folder_labels
+from viashap.tables.images import Images, Shape, folder_labels
 from viashap.training.image_batches import ImageRows
 from viashap.training.sampling import assign_folds
-
-MAX_PATCHES = 16_384
 
 _FEWEST_VALIDATION_ROWS = 8  # fewer would pick the epoch by chance, and are better learned from
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from viashap.estimators.classifier import ViaShapClassifier
 from viashap.estimators.image_classifier import ViaShapImageClassifier
-from viashap.estimators.model_file import ModelFileError, decode_json, read_model_file
+from viashap.estimators.model_file import ModelFileError, read_model_file
 from viashap.estimators.regressor import ViaShapRegressor
+from viashap.estimators.tagged_json import decode_json
 
 _ESTIMATORS = {kind.__name__: kind for kind in (ViaShapClassifier, ViaShapRegressor, ViaShapImageClassifier)}
 _SETTINGS = {

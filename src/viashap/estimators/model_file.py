@@ -13,8 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from viashap.estimators.tagged_json import decode_json as decode_json
-from viashap.estimators.tagged_json import encode_json as encode_json
+from viashap.estimators.tagged_json import encode_json
 from viashap.files import replacing
 from viashap.networks.base import seeded
 from viashap.settings import check_float32

@@ -16,7 +16,7 @@ from viashap.kernels.runtime import array
 from viashap.networks.exact import ExactNetwork
 from viashap.networks.grid import Grid
 
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+_ZERO, _HALF, _ONE = np.array([0, 0.5, 1], np.float32)
 
 
 def exact_values(node: Nodes, x: str, network: ExactNetwork, references: np.ndarray) -> str:

@@ -17,7 +17,8 @@ from viashap.estimators.explaining import explanation_fields
 from viashap.estimators.onnx_export import OnnxMixin
 from viashap.estimators.scorer import Scorer
 from viashap.estimators.scorer_file import layout_of, scorer_from_file, scorer_to_file
-from viashap.estimators.targets import Labels, Target, check_weights
+from viashap.estimators.target_cells import check_weights
+from viashap.estimators.targets import Labels, Target
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.interactions import Interactions
 from viashap.games.value_functions import VALUE_FUNCTIONS, Baseline, Conditional, Marginal, MarginalValue
@@ -226,7 +227,7 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
         return scorer_to_file(self._scorer, self._target, *self._fitted_settings)
 
     def _from_file(self, state: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-        vars(self).update(_fitted(*scorer_from_file(state, tensors)))
+        self.__dict__.update(_fitted(*scorer_from_file(state, tensors)))
 
 
 def _contents(sample: Sample | None) -> list[np.ndarray]:
@@ -236,7 +237,8 @@ def _contents(sample: Sample | None) -> list[np.ndarray]:
 def _fitted(scorer: Scorer, target: Target, backbone: Settings, value_function: Settings) -> dict[str, Any]:
     names = scorer.encoder.names
     settings = clone(backbone), clone(value_function)  # later calls of `set_params` must not reach them
-    fitted = {"_scorer": scorer, "_target": target, "_fitted_settings": settings, "n_features_in_": len(names)}
+    fitted: dict[str, Any] = {"_scorer": scorer, "_target": target, "_fitted_settings": settings}
+    fitted["n_features_in_"] = len(names)
     if scorer.encoder.has_names:
         fitted["feature_names_in_"] = np.array(names, dtype=object)
     return fitted | ({"classes_": target.classes} if isinstance(target, Labels) else {})

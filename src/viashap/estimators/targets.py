@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viashap.estimators.target_cells import check_weights as check_weights
 from viashap.estimators.target_cells import label_column, target_columns
 from viashap.limits import MAX_OUTPUTS
 from viashap.notices import warn_user

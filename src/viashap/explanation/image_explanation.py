@@ -26,8 +26,9 @@ class ImageExplanation(Explanation):
         count, rows, columns = batch.values.shape[:3]
         side = batch.data.shape[1] // rows
         cells = batch.data.reshape(count, rows, side, columns, side * batch.data.shape[3]).mean((2, 4), dtype=float)
-        arrays = {"values": batch.values.reshape(count, rows * columns, *batch.values.shape[3:])}
-        table = Explanation(**vars(batch) | arrays | {"data": cells.reshape(count, rows * columns)})
+        arrays: dict[str, Any] = {"values": batch.values.reshape(count, rows * columns, *batch.values.shape[3:])}
+        arrays["data"] = cells.reshape(count, rows * columns)
+        table = Explanation(**vars(batch) | arrays)
         return table[0] if self.is_one_row else table
 
     def to_frame(self, output: Any = None) -> pd.DataFrame:

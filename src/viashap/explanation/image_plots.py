@@ -17,7 +17,7 @@ from viashap.explanation.plots.canvas import LOWERS, PLAIN, RAISES, SERIES, new_
 from viashap.explanation.wording import shorten
 from viashap.settings import check_option
 
-MAX_GALLERY_MAPS = 120
+_MOST_MAPS = 120
 
 _OVERLAY = LinearSegmentedColormap.from_list(
     "overlay", [(0, (LOWERS, 0.9)), (0.499, (LOWERS, 0)), (0.501, (RAISES, 0)), (1, (RAISES, 0.9))]
@@ -26,11 +26,11 @@ _OVERLAY = LinearSegmentedColormap.from_list(
 
 @dataclass(frozen=True)
 class ImagePlots:
-    explanation: ImageExplanation
+    _explanation: ImageExplanation
 
-    def map(self, output: Any = None, ax: Axes | None = None) -> Axes:
+    def map(self, ax: Axes | None = None, *, output: Any = None) -> Axes:
         """One image under its map, with a colour scale. `output` is a class, or "predicted"."""
-        batch = self.explanation.with_row_axis()
+        batch = self._explanation.with_row_axis()
         if len(batch) != 1:
             raise ValueError(
                 f"map draws one image, and there are {len(batch)}. Use e[0].plot.map() or e.plot.gallery()."
@@ -43,11 +43,11 @@ class ImagePlots:
 
     def gallery(self, outputs: Any = "predicted") -> Figure:
         """A row for each image: itself, then its map for each class in `outputs`. A row's maps share one scale."""
-        batch = self.explanation.with_row_axis()
+        batch = self._explanation.with_row_axis()
         outputs = list(outputs) if np.ndim(outputs) else [outputs]
-        if not 0 < len(batch) * len(outputs) <= MAX_GALLERY_MAPS:
+        if not 0 < len(batch) * len(outputs) <= _MOST_MAPS:
             raise ValueError(
-                f"A gallery holds 1 to {MAX_GALLERY_MAPS} maps, not {len(batch) * len(outputs):,}. Pick rows: e[:8]."
+                f"A gallery holds 1 to {_MOST_MAPS} maps, not {len(batch) * len(outputs):,}. Pick rows: e[:8]."
             )
         figure = Figure((1.8 * len(outputs) + 2.7, 1.9 * len(batch)), layout="constrained")
         for row, axes in enumerate(figure.subplots(len(batch), 1 + len(outputs), squeeze=False)):

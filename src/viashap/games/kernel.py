@@ -6,6 +6,9 @@ With d(S) = v(S) − v(N∖S) and H = 1 + 1/2 + … + 1/(n − 1), any guess g t
 
 over the Shapley kernel. The better the guess, the smaller the variance. Each round's guess is the estimate from the
 rounds before it, which keeps the round unbiased. Coalitions of 1 and n − 1 players are all played, never sampled.
+
+Stopping as soon as the mean looks precise would bias it. So each round's share in the result is fixed before it is
+drawn, from a forecast of the pairs needed, and sampling ends when the shares add up to 1.
 """
 
 from dataclasses import dataclass
@@ -16,6 +19,7 @@ from viashap.games.enumeration import Game, enumerate_shapley, play
 from viashap.settings import check_positive, check_whole
 
 _FEWEST_PAIRS = 128  # of a round, so that its variance is known well
+_MARGIN = 1.3  # on the forecast of the pairs needed
 _ROUNDING = 1e-6  # of a float32 score: no number of coalitions gets below it
 
 
@@ -61,22 +65,29 @@ def kernel_shap(
 
     generator, sizes = np.random.default_rng(random_state), np.arange(2, n - 1)
     weights = n / (2 * sizes * (n - sizes))  # H times the kernel's probability
-    values, total, squares = first_guess, np.zeros_like(first_guess), np.zeros_like(first_guess)
-    pairs, budget = 0, max_coalitions // 2 - n - 1
+    guess, values, variance = first_guess, np.zeros_like(first_guess), np.zeros_like(first_guess)
+    pairs, budget, needed, unspent = 0, max_coalitions // 2 - n - 1, np.inf, 1.0
     while True:
         # With under n pairs, a round would add more error to the next guess than it removes.
         count = max(_FEWEST_PAIRS, 2 * n, pairs // 4)
         count = count if budget - pairs >= 2 * count else budget - pairs
+        share = min(unspent, max(count / needed, unspent * (count / (budget - pairs))))
         drawn = generator.choice(sizes, count, p=weights / weights.sum())
-        mean, scatter = _correction(game, values, np.array_split(drawn, -(-count // pairs_at_once)), generator)
-        total += count * (values + 2 * (first_guess - values) / (n - 1) + weights.sum() * mean)
-        squares += scatter * weights.sum() ** 2 * count / (count - 1)
-        pairs += count
-        values, errors = total / pairs, np.sqrt(squares) / pairs
-        converged = errors.max(0) <= np.maximum(tolerance * np.ptp(values, axis=0), _ROUNDING * np.abs(values).max(0))
-        if converged.all() or pairs == budget:
-            played = 2 * (pairs + n + 1)
-            return Estimate(values.reshape(shape), errors.reshape(shape), converged.reshape(shape[1:]), played)
+        mean, scatter = _correction(game, guess, np.array_split(drawn, -(-count // pairs_at_once)), generator)
+        estimate = guess + 2 * (first_guess - guess) / (n - 1) + weights.sum() * mean
+        pair_variance = scatter * weights.sum() ** 2 / (count - 1)
+        values, variance = values + share * estimate, variance + share**2 * pair_variance / count
+        pairs, unspent = pairs + count, unspent - share
+        guess = guess + (estimate - guess) * count / pairs
+
+        allowed = np.maximum(tolerance * np.ptp(guess, axis=0), _ROUNDING * np.abs(guess).max(0)) ** 2
+        needed = max(1, _MARGIN * (pair_variance / allowed.clip(min=1e-300)).max())
+        if unspent == 0:
+            converged = variance.max(0) <= allowed
+            if converged.all() or pairs == budget:
+                errors, played = np.sqrt(variance).reshape(shape), 2 * (pairs + n + 1)
+                return Estimate(values.reshape(shape), errors, converged.reshape(shape[1:]), played)
+            values, variance, unspent = values / 2, variance / 4, 0.5  # the forecast fell short, which is rare
 
 
 def _correction(

@@ -48,10 +48,10 @@ _GROUP_FLOATS = 2**12
 
 @inline
 def _psi(units: Units, slot: int, cells: Cells, b: int) -> Lanes:
-    column, b = np.uint64(units.slot_column[np.uint64(slot)]), np.uint64(b)
-    at = (units.slot_start[np.uint64(slot)] + cells.row[column, b]) * LANES
+    cell = np.uint64(units.slot_column[np.uint64(slot)]), np.uint64(b)  # unsigned, to skip the check for wrap-around
+    at = (units.slot_start[np.uint64(slot)] + cells.row[cell]) * LANES
     low = load(units.tables, at)
-    return low + (load(units.tables, at + LANES) - low) * cells.share[column, b]
+    return low + (load(units.tables, at + LANES) - low) * cells.share[cell]
 
 
 @inline

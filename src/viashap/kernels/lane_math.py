@@ -18,7 +18,7 @@ TURNS = 1 / (2 * math.pi)  # in a radian
 def _polynomial(function: Callable[[np.ndarray], np.ndarray], degree: int) -> tuple[float, ...]:
     """Coefficients in r² of a near-minimax fit to an even function of r on [−1/2, 1/2]."""
     fit = Chebyshev.interpolate(lambda squared: function(np.sqrt(squared)), degree, [0, 0.25])
-    return tuple(fit.convert(kind=Polynomial).coef.tolist())
+    return tuple(map(float, fit.convert(kind=Polynomial).coef))
 
 
 _S0, _S1, _S2, _S3, _S4 = _polynomial(lambda r: np.sin(np.pi * r) / r, 4)

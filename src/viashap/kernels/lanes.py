@@ -20,6 +20,7 @@ _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(_FLOAT, LANES)
 _INTS = ir.VectorType(_INT, LANES)
 _SUFFIX = f"v{LANES}f32"
+_intrinsic: Callable[..., Any] = intrinsic  # Numba's own type expects callers to pass the typing context
 
 
 class _LanesType(types.Type):
@@ -60,11 +61,11 @@ def _lower(result: Any, argument_types: tuple[Any, ...], emit: Callable[..., Any
 
 
 def _unary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
-    return intrinsic(lambda _, a: _lower(result, (a,), emit))
+    return _intrinsic(lambda _, a: _lower(result, (a,), emit))
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _, a, b: _lower(_lanes, (a, b), emit))
+    return _intrinsic(lambda _, a, b: _lower(_lanes, (a, b), emit))
 
 
 def _power_of_two(builder: Any, exponent: Any) -> Any:
@@ -123,7 +124,7 @@ def _is_floats(kind: Any) -> bool:
     return isinstance(kind, types.Array) and kind.dtype == types.float32 and kind.layout == "C"
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, source: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), typ=_FLOATS, align=4)
@@ -131,7 +132,7 @@ def load(_: Any, source: Any, position: Any) -> Any:
     return (_lanes(source, position), generate) if _is_floats(source) else None
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, target: Any, position: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
@@ -139,7 +140,7 @@ def store(_: Any, target: Any, position: Any, value: Any) -> Any:
     return (types.void(target, position, _lanes), generate) if _is_floats(target) else None
 
 
-@intrinsic
+@_intrinsic
 def load_one(_: Any, source: Any, position: Any) -> Any:
     """One float in every lane."""
 

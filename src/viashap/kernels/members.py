@@ -106,7 +106,7 @@ class _MemberScores(torch.autograd.Function):
         return scores
 
     @staticmethod
-    def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
         steps, *others = (torch.from_numpy(each) for each in context.inputs[1])
         gradients = [torch.empty_like(steps), *map(torch.zeros_like, others)]
         outgoing = Weights(*(each.numpy() for each in gradients))

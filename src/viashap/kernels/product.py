@@ -29,7 +29,7 @@ class _Linear(torch.autograd.Function):
         return _times(x, pack_transposed(array(weight)), len(weight))
 
     @staticmethod
-    def backward(context: Any, incoming: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(context: Any, incoming: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = context.saved_tensors
         return _times(incoming, pack(array(weight)), x.shape[1]), _times(incoming.T, pack(array(x)), x.shape[1])
 

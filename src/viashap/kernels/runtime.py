@@ -31,7 +31,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into the kernels that call it."""
-    return numba.njit(function, error_model="numpy", forceinline=True, _nrt=False)
+    return numba.njit(function, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 def use_kernel(x: Tensor) -> bool:

@@ -44,7 +44,7 @@ class _SplineLayer(torch.autograd.Function):
         return y
 
     @staticmethod
-    def backward(context: Any, incoming: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(context: Any, incoming: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = map(array, context.saved_tensors)
         to_x, to_weight = torch.empty(x.shape), torch.empty(weight.shape)
         parts = 12  # each takes a share of both gradients, so that the threads are woken once

@@ -57,7 +57,7 @@ class LearnedNetwork(ShapleyNetwork):
         return (values + self.offset) * self.varies
 
     def hidden_matrices(self) -> list[Tensor]:
-        return [layer.get_parameter("weight") for layer in self.layers[:-1]]
+        return [layer.get_parameter("weight") for layer in list(self.layers)[:-1]]
 
     @torch.no_grad()
     def move_base_to(self, base: Tensor) -> None:

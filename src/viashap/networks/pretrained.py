@@ -30,7 +30,8 @@ def read_pretrained(backbone: ResNet) -> tuple[ResNetPlan, Any]:
         for field, value in needed.items():
             if getattr(config, field, False) != value:
                 raise ValueError(f"its {field} is {getattr(config, field, None)!r}, and must be {value!r}")
-        source, report = ResNetModel.from_pretrained(name, use_safetensors=True, output_loading_info=True)
+        loaded: Any = ResNetModel.from_pretrained(name, use_safetensors=True, output_loading_info=True)
+        source, report = loaded
         if report["missing_keys"]:
             raise ValueError(f"it lacks the weights {min(report['missing_keys'])}")
     except (OSError, ValueError) as error:

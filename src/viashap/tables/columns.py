@@ -1,7 +1,7 @@
 """The kinds of column. Each reads cells as float64, NaN for missing, and knows which number means absent."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -126,7 +126,7 @@ Column = Quantity | Category
 def column_from_dict(fields: dict[str, Any]) -> Column:
     column: Column
     if fields["kind"] == "category":
-        column = Category(**fields | {"levels": tuple(fields["levels"])})
+        column = replace(Category(**fields), levels=tuple(fields["levels"]))
         is_sound = all(isinstance(level, str) for level in column.levels)
     else:
         column = Quantity(**fields)

@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
+from viashap.limits import MAX_IMAGE_CELLS, MIN_IMAGE_SIDE
 from viashap.notices import warn_user
 
 Shape = tuple[int, int, int]  # height, width, channels
 
-MIN_IMAGE_SIDE = 5  # anything narrower is far more likely to be a channel axis
-MAX_IMAGE_CELLS = 2**22  # height × width × channels
 
 _BATCH_CELLS = 2**22
 _DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "F")

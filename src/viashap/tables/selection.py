@@ -40,7 +40,7 @@ def monotone_directions(monotonic_cst: Any, columns: Sequence[Column]) -> np.nda
     """1, −1 or 0 for each column, from a dict by name or a list by position."""
     monotonic_cst = monotonic_cst.to_dict() if _is_labelled(monotonic_cst) else monotonic_cst
     given: Any = [0] * len(columns) if monotonic_cst is None or isinstance(monotonic_cst, Mapping) else monotonic_cst
-    if not np.iterable(given) or len(given) != len(columns):
+    if not np.iterable(given) or len(list(given)) != len(columns):
         raise ValueError(f"monotonic_cst must be a dict, or list one direction for each of the {len(columns)} columns.")
     directions = list(given)
     if isinstance(monotonic_cst, Mapping):

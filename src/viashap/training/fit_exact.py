@@ -80,7 +80,7 @@ def _column_odds(x: Tensor, target: Tensor, is_allowed: np.ndarray) -> np.ndarra
 
 
 def _draw_blocks(kind: Kind, odds: np.ndarray, generator: np.random.Generator) -> list[list[int]]:
-    width = min(kind.width, np.count_nonzero(odds))
+    width = min(kind.width, int(np.count_nonzero(odds)))
     draws = range(kind.blocks if width else 0)
     return [sorted(generator.choice(len(odds), width, replace=False, p=odds / odds.sum()).tolist()) for _ in draws]
 

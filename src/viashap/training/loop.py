@@ -156,7 +156,7 @@ def _keep(progress: _Progress, objective: nn.Module, optimiser: Optimiser, run: 
 
 def _judge_epoch(progress: _Progress, candidate: nn.Module, schedule: Schedule) -> None:
     latest = progress.history[-1]
-    loss = latest.get("val_loss", latest["loss"])
+    loss = latest["val_loss" if "val_loss" in latest else "loss"]
     if not math.isfinite(loss + latest["loss"]):
         advice = (
             f"The loss was not finite in epoch {latest['epoch']}: lower learning_rate from {schedule.learning_rate}."
