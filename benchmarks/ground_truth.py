@@ -165,8 +165,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--checks", nargs="+", choices=list(checks), default=list(checks))
     parser.add_argument("--records", type=Path, default=RECORDS, help="the folder of the records")
     options = parser.parse_args(arguments)
-    records = Records(options.records / "ground_truth.jsonl", ("check", "case"))
+    records = Records(options.records / "ground_truth.jsonl", ("check",))
     for name in options.checks:
+        records.discard(check=name)
         for result in checks[name](options.data):
             records.add(check=name, **result, processor=processor())
 

@@ -25,6 +25,7 @@ class Records:
     def discard(self, **identity: Any) -> None:
         """Make way for a new measurement: only the current figure is kept."""
         kept = [record for record in self.read() if any(record[field] != identity[field] for field in self.key)]
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.write_text("".join(json.dumps(record) + "\n" for record in kept), encoding="utf-8")
 
     def add(self, **record: Any) -> None:

@@ -9,7 +9,7 @@ It rewrites the chosen parts of `records/speed.jsonl`. Growth with rows and colu
 import argparse
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -46,6 +46,13 @@ def seconds(call: Callable[[], Any], repeats: int) -> np.ndarray:
     return np.array(times)
 
 
+def medians_ms(ours: Callable[[], Any], baseline: Callable[[], Any], repeats: int, turns: int) -> dict[str, float]:
+    """Timed in turns, so that a busy spell on the machine slows both. `repeats` of ours go with two of the other."""
+    rounds = [(seconds(ours, repeats), seconds(baseline, 2)) for _ in range(turns)]
+    own, other = (1e3 * np.median(np.concatenate(each)) for each in zip(*rounds, strict=True))
+    return {"ms": own, "baseline_ms": other}
+
+
 @cache
 def fitted(name: str, table: str, data: Path | None) -> Any:
     split = load_split(table, data)
@@ -69,19 +76,12 @@ def step(data: Path | None) -> Measures:
         objective(batch, generator)["loss"].backward()
         optimiser.step()
 
-    with kernel_threads(None):
-        ours = np.median(seconds(take_step, 100))
-    with mock.patch("viashap.networks.layers.spline_layer", textbook_layer):
-        textbook = np.median(seconds(take_step, 15))
+    textbook_step = mock.patch("viashap.networks.layers.spline_layer", textbook_layer)(take_step)
+    times = medians_ms(kernel_threads(None)(take_step), textbook_step, repeats=15, turns=15)
     square = torch.randn(2048, 2048)
     peak = 2 * 2048**3 / seconds(lambda: square @ square, 5).min()
     flops = 6 * (64 * 33 + 1) * sum(layer.weight.numel() for layer in network.layers)
-    yield {
-        "ms": ours * 1e3,
-        "baseline_ms": textbook * 1e3,
-        "share_of_sgemm": flops / ours / peak,
-        "sgemm_gflops": peak / 1e9,
-    }
+    yield times | {"share_of_sgemm": flops / times["ms"] * 1e3 / peak, "sgemm_gflops": peak / 1e9}
 
 
 def explain(data: Path | None) -> Measures:
@@ -90,11 +90,10 @@ def explain(data: Path | None) -> Measures:
 
     for table in "elevators", "magic_telescope":
         X, booster = load_split(table, data).train.X[:10_000], fitted("xgboost", table, data).get_booster()
-        baseline = np.median(seconds(lambda: booster.predict(xgboost.DMatrix(X), pred_contribs=True), 3))  # noqa: B023
+        treeshap = partial(booster.predict, xgboost.DMatrix(X), pred_contribs=True)
         for name in "exact", "kan":
-            model = fitted(name, table, data)
-            ours = np.median(seconds(lambda: model.explain(X), 9))  # noqa: B023
-            yield {"table": table, "model": name, "ms": ours * 1e3, "baseline_ms": baseline * 1e3}
+            times = medians_ms(partial(fitted(name, table, data).explain, X), treeshap, repeats=7, turns=3)
+            yield {"table": table, "model": name, **times, "xgboost": xgboost.__version__}
 
 
 def population(data: Path | None) -> Measures:
@@ -105,10 +104,10 @@ def population(data: Path | None) -> Measures:
         split, model = load_split(table, data), fitted("exact", table, data)
         X, rows = split.test.X[:500], split.train.X[:100]
         explainer = shap.TreeExplainer(fitted("xgboost", table, data), rows, feature_perturbation="interventional")
-        baseline = np.median(seconds(lambda: explainer.shap_values(X, check_additivity=False), 2))  # noqa: B023
+        baseline = partial(explainer.shap_values, X, check_additivity=False)
         with kernel_threads(1):
-            ours = np.median(seconds(lambda: model.explain(X, reference=rows), 2))  # noqa: B023
-        yield {"table": table, "model": "exact", "ms": ours * 1e3, "baseline_ms": baseline * 1e3}
+            times = medians_ms(partial(model.explain, X, reference=rows), baseline, repeats=2, turns=1)
+        yield {"table": table, "model": "exact", **times}
 
 
 def one_row(data: Path | None) -> Measures:
@@ -146,7 +145,7 @@ def gpu(data: Path | None) -> Measures:
             start = time.perf_counter()
             model.fit(X, y)
             times["fit", device] = time.perf_counter() - start
-            times["explain", device] = seconds(lambda: model.explain(X), 2).min()  # noqa: B023
+            times["explain", device] = seconds(partial(model.explain, X), 2).min()
         for call in "fit", "explain":
             ours, baseline = times[call, "cuda"] * 1e3, times[call, "cpu"] * 1e3
             yield {

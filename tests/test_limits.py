@@ -62,4 +62,4 @@ def test_levels_past_the_limit_are_pooled_and_the_commonest_kept():
 def test_the_docs_state_every_limit():
     page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text(encoding="utf-8")
     stated = sorted(int(number.replace(",", "")) for number in re.findall(r"^\|[^|]+\| ([\d,]+) \|", page, re.M))
-    assert stated == sorted(value for name, value in vars(limits).items() if name.startswith("MAX_"))
+    assert stated == sorted(value for name, value in vars(limits).items() if name.startswith(("MAX_", "MIN_")))

@@ -147,7 +147,13 @@ def test_class_weight_is_the_matching_sample_weight(backbone, class_weight):
     by_class = classifier(backbone, class_weight=class_weight).fit(X, WORDS).decision_function(X)
     by_row = classifier(backbone).fit(X, WORDS, compute_sample_weight(class_weight, WORDS)).decision_function(X)
     np.testing.assert_allclose(by_class, by_row, atol=1e-4)
-    assert by_class.mean() > classifier(backbone).fit(X, WORDS).decision_function(X).mean() + 0.1
+
+
+@every_backbone
+def test_a_heavier_class_gets_more_probability(backbone):
+    noise = np.random.default_rng(0).permutation(WORDS)
+    plain, weighted = (classifier(backbone, class_weight=each).fit(X, noise) for each in (None, {"stay": 5}))
+    assert weighted.predict_proba(X)[:, 1].mean() > plain.predict_proba(X)[:, 1].mean() + 0.2
 
 
 @both_trainers

@@ -1,6 +1,7 @@
 """A fitted tabular model without its training: tables in, raw scores and values out, in bounded memory."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -57,7 +58,7 @@ class Scorer:
         """
         count = len(self.encoder.columns) if players is None else int(players.max()) + 1
         shape = (table.n_rows, *[count] * (1 + pairwise), len(self.scale))
-        if np.prod(shape, dtype=float) > MAX_RESULT_CELLS:
+        if math.prod(shape) > MAX_RESULT_CELLS:
             raise ValueError(
                 f"The result would have shape {shape}, and the limit is {MAX_RESULT_CELLS:,} numbers. "
                 "Explain fewer rows at a time."

@@ -1,7 +1,8 @@
 """The KAN layer, y_o = Σ_i w_oi SiLU(x_i) + Σ_im c_oim B_m(x_i), with 8 cubic B-splines on 5 intervals of [−1, 1].
 
 On even knots every B-spline is a shifted copy of one polynomial bump, so no recursion is needed. The kernel expands a
-few rows at a time in the cache and multiplies them at once: the 9-fold basis never reaches memory.
+few rows at a time in the cache and multiplies them at once: the 9-fold basis never reaches memory. Reading
+the weights of only the four splines that are not 0 is no faster: each product then needs a load of its own.
 """
 
 from typing import Any
@@ -44,13 +45,14 @@ class _SplineLayer(torch.autograd.Function):
         return y
 
     @staticmethod
-    def backward(context: Any, incoming: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, Tensor]:
         x, weight = map(array, context.saved_tensors)
-        to_x, to_weight = torch.empty(x.shape), torch.empty(weight.shape)
+        needs_x = context.needs_input_grad[0]
+        to_x, to_weight = torch.empty(len(x) * needs_x, x.shape[1]), torch.empty(weight.shape)
         parts = 12  # each takes a share of both gradients, so that the threads are woken once
         arguments = parts, x, pack(weight), array(incoming), to_x.numpy(), to_weight.numpy()
         in_parallel(_backward, parts, *arguments, work=2 * len(x) * weight.size)
-        return to_x, to_weight
+        return to_x if needs_x else None, to_weight
 
 
 @inline
@@ -103,8 +105,8 @@ def _backward(
     spare = scratch(LANES)
 
     to_basis = scratch(_ROWS * TERMS * inputs)
-    for start in range(size * first // parts, size * last // parts, _ROWS):
-        rows = min(_ROWS, size * last // parts - start)
+    for start in range(len(to_x) * first // parts, len(to_x) * last // parts, _ROWS):
+        rows = min(_ROWS, len(to_x) * last // parts - start)
         multiply(incoming[start : start + rows], panels, TERMS * inputs, to_basis, 0, TERMS * inputs, spare)
         for b in range(rows):
             for i in range(0, inputs, LANES):

@@ -109,6 +109,9 @@ def distinct(cells: Cells) -> tuple[np.ndarray, list[Any]]:
 
 def convert(cells: Cells, read: Callable[[Any], float | None]) -> tuple[np.ndarray, np.ndarray]:
     """Read each different cell once. Gives float64 numbers, and the rows that could not be read."""
+    if len(cells) == 1:  # a request's one row, whose time would go on the arrays below
+        result = read(cells[0])
+        return np.array([result], dtype=float), np.arange(int(result is None))
     positions, different = distinct(cells)
     results = [read(cell) for cell in different]
     numbers = np.array(results, dtype=float)[positions]

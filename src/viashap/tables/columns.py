@@ -40,7 +40,7 @@ class Quantity:
 
     def read(self, cells: Cells) -> np.ndarray:
         numbers = self._read_times(cells) if self.kind == "time" else self._read_numbers(cells)
-        if np.isinf(numbers).any():
+        if np.count_nonzero(np.isinf(numbers)):
             row = int(np.isinf(numbers).argmax())
             raise CellError(self.name, row, cells[row], "is infinite. Replace it with a finite number, or with NaN.")
         return numbers
@@ -114,6 +114,8 @@ class Category:
         return {None: math.nan, ABSENT_LEVEL: 0.0} | twins | codes
 
     def _code(self, cell: Any) -> float:
+        if type(cell) is str and cell in self._codes:
+            return self._codes[cell]
         try:
             return self._codes.get(as_level(cell), self.UNSEEN)
         except (TypeError, ValueError) as error:

@@ -107,7 +107,8 @@ def _schedule(problem: Problem, rows: int, loss: ShapleyLoss, optimizer: str) ->
     validation_batch_size = max(64, 4096 // (loss.coalitions + 1))
     if optimizer == "adam":
         return problem.schedule(Schedule(1e-3, 64, 200, 10, validation_batch_size=validation_batch_size))
-    batch_size = int(np.clip(rows // 16, 32, 256))
+    # Past 256 rows, a batch grows only on tables that still give it many steps.
+    batch_size = int(np.clip(min(rows // 16, max(256, rows // 160)), 32, 1024))
     # Small tables need more passes for the same number of steps; a million rows need only a few.
     epochs = int(np.clip(2_000_000 // rows, 10, 80))
     default = Schedule(

@@ -32,4 +32,5 @@ class Ranks:
             return objective
         devices = [device] if device.type == "cuda" else None
         # Buffers are fixed, or running statistics that no gradient depends on; sending them would cost every step.
-        return nn.parallel.DistributedDataParallel(objective, devices, broadcast_buffers=False)
+        unsent: dict[str, Any] = {"forward_sync_buffers" if torch.__version__ >= "2.13" else "broadcast_buffers": False}
+        return nn.parallel.DistributedDataParallel(objective, devices, **unsent)
