@@ -11,6 +11,7 @@ import pytest
 import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import r2_score
+from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tests.estimators.tiny import assert_same_model, both_trainers, classifier, every_backbone, no_warning, regressor
@@ -147,6 +148,12 @@ def test_class_weight_is_the_matching_sample_weight(backbone, class_weight):
     by_class = classifier(backbone, class_weight=class_weight).fit(X, WORDS).decision_function(X)
     by_row = classifier(backbone).fit(X, WORDS, compute_sample_weight(class_weight, WORDS)).decision_function(X)
     np.testing.assert_allclose(by_class, by_row, atol=1e-4)
+
+
+def test_after_oversampling_the_classes_count_alike_in_validation():
+    model = classifier("kan", oversample=True, max_epochs=1).fit(X, WORDS, X_val=X, y_val=WORDS)
+    balanced = log_loss(WORDS, model.predict_proba(X), sample_weight=compute_sample_weight("balanced", WORDS))
+    assert model.history_.val_prediction_loss[0] == pytest.approx(balanced, rel=1e-4)
 
 
 @every_backbone

@@ -95,7 +95,7 @@ def _split(problem: Problem, members: int) -> tuple[TensorRows, TensorRows]:
     else:
         held = np.flatnonzero(folds != NEVER_HELD)
         validation = sample.rows(held[:: 1 + len(held) // 200_000], folds)
-    return sample.rows(positions, folds), validation
+    return sample.rows(positions, folds), problem.weighed_as_trained(validation)
 
 
 def _schedule(problem: Problem, kind: Kind, rows: int) -> Schedule:

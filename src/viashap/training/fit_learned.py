@@ -93,7 +93,7 @@ def _split(problem: Problem) -> tuple[TensorRows, TensorRows | None]:
     if problem.oversample:
         positions = oversampled(positions, sample.y, generator)
     validation = problem.validation.rows() if problem.validation else sample.rows(held) if held.any() else None
-    return sample.rows(positions), validation
+    return sample.rows(positions), validation and problem.weighed_as_trained(validation)
 
 
 def _with_flags(rows: TensorRows, layout: Layout) -> TensorRows:

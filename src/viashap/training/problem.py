@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from viashap.networks.learned import Layout
-from viashap.training.loop import Run
+from viashap.training.loop import Run, TensorRows
 from viashap.training.losses import Task
 from viashap.training.optimisers import Schedule
 from viashap.training.sampling import Sample
@@ -33,6 +33,14 @@ class Problem:
     def split_generator(self) -> np.random.Generator:
         """Apart from the generator that shapes the network, which all ranks must draw from alike."""
         return np.random.default_rng([self.run.seed, 1 + self.run.ranks.own])
+
+    def weighed_as_trained(self, validation: TensorRows) -> TensorRows:
+        """After oversampling, the classes must count alike here too, or the epoch that leans least would win."""
+        if not self.oversample:
+            return validation
+        x, y, weight, *more = validation.tensors
+        repeats = len(self.sample) / (2 * torch.from_numpy(self.sample.y).bincount())
+        return TensorRows(x, y, weight * repeats[y], *more)
 
     def schedule(self, default: Schedule) -> Schedule:
         return replace(default, **self.schedule_choices)
