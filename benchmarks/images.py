@@ -39,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--runs", nargs="+", help="some of the preset's runs")
     parser.add_argument("--timing", action="store_true", help="time explain beside predict_proba, on the CPU")
     parser.add_argument("--checkpoints", type=Path, default=Path("build/checkpoints"), help="to resume from")
+    parser.add_argument("--no-checkpoints", action="store_true", help="on a fast GPU, writing them outlasts an epoch")
     parser.add_argument("--records", type=Path, default=RECORDS)
     parser.add_argument("--page", type=Path, default=PAGE)
     parser.add_argument("--no-page", action="store_true", help="only measure")
@@ -56,9 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         options.checkpoints.mkdir(parents=True, exist_ok=True)
         for name in options.runs or preset.runs:
             if not records.has(preset=options.preset, run=name):
-                checkpoint = options.checkpoints / f"{options.preset}_{name}.checkpoint"
-                figures = measure(preset.runs[name], preset, train, test, checkpoint)
-                records.add(preset=options.preset, run=name, hardware=hardware, **asdict(preset.runs[name]), **figures)
+                run, checkpoint = preset.runs[name], options.checkpoints / f"{options.preset}_{name}.checkpoint"
+                figures = measure(run, preset, train, test, None if options.no_checkpoints else checkpoint)
+                records.add(preset=options.preset, run=name, hardware=hardware, **asdict(run), **figures)
     if options.timing:
         for backbone in ("resnet18", "resnet50", "unet"):
             if not timings.has(backbone=backbone):

@@ -24,6 +24,7 @@ class Run:
     backbone: str
     width: int
     epochs: int
+    warm_up_epochs: int = 0
     beta: float = 30
     patch_size: int = 2
     batch_size: int = 512
@@ -33,6 +34,7 @@ class Run:
     def model(self, **params: Any) -> ViaShapImageClassifier:
         params |= {"patch_size": self.patch_size, "max_epochs": self.epochs, "random_state": 0}
         params |= {"backbone__width": self.width, "shapley_loss__beta": self.beta, "batch_size": self.batch_size}
+        params |= {"warm_up_epochs": self.warm_up_epochs}
         start = ViaShapImageClassifier.paper if self.is_published else ViaShapImageClassifier
         return start(self.backbone).set_params(**params)
 
@@ -47,22 +49,19 @@ class Preset:
 
 
 PRESETS = {
-    "gpu": Preset(
-        {
-            "resnet18": Run("resnet18", 32, 14, fastshap_epochs=6),
-            "resnet18_no_shapley": Run("resnet18", 32, 14, beta=0),
-            "resnet18_patch8": Run("resnet18", 32, 14, patch_size=8),
-            "resnet50": Run("resnet50", 16, 6),
-            "unet": Run("unet", 32, 10),
-        }
-    ),
     "cpu": Preset(
         {
-            "resnet18": Run("resnet18", 16, 8, batch_size=128, fastshap_epochs=1),
-            "resnet18_no_shapley": Run("resnet18", 16, 8, beta=0, batch_size=128),
-            "resnet18_patch8": Run("resnet18", 16, 4, patch_size=8, batch_size=128),
-            "resnet50": Run("resnet50", 8, 2, batch_size=128),
-            "unet": Run("unet", 16, 2, batch_size=128),
+            "resnet18": Run("resnet18", 32, 5, 9, batch_size=128),
+            "resnet18_no_shapley": Run("resnet18", 32, 5, 9, beta=0, batch_size=128),
+        },
+        coalitions=2**13,
+    ),
+    "gpu": Preset(
+        {
+            "resnet18": Run("resnet18", 64, 50, 50, beta=100, fastshap_epochs=8),
+            "resnet18_patch8": Run("resnet18", 32, 12, 8, patch_size=8),
+            "resnet50": Run("resnet50", 32, 5, 8),
+            "unet": Run("unet", 32, 12, 8),
         }
     ),
     "paper": Preset(

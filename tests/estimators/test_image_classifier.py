@@ -10,7 +10,7 @@ from PIL import Image
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from viashap import ImageFastShap, ResNet18, ShapleyLoss, UNet, ViaShapImageClassifier, load
+from viashap import ImageFastShap, ResNet18, ShapleyLoss, UNet, ViaShapImageClassifier, load, plot_history
 from viashap.estimators import image_scorer
 from viashap.games import cosine, enumerate_shapley
 from viashap.training import loop
@@ -174,8 +174,10 @@ def test_saving_and_pickling_keep_the_maps(model, tmp_path):
         np.testing.assert_array_equal(copy.predict(X_new), model.predict(X_new))
 
 
-def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch):
-    state, resumed = torch.get_rng_state(), small(max_epochs=2, crop=True, checkpoint=tmp_path / "fit")
+@pytest.mark.parametrize("warm_up_epochs", [0, 1, 3])
+def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch, warm_up_epochs):
+    resumed = small(max_epochs=2, warm_up_epochs=warm_up_epochs, crop=True, checkpoint=tmp_path / "fit")
+    state = torch.get_rng_state()
     unbroken = clone(resumed).set_params(checkpoint=None).fit(X[:40], y[:40])
     assert torch.equal(torch.get_rng_state(), state)
     judge = loop._judge_epoch
@@ -191,6 +193,17 @@ def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch):
     with pytest.raises(NotFittedError):
         resumed.predict(X)
     np.testing.assert_array_equal(resumed.fit(X[:40], y[:40]).explain(X_new).values, unbroken.explain(X_new).values)
+
+
+def test_warm_up_epochs_teach_the_class_and_the_others_the_maps(tmp_path):
+    warmed = small(warm_up_epochs=8, max_epochs=2).fit(X, y)
+    assert warmed.history_.epoch.tolist() == list(range(1, 11))
+    assert warmed.history_.shapley_loss.isna().tolist() == [True] * 8 + [False] * 2
+    assert warmed.history_.prediction_loss[8] < small(max_epochs=2).fit(X, y).history_.prediction_loss[0] / 2
+    assert warmed.audit(X_new[:8]).cosine.mean() > 0.9
+    warmed.save(tmp_path / "model")
+    assert load(tmp_path / "model").history_.equals(warmed.history_)
+    assert plot_history(warmed.history_).get_xlim()[1] >= 10
 
 
 def test_weights_of_zero_drop_images_and_class_weights_are_sample_weights():
@@ -220,6 +233,7 @@ def test_the_published_setting_has_no_gate(backbone):
         ({"backbone": "vgg"}, "'resnet18', 'resnet50', 'unet'"),
         ({"backbone": ResNet18(0)}, "width must be"),
         ({"image_size": (8, 12, 3)}, "image_size must be"),
+        ({"warm_up_epochs": -1}, "warm_up_epochs must be a whole number of at least 0"),
         ({"flip": "no"}, "flip must be"),
         ({"shapley_loss": ShapleyLoss(link="none")}, "For images, link"),
     ],

@@ -26,7 +26,7 @@ from viashap.networks.image_backbones import IMAGE_BACKBONES, ImageBackbone
 from viashap.networks.patches import build_network, start_network
 from viashap.networks.pixels import PixelScaler
 from viashap.networks.trunks import ResNetPlan
-from viashap.settings import Settings, check_option
+from viashap.settings import Settings, check_option, check_whole
 from viashap.tables.images import read_images
 from viashap.training.fit_images import ImageProblem, fit_images
 from viashap.training.losses import ShapleyLoss
@@ -51,6 +51,8 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         Files are resized to it, in training and later. With None, all must be of one size.
     crop, flip : bool
         Train on randomly shifted images, and on mirrored ones. Turn `flip` off for digits and text.
+    warm_up_epochs : int
+        Epochs on whole images alone, before the `max_epochs` that also learn the maps. Each costs half as much.
     class_weight, optimizer, learning_rate, batch_size, max_epochs, patience, validation_fraction, checkpoint
         As in `ViaShapClassifier`. The held-out images also calibrate the probabilities.
     shapley_loss : ShapleyLoss
@@ -70,6 +72,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
     image_size: int | tuple[int, int] | None = None
     crop: bool = True
     flip: bool = True
+    warm_up_epochs: int = 0
     class_weight: Any = None
     optimizer: str = "auto"
 
@@ -97,6 +100,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         check_option(self.optimizer, ("auto", "adam"), "optimizer")
         check_option(self.crop, (True, False), "crop")
         check_option(self.flip, (True, False), "flip")
+        warm_up_epochs = check_whole(self.warm_up_epochs, "warm_up_epochs", least=0)
         if X_val is None and y_val is not None:
             raise ValueError("y_val needs X_val: pass both, or neither.")
         size, choices = check_image_size(self.image_size), self._schedule_choices()
@@ -122,7 +126,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             problem = ImageProblem(
                 rows, validation, scaler, self.crop, self.flip, self.optimizer, plan is not None, choices, run
             )
-            history = fit_images(problem, network, labels.task, loss)
+            history = fit_images(problem, network, labels.task, loss, warm_up_epochs)
         scorer = ImageScorer(network, scaler, labels, resize=size is not None)
         self._finish_fit(history, _scorer=scorer, _architecture=(clone(backbone), plan), classes_=labels.classes)
         return self

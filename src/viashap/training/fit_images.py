@@ -41,13 +41,19 @@ class ImageProblem:
         on_pixels = OnPixels(objective, self.scaler, self.crop, self.flip)
         return train(on_pixels, self.rows, self.validation, self._schedule(), self.run)
 
+    def warm_up(self, objective: nn.Module, epochs: int) -> History:
+        """At a constant rate, and unvalidated: the epochs that follow decay the rate and pick the weights."""
+        schedule = replace(self._schedule(), max_epochs=epochs, patience=epochs, cosine_decay=False)
+        run = replace(self.run, stage="warm-up", seed=self.run.seed + 1)
+        return train(OnPixels(objective, self.scaler, self.crop, self.flip), self.rows, None, schedule, run)
+
     def _schedule(self) -> Schedule:
         rows, (height, width, _) = len(self.rows), self.rows.images.shape
         batch_size = int(np.clip(min(rows // 16, _BATCH_PIXELS // (height * width)), 16, 256))
         if self.optimizer == "adam":
             schedule = replace(Schedule(1e-3, batch_size, 200, 10), **self.schedule_choices)
             return replace(schedule, validation_batch_size=schedule.batch_size)
-        rate, epochs = (3e-4, 10) if self.is_pretrained else (6e-3, 40)
+        rate, epochs = (3e-4, 10) if self.is_pretrained else (0.012, 40)
         # The best epochs are the last, once the rate has decayed, so only the user's own patience stops early.
         patience = self.schedule_choices.get("max_epochs", epochs)
         default = Schedule(
@@ -63,14 +69,21 @@ def patch_game(layout: PatchLayout) -> MarginalValue:
     return MarginalValue(torch.zeros(1, *layout.shape), layout.player_of_pixels())
 
 
-def fit_images(problem: ImageProblem, network: PatchNetwork, task: Task, loss: ShapleyLoss) -> History:
-    game = patch_game(network.layout)
-    if not isinstance(network, GatedNetwork):
-        return problem.solve(ViaShapObjective(network, game, network.layout.players, task, loss))
-    history = problem.solve(PatchObjective(network, game, task, loss))
-    if problem.validation and len(problem.validation) >= _FEWEST_CALIBRATION_ROWS:
+def fit_images(
+    problem: ImageProblem, network: PatchNetwork, task: Task, loss: ShapleyLoss, warm_up_epochs: int
+) -> History:
+    first = problem.warm_up(_objective(network, task, replace(loss, beta=0)), warm_up_epochs) if warm_up_epochs else []
+    history = first + problem.solve(_objective(network, task, loss))
+    if isinstance(network, GatedNetwork) and problem.validation and len(problem.validation) >= _FEWEST_CALIBRATION_ROWS:
         _calibrate(network, problem.scaler, problem.validation, problem.run.device)
-    return history
+    return [losses | {"epoch": epoch} for epoch, losses in enumerate(history, 1)]
+
+
+def _objective(network: PatchNetwork, task: Task, loss: ShapleyLoss) -> nn.Module:
+    game = patch_game(network.layout)
+    if isinstance(network, GatedNetwork):
+        return PatchObjective(network, game, task, loss)
+    return ViaShapObjective(network, game, network.layout.players, task, loss)
 
 
 @torch.no_grad()
