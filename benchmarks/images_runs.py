@@ -51,14 +51,16 @@ class Preset:
 PRESETS = {
     "cpu": Preset(
         {
-            "resnet18": Run("resnet18", 32, 5, 9, batch_size=128),
-            "resnet18_no_shapley": Run("resnet18", 32, 5, 9, beta=0, batch_size=128),
+            "resnet18_no_shapley": Run("resnet18", 32, 5, 9, beta=0, batch_size=256),
+            "resnet18": Run("resnet18", 32, 5, 9, batch_size=256),
+            "resnet18_narrow": Run("resnet18", 16, 4, beta=100, batch_size=128),
+            "resnet18_narrow_patch8": Run("resnet18", 16, 4, beta=100, patch_size=8, batch_size=128),
         },
         coalitions=2**13,
     ),
     "gpu": Preset(
         {
-            "resnet18": Run("resnet18", 64, 50, 50, beta=100, fastshap_epochs=8),
+            "resnet18": Run("resnet18", 64, 30, 15, beta=100, fastshap_epochs=8),
             "resnet18_patch8": Run("resnet18", 32, 12, 8, patch_size=8),
             "resnet50": Run("resnet50", 32, 5, 8),
             "unet": Run("unet", 32, 12, 8),
