@@ -76,7 +76,7 @@ def _summary(run: Record) -> dict[str, Any]:
         "Width": run["width"],
         "Patch": f"{run['patch_size']} × {run['patch_size']}",
         "β": f"{run['beta']:g}",
-        "Epochs": run["epochs_run"],
+        "Epochs: warm-up + full": f"{run['warm_up_epochs']} + {run['epochs_run'] - run['warm_up_epochs']}",
         "Accuracy": f"{run['accuracy']:.2%}",
         "Cosine (lowest)": f"{run['cosine']:.3f} ({run['lowest_cosine']:.2f})",
         "A flat map's cosine": f"{run['flat_cosine']:.3f}",
