@@ -10,8 +10,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import r2_score
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tests.estimators.tiny import assert_same_model, both_trainers, classifier, every_backbone, no_warning, regressor
