@@ -277,3 +277,13 @@ def test_an_unseen_level_and_a_first_nan_are_absent_and_counted(backbone):
     assert [str(each.message).split(": ")[1] for each in caught] == ["3 in 'c'.", "2 in 'a'."]
     np.testing.assert_array_equal(explanation.values, model.explain(new.fillna(absent.a).assign(c=absent.c)).values)
     assert backbone == "paper" or not (explanation.values[:2, 0].any() or explanation.values[:, 2].any())
+
+
+@no_warning
+@pytest.mark.parametrize("respelled", ["Basic", "basic.", "ｂａｓｉｃ"])
+def test_levels_that_look_alike_stay_apart_with_a_warning(respelled):
+    X = PLAIN.assign(plan=np.where(GAPS, respelled, "basic"))
+    with pytest.warns(UserWarning, match=f"'plan' has levels that look alike.*{respelled}"):
+        model = trained().fit(X, GAPS * 1.0)
+    assert r2_score(GAPS, model.predict(X)) > 0.9
+    regressor(categorical_features=["plan"]).fit(X, A)

@@ -1,6 +1,7 @@
 """Decide what kind of column some training cells are, and learn its statistics."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal
@@ -126,6 +127,8 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
     is_typed = is_chosen or isinstance(cells.dtype, pd.CategoricalDtype)
     if not is_typed and len(counts) > _ID_LEVELS:
         _warn_of_written_quantities(name, counts)
+    if not is_typed and not is_id:
+        _warn_of_respellings(name, counts)
     if not is_id and len(counts) <= MAX_LEVELS:
         return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
     commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
@@ -136,6 +139,19 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
         "pooled as absent. Drop the column if it only names the row."
     )
     return Category(name, levels, has_missing, is_pooled=True)
+
+
+def _warn_of_respellings(name: str, counts: Counter[str]) -> None:
+    """They stay apart, since codes such as "a" and "A" can differ on purpose."""
+    first_spelling: dict[str, str] = {}
+    for level in sorted(counts):
+        other = first_spelling.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
+        if other != level:
+            warn_user(
+                f"Column {name!r} has levels that look alike, such as {other!r} and {level!r}, and they are kept "
+                "apart. Spell them one way if they are the same, or name the column in categorical_features."
+            )
+            return
 
 
 def _warn_of_written_quantities(name: str, counts: Counter[str]) -> None:
