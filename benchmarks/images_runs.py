@@ -53,6 +53,7 @@ PRESETS = {
         {
             "resnet18_no_shapley": Run("resnet18", 32, 5, 9, beta=0, batch_size=256),
             "resnet18": Run("resnet18", 32, 5, 9, batch_size=256),
+            "resnet18_narrow_no_shapley": Run("resnet18", 16, 4, beta=0, batch_size=128),
             "resnet18_narrow": Run("resnet18", 16, 4, beta=100, batch_size=128),
             "resnet18_narrow_patch8": Run("resnet18", 16, 4, beta=100, patch_size=8, batch_size=128),
         },
