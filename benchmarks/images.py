@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--runs", nargs="+", help="some of the preset's runs")
     parser.add_argument("--timing", action="store_true", help="time explain beside predict_proba, on the CPU")
     parser.add_argument("--checkpoints", type=Path, default=Path("build/checkpoints"), help="to resume from")
-    parser.add_argument("--no-checkpoints", action="store_true", help="on a fast GPU, writing them outlasts an epoch")
+    parser.add_argument("--no-checkpoints", action="store_true", help="write none; a stopped run then starts again")
     parser.add_argument("--records", type=Path, default=RECORDS)
     parser.add_argument("--page", type=Path, default=PAGE)
     parser.add_argument("--no-page", action="store_true", help="only measure")

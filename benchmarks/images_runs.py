@@ -56,6 +56,8 @@ PRESETS = {
             "resnet18_narrow_no_shapley": Run("resnet18", 16, 4, beta=0, batch_size=128),
             "resnet18_narrow": Run("resnet18", 16, 4, beta=100, batch_size=128),
             "resnet18_narrow_patch8": Run("resnet18", 16, 4, beta=100, patch_size=8, batch_size=128),
+            "resnet50": Run("resnet50", 8, 4, batch_size=128),
+            "unet": Run("unet", 16, 8, batch_size=128),
         },
         coalitions=2**13,
     ),

@@ -52,7 +52,8 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
     crop, flip : bool
         Train on randomly shifted images, and on mirrored ones. Turn `flip` off for digits and text.
     warm_up_epochs : int
-        Epochs on whole images alone, before the `max_epochs` that also learn the maps. Each costs half as much.
+        Epochs without the Shapley loss, before the `max_epochs` that also learn the maps. The default head then sees
+        whole images alone, so each costs under half as much.
     class_weight, optimizer, learning_rate, batch_size, max_epochs, patience, validation_fraction, checkpoint
         As in `ViaShapClassifier`. The held-out images also calibrate the probabilities.
     shapley_loss : ShapleyLoss
