@@ -70,9 +70,15 @@ def cos(x: Lanes) -> Lanes:
 
 
 @inline
-def sigmoid(x: Lanes) -> Lanes:
+def exp_of_minus(x: Lanes) -> Lanes:
+    """Held between 2⁻⁶⁰ and 2⁶⁰: denormal numbers would slow a CPU a hundredfold."""
     exponent = minimum(maximum(x * (-1 / math.log(2)), -60), 60)
     whole = nearest(exponent)
     r = (exponent - whole) * math.log(2)
     rest = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return 1 / (1 + rest * power_of_two(whole))
+    return rest * power_of_two(whole)
+
+
+@inline
+def sigmoid(x: Lanes) -> Lanes:
+    return 1 / (1 + exp_of_minus(x))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba.core.codegen import get_host_cpu_features
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,6 +16,8 @@ from viashap.kernels.lanes import LANES, load, load_one, splat, store
 from viashap.kernels.runtime import array, in_parallel, inline, kernel, use_kernel
 
 TILE = 6  # rows at once: with 16 lanes, that fills 12 of AVX2's 16 registers
+# Columns at once. AVX-512 has room for two panels, and needs both to keep its multipliers busy. No sum changes.
+SPAN = 2 * LANES if "+avx512f" in get_host_cpu_features() else LANES
 
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
@@ -89,22 +92,40 @@ def multiply(
 ) -> None:
     """Write `left` (M, K) times `width` packed columns to the flat `result`: row m starts at origin + m·stride."""
     rows, depth = left.shape
-    for start in range(0, width, LANES):
+    for start in range(0, width, SPAN):
+        has_second = SPAN > LANES and start + LANES < width
         for m in range(0, rows, TILE):
             # A short last tile repeats its last row, so that it takes the same path.
-            m1, m2, m3 = min(m + 1, rows - 1), min(m + 2, rows - 1), min(m + 3, rows - 1)
-            m4, m5 = min(m + 4, rows - 1), min(m + 5, rows - 1)
-            s0 = s1 = s2 = s3 = s4 = s5 = splat(0)
-            for k in range(depth):
-                column = load(panels, start * depth + k * LANES)
-                s0 += load_one(left, m * depth + k) * column
-                s1 += load_one(left, m1 * depth + k) * column
-                s2 += load_one(left, m2 * depth + k) * column
-                s3 += load_one(left, m3 * depth + k) * column
-                s4 += load_one(left, m4 * depth + k) * column
-                s5 += load_one(left, m5 * depth + k) * column
-            for row, value in ((m, s0), (m1, s1), (m2, s2), (m3, s3), (m4, s4), (m5, s5)):
-                store_part(result, origin + row * stride + start, width - start, value, spare)
+            end = rows - 1
+            tile = m, min(m + 1, end), min(m + 2, end), min(m + 3, end), min(m + 4, end), min(m + 5, end)
+            zero = splat(0)
+            first = second = zero, zero, zero, zero, zero, zero
+            if has_second:
+                for k in range(depth):
+                    first = _plus(first, left, tile, k, load(panels, start * depth + k * LANES))
+                    second = _plus(second, left, tile, k, load(panels, (start + LANES) * depth + k * LANES))
+            else:
+                for k in range(depth):
+                    first = _plus(first, left, tile, k, load(panels, start * depth + k * LANES))
+            for row in range(min(TILE, rows - m)):
+                position = origin + (m + row) * stride + start
+                store_part(result, position, width - start, first[row], spare)
+                if has_second:
+                    store_part(result, position + LANES, width - start - LANES, second[row], spare)
+
+
+@inline
+def _plus(sums: tuple[Lanes, ...], left: np.ndarray, rows: tuple[int, ...], k: int, column: Lanes) -> tuple[Lanes, ...]:
+    """Written out, so that the six sums stay in registers."""
+    depth = left.shape[1]
+    return (
+        sums[0] + load_one(left, rows[0] * depth + k) * column,
+        sums[1] + load_one(left, rows[1] * depth + k) * column,
+        sums[2] + load_one(left, rows[2] * depth + k) * column,
+        sums[3] + load_one(left, rows[3] * depth + k) * column,
+        sums[4] + load_one(left, rows[4] * depth + k) * column,
+        sums[5] + load_one(left, rows[5] * depth + k) * column,
+    )
 
 
 @kernel

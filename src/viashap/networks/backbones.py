@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import nn
 
-from viashap.kernels.spline import TERMS
+from viashap.kernels.kan import TERMS
 from viashap.networks.layers import Linear, PerceptronLayer, RadialLayer, SplineLayer
 from viashap.settings import Settings, check_option, check_whole, check_widths
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from viashap.kernels.kan import BUMPS, TERMS, radial_layer, spline_layer
 from viashap.kernels.product import linear
-from viashap.kernels.spline import SPLINES, TERMS, spline_layer
 
 
 class Linear(nn.Linear):
@@ -32,7 +32,7 @@ class SplineLayer(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         weight = torch.empty(outputs, TERMS, inputs).uniform_(-1, 1) / math.sqrt(inputs)
-        weight[:, :SPLINES] *= 0.1  # start close to a SiLU network
+        weight[:, :BUMPS] *= 0.1  # start close to a SiLU network
         self.weight = nn.Parameter(weight.flatten(1))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -47,13 +47,7 @@ class RadialLayer(SplineLayer):
         self.norm = nn.LayerNorm(inputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        spacing = 4 / (SPLINES - 1)
-        centres = torch.arange(SPLINES, dtype=x.dtype, device=x.device) - 2 / spacing
-        distance = (self.norm(x) / spacing)[:, None] - centres[:, None]
-        # The floor keeps the tails from denormal numbers, which slow a CPU a hundredfold.
-        gaussians = (distance * -distance).clamp(min=-30).exp()
-        silu = x / (1 + (-x).clamp(max=60).exp())  # torch's own rounds differently in the last cells of a batch
-        return linear(torch.cat([gaussians, silu[:, None]], 1).flatten(1), self.weight)
+        return radial_layer(x, self.norm(x), self.weight)
 
 
 class Surrogate(nn.Module):

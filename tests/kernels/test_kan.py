@@ -2,13 +2,23 @@ import numpy as np
 import pytest
 import torch
 from scipy.interpolate import BSpline
+from scipy.stats import norm
 
 from benchmarks.textbook import textbook_layer
+from viashap.kernels.kan import TERMS, radial_layer, radial_layer_twin, spline_layer, spline_layer_twin
 from viashap.kernels.product import linear
 from viashap.kernels.runtime import kernel_threads
-from viashap.kernels.spline import TERMS, spline_layer, spline_layer_twin
 
-OPERATIONS = [(spline_layer, spline_layer_twin, TERMS), (linear, torch.nn.functional.linear, 1)]
+
+def of_mirrored(layer):
+    return lambda x, weight: layer(x, x.flip(1) * 0.5, weight)
+
+
+OPERATIONS = [
+    (spline_layer, spline_layer_twin, TERMS),
+    (of_mirrored(radial_layer), of_mirrored(radial_layer_twin), TERMS),
+    (linear, torch.nn.functional.linear, 1),
+]
 
 
 def random(*shape):
@@ -29,9 +39,23 @@ def test_the_basis_is_scipys(layer):
     np.testing.assert_allclose(layer(x, torch.eye(TERMS)), np.stack([*splines, silu], 1), atol=2e-6)
 
 
-def test_the_twins_gradients_match_finite_differences():
+@pytest.mark.parametrize("layer", [radial_layer, radial_layer_twin])
+def test_the_gaussians_are_scipys(layer):
+    u, width = torch.linspace(-9, 9, 241)[:, None], 4 / 7 / np.sqrt(2)
+    gaussians = norm.pdf(u, np.linspace(-2, 2, 8), width) / norm.pdf(0, 0, width)
+    np.testing.assert_allclose(layer(-u, u, torch.eye(TERMS)), np.hstack([gaussians, -u / (1 + u.exp())]), atol=2e-6)
+
+
+def test_the_gaussians_input_gets_its_gradient_when_the_silus_needs_none():
+    x, u, weight = random(9, 5), random(5, 9).T.requires_grad_(), random(3, TERMS * 5)
+    found, expected = (torch.autograd.grad(f(x, u, weight).sum(), u)[0] for f in (radial_layer, radial_layer_twin))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("twin", [spline_layer_twin, of_mirrored(radial_layer_twin)])
+def test_the_twins_gradients_match_finite_differences(twin):
     inputs = random(4, 3).double().requires_grad_(), random(2, 3 * TERMS).double().requires_grad_()
-    assert torch.autograd.gradcheck(spline_layer_twin, inputs)
+    assert torch.autograd.gradcheck(twin, inputs)
 
 
 @pytest.mark.parametrize(
