@@ -17,9 +17,9 @@ from viashap.cli.commands import app
 from viashap.explanation.audit import Audit
 from viashap.explanation.curves import Curves
 from viashap.explanation.image_explanation import ImageExplanation
-from viashap.explanation.image_plots import ImagePlots
 from viashap.explanation.interactions import Interactions
 from viashap.explanation.plots.accessors import ExplanationPlots, InteractionPlots
+from viashap.explanation.plots.images import ImagePlots
 from viashap.games.kernel import Estimate
 from viashap.settings import Settings
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from viashap.estimators.classifier import ViaShapClassifier as ViaShapClassifier
     from viashap.estimators.fastshap import FastShap as FastShap
-    from viashap.estimators.image_classifier import ViaShapImageClassifier as ViaShapImageClassifier
-    from viashap.estimators.image_fastshap import ImageFastShap as ImageFastShap
-    from viashap.estimators.loading import load as load
+    from viashap.estimators.images.classifier import ViaShapImageClassifier as ViaShapImageClassifier
+    from viashap.estimators.images.fastshap import ImageFastShap as ImageFastShap
     from viashap.estimators.regressor import ViaShapRegressor as ViaShapRegressor
+    from viashap.estimators.storage.loading import load as load
     from viashap.explanation.explanation import Explanation as Explanation
     from viashap.explanation.plots.diagnostics import plot_history as plot_history
     from viashap.games.value_functions import Conditional as Conditional
@@ -20,28 +20,28 @@ if TYPE_CHECKING:
     from viashap.networks.backbones import Exact as Exact
     from viashap.networks.backbones import RbfKAN as RbfKAN
     from viashap.networks.backbones import WideMLP as WideMLP
-    from viashap.networks.image_backbones import ResNet18 as ResNet18
-    from viashap.networks.image_backbones import ResNet50 as ResNet50
-    from viashap.networks.image_backbones import UNet as UNet
+    from viashap.networks.images.backbones import ResNet18 as ResNet18
+    from viashap.networks.images.backbones import ResNet50 as ResNet50
+    from viashap.networks.images.backbones import UNet as UNet
     from viashap.training.losses import ShapleyLoss as ShapleyLoss
 
 # Imported on first use: torch takes seconds, and `viashap --help` must not wait for it.
 _HOMES = {
     "ViaShapClassifier": "estimators.classifier",
     "ViaShapRegressor": "estimators.regressor",
-    "ViaShapImageClassifier": "estimators.image_classifier",
+    "ViaShapImageClassifier": "estimators.images.classifier",
     "FastShap": "estimators.fastshap",
-    "load": "estimators.loading",
+    "load": "estimators.storage.loading",
     "Explanation": "explanation.explanation",
     "Exact": "networks.backbones",
     "KAN": "networks.backbones",
     "RbfKAN": "networks.backbones",
     "MLP": "networks.backbones",
     "WideMLP": "networks.backbones",
-    "ResNet18": "networks.image_backbones",
-    "ResNet50": "networks.image_backbones",
-    "UNet": "networks.image_backbones",
-    "ImageFastShap": "estimators.image_fastshap",
+    "ResNet18": "networks.images.backbones",
+    "ResNet50": "networks.images.backbones",
+    "UNet": "networks.images.backbones",
+    "ImageFastShap": "estimators.images.fastshap",
     "Marginal": "games.value_functions",
     "Conditional": "games.value_functions",
     "plot_history": "explanation.plots.diagnostics",

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor, load
-from viashap.tables import sheet_source
+from viashap.tables.files import sheet_source
 
 ON = "churn.viashap customers.csv"
 

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from viashap import ImageFastShap, ResNet18, ShapleyLoss, UNet, ViaShapImageClassifier, load, plot_history
-from viashap.estimators import image_scorer
+from viashap.estimators.images import scorer
 from viashap.games import cosine, enumerate_shapley
 from viashap.training import loop
 
@@ -160,9 +160,9 @@ def test_a_folder_gives_the_model_that_its_array_gives(tmp_path):
 def test_batches_do_not_change_the_answer(model, monkeypatch):
     whole = model.explain(X_new[:5]).values
     np.testing.assert_allclose(model.explain(X_new[0]).values, whole[:1], atol=1e-5)
-    monkeypatch.setitem(image_scorer._BATCH_PIXELS, "cpu", 2 * 8 * 12)
+    monkeypatch.setitem(scorer._BATCH_PIXELS, "cpu", 2 * 8 * 12)
     np.testing.assert_allclose(model.explain(X_new[:5].astype(float)).values, whole, atol=1e-5)
-    monkeypatch.setattr(image_scorer, "MAX_RESULT_CELLS", 100)
+    monkeypatch.setattr(scorer, "MAX_RESULT_CELLS", 100)
     with pytest.raises(ValueError, match="Explain fewer images"):
         model.explain(X_new)
 

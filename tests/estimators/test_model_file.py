@@ -18,9 +18,9 @@ import torch
 
 from tests.estimators.tiny import assert_same_model, classifier, every_backbone, regressor
 from viashap import load
-from viashap.estimators import model_file
-from viashap.estimators.model_file import ModelFileError, read_model_file
-from viashap.estimators.tagged_json import decode_json, encode_json
+from viashap.estimators.storage import model_file
+from viashap.estimators.storage.model_file import ModelFileError, read_model_file
+from viashap.estimators.storage.tagged_json import decode_json, encode_json
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from viashap.networks.base import seeded
-from viashap.networks.image_backbones import ResNet18, ResNet50, UNet
-from viashap.networks.patches import PatchLayout, build_network, start_network
+from viashap.networks.images.backbones import ResNet18, ResNet50, UNet
+from viashap.networks.images.patches import PatchLayout, build_network, start_network
 
 
 @pytest.mark.parametrize("kind", [ResNet18, ResNet50, UNet])

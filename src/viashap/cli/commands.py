@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Exit, Option, Typer
 
 from viashap.cli import options as shared
-from viashap.tables.file_options import FileOptions
+from viashap.tables.files.options import FileOptions
 
 app = Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 

@@ -21,10 +21,10 @@ from viashap.cli.training_data import (
     read_weights,
 )
 from viashap.tables.columns import Category, Column, Quantity
-from viashap.tables.file_options import FileOptions
+from viashap.tables.files.options import FileOptions
+from viashap.tables.files.parquet_source import ParquetSource
+from viashap.tables.files.table_file import TableFile
 from viashap.tables.inference import infer_kind
-from viashap.tables.parquet_source import ParquetSource
-from viashap.tables.table_file import TableFile
 
 _SHOWN_CLASSES = 10
 _OPENING_ROWS = 100_000  # from which every rank of a distributed fit infers the task and the columns' kinds

@@ -10,9 +10,9 @@ from viashap.cli.paths import check_output, load_model
 from viashap.cli.scoring import read_whole
 from viashap.cli.training_data import check_cells, read_target
 from viashap.tables.columns import CellError
-from viashap.tables.file_options import FileOptions
-from viashap.tables.table_file import TableFile
-from viashap.tables.table_writer import check_table_name, write_table
+from viashap.tables.files.options import FileOptions
+from viashap.tables.files.table_file import TableFile
+from viashap.tables.files.writer import check_table_name, write_table
 
 
 def run_audit(model_path: Path, data: Path, rows: int, output: Path | None, options: FileOptions) -> None:

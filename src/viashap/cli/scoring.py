@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 from viashap.cli.paths import check_output, load_model
 from viashap.cli.training_data import check_cells
-from viashap.tables.file_options import FileOptions
-from viashap.tables.table_file import TableFile, is_parquet
-from viashap.tables.table_writer import check_table_name, write_table
+from viashap.tables.files.options import FileOptions
+from viashap.tables.files.table_file import TableFile, is_parquet
+from viashap.tables.files.writer import check_table_name, write_table
 
 
 @dataclass(frozen=True)

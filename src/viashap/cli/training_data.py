@@ -9,10 +9,10 @@ import pandas as pd
 
 from viashap.tables.cells import as_level, as_number, convert
 from viashap.tables.columns import CellError, Column, Quantity
+from viashap.tables.files.table_file import TableFile
 from viashap.tables.inference import infer_kind
 from viashap.tables.selection import some
 from viashap.tables.table import as_table
-from viashap.tables.table_file import TableFile
 
 _MOST_NUMBERED_CLASSES = 20
 

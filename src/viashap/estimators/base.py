@@ -15,8 +15,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from viashap.estimators.model_file import write_model_file
-from viashap.estimators.tagged_json import encode_json
+from viashap.estimators.storage.model_file import write_model_file
+from viashap.estimators.storage.tagged_json import encode_json
 from viashap.notices import warn_user
 from viashap.settings import Settings, check_float32, check_positive, check_whole, choose
 from viashap.training.checkpoint import Checkpoint

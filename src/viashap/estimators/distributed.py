@@ -14,7 +14,7 @@ from torch import distributed
 from viashap.estimators.tabular import TabularEstimator
 from viashap.estimators.targets import Labels
 from viashap.limits import MAX_LEVELS
-from viashap.tables.table import as_table
+from viashap.tables.table import as_table, stacked
 from viashap.training.ranks import Ranks
 from viashap.training.sampling import canonical, held_out_share
 
@@ -59,7 +59,8 @@ def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, d
     # Every rank learns the encoding and shapes the network from the same pooled rows, and so all agree.
     every = 1 + sum(sizes) // max(_FEWEST_POOLED_ROWS, _POOLED_CELLS // X.shape[1])
     chosen = np.union1d(np.arange(0, len(X), every), np.concatenate([_witnesses(X), _witnesses(pd.DataFrame(y))]))
-    pooled_X, pooled_y = map(_stacked, zip(*ranks.gather((X.iloc[chosen], y.iloc[chosen])), strict=True))
+    shares = zip(*ranks.gather((X.iloc[chosen], y.iloc[chosen])), strict=True)
+    pooled_X, pooled_y = (stacked(parts).reset_index(drop=True) for parts in shares)
     pooled = as_table(pooled_X)
     target, encoder, problem = model._pose(pooled, pooled_y, None, None, None)
 
@@ -87,11 +88,3 @@ def _witnesses(frame: pd.DataFrame) -> np.ndarray:
         if column.dtype.kind in "fiumM" and column.notna().any():
             rows += [column.idxmin(), column.idxmax()]
     return np.array(rows, dtype=int)
-
-
-def _stacked(parts: tuple[Any, ...]) -> Any:
-    stacked = pd.concat(parts, ignore_index=True)
-    if stacked.ndim == 1:
-        return stacked
-    # pandas drops the category type when the shares have different levels, and numeric codes would become numbers.
-    return stacked.astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))

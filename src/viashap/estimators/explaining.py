@@ -35,7 +35,7 @@ def explanation_fields(
     if not target.has_output_axis:
         values, base = values[..., 0], base[0]
 
-    data, kinds = _as_shown(encoder, table, numbers), [column.kind for column in encoder.columns]
+    data, kinds = as_shown(encoder, table, numbers), [column.kind for column in encoder.columns]
     base_name, reference_data = _describe_base(scorer, reference, population)
     if players is not None:
         members = [np.flatnonzero(players == player) for player in range(len(names))]
@@ -70,7 +70,7 @@ def _describe_base(
 ) -> tuple[str, np.ndarray | None]:
     if reference is not None and population is not None:
         if len(population) == 1:
-            return "the reference row", _as_shown(scorer.encoder, reference, population)
+            return "the reference row", as_shown(scorer.encoder, reference, population)
         return f"the mean of {len(population):,} reference rows", None
     if scorer.background is not None:
         return f"the mean of {len(scorer.background):,} background rows", None
@@ -79,7 +79,7 @@ def _describe_base(
     return "the baseline row", scorer.encoder.baseline_cells.copy()
 
 
-def _as_shown(encoder: Encoder, table: Table, numbers: np.ndarray) -> np.ndarray:
+def as_shown(encoder: Encoder, table: Table, numbers: np.ndarray) -> np.ndarray:
     """Numbers and times as the model read them, levels as the user gave them."""
     if all(column.kind == "number" for column in encoder.columns):
         return numbers

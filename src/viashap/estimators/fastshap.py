@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from viashap.estimators.auditing import audit_explanation
-from viashap.estimators.explaining import _as_shown
+from viashap.estimators.explaining import as_shown
 from viashap.estimators.frozen import OtherModel, OwnModel
 from viashap.estimators.tabular import TabularEstimator
 from viashap.explanation.audit import TOLERANCE, Audit
@@ -22,7 +22,7 @@ from viashap.games.value_functions import MarginalValue, Predict
 from viashap.kernels.runtime import kernel_threads
 from viashap.networks.backbones import BACKBONES, LearnedBackbone
 from viashap.networks.base import ShapleyNetwork, seeded
-from viashap.networks.embeddings import RampEmbedding
+from viashap.networks.embeddings import RAMP_BINS, RampEmbedding
 from viashap.networks.grid import Grid
 from viashap.networks.learned import Layout, LearnedNetwork
 from viashap.settings import check_positive, check_whole, choose
@@ -33,7 +33,6 @@ from viashap.training.loop import Run, TensorRows, train
 from viashap.training.optimisers import Schedule
 from viashap.training.sampling import held_out_share
 
-_BINS = 32
 _PART_ROWS = 4096
 
 
@@ -112,7 +111,7 @@ class FastShap(BaseEstimator):
         return Explanation(
             values=values.squeeze(2).numpy(),
             base_values=self._base.repeat(table.n_rows, 1).squeeze(1).numpy(),
-            data=_as_shown(encoder, table, numbers),
+            data=as_shown(encoder, table, numbers),
             feature_names=list(encoder.names),
             feature_kinds=[column.kind for column in encoder.columns],
             index=pd.RangeIndex(table.n_rows) if table.index is None else table.index,
@@ -173,7 +172,7 @@ def _pose(frozen: OwnModel | OtherModel, *tables: Table) -> tuple[Tensor, Margin
 def _build(backbone: LearnedBackbone, encoder: Encoder, x: Tensor, scores: Tensor, seed: int) -> LearnedNetwork:
     has_missing = [column.has_missing for column in encoder.columns]
     layout = Layout(encoder.level_counts, has_missing, [True] * x.shape[1], scores.shape[1], is_centred=False)
-    grid = Grid.fit(x, encoder.level_counts, _BINS, scores[:, :16])
+    grid = Grid.fit(x, encoder.level_counts, RAMP_BINS, scores[:, :16])
     with seeded(seed):
         network = LearnedNetwork(backbone, layout, grid.sizes, may_gate=False)
     if isinstance(network.embedding, RampEmbedding):

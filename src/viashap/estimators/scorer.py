@@ -11,12 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from viashap.estimators.targets import Target
 from viashap.games.enumeration import Game
 from viashap.games.value_functions import ValueFunction
 from viashap.kernels.runtime import in_parallel
 from viashap.limits import MAX_RESULT_CELLS
 from viashap.networks.base import ShapleyNetwork
 from viashap.networks.exact import ExactNetwork
+from viashap.networks.learned import Layout
 from viashap.tables.encoder import Encoder
 from viashap.tables.table import Table
 
@@ -66,7 +68,7 @@ class Scorer:
         network = self._on(device)
         attribute: Callable[[Tensor], Tensor] = network.attribute
         if isinstance(network, ExactNetwork):
-            rows = self._reference_rows(reference).to(device)
+            rows = self.reference_rows(reference).to(device)
             method = network.interactions if pairwise else network.attribute
             attribute = lambda x: method(x, rows, players)  # noqa: E731
         values, cells = np.empty(shape), np.empty((table.n_rows, len(self.encoder.columns)))
@@ -118,14 +120,14 @@ class Scorer:
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
         return np.array([numbers[name] for name in names]), list(numbers)
 
-    def _reference_rows(self, reference: np.ndarray | None) -> Tensor:
+    def reference_rows(self, reference: np.ndarray | None) -> Tensor:
         reference = self.background if reference is None else reference
         if reference is None:
             return torch.zeros(1, len(self.encoder.columns))
         return torch.from_numpy(self.encoder.scale(reference))
 
     def _mean_score(self, reference: np.ndarray | None) -> np.ndarray:
-        return self.network(self._reference_rows(reference)).mean(0).numpy() * self.scale + self.shift
+        return self.network(self.reference_rows(reference)).mean(0).numpy() * self.scale + self.shift
 
     def _on(self, device: torch.device) -> Any:
         if device.type == "cpu":
@@ -149,3 +151,13 @@ class Scorer:
     def __getstate__(self) -> dict[str, Any]:
         # Copies on a GPU would keep a pickle from opening without one.
         return vars(self) | {"_copies": {}}
+
+
+def layout_of(encoder: Encoder, target: Target) -> Layout:
+    return Layout(
+        level_counts=encoder.level_counts,
+        has_missing=[column.has_missing for column in encoder.columns],
+        varies=[column.low < column.high or column.has_missing for column in encoder.columns],
+        outputs=target.outputs,
+        is_centred=target.task == "multiclass",
+    )

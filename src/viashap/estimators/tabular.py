@@ -14,9 +14,9 @@ from torch import Tensor
 from viashap.estimators.auditing import AuditMixin
 from viashap.estimators.base import ViaShapEstimator
 from viashap.estimators.explaining import explanation_fields
-from viashap.estimators.onnx_export import OnnxMixin
-from viashap.estimators.scorer import Scorer
-from viashap.estimators.scorer_file import layout_of, scorer_from_file, scorer_to_file
+from viashap.estimators.onnx.export import OnnxMixin
+from viashap.estimators.scorer import Scorer, layout_of
+from viashap.estimators.storage.scorer_file import scorer_from_file, scorer_to_file
 from viashap.estimators.target_cells import check_weights
 from viashap.estimators.targets import Labels, Target
 from viashap.explanation.explanation import Explanation

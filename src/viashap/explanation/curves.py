@@ -29,7 +29,7 @@ class Curves:
 
     def plot(self, kind: str = "inclusion", ax: "Axes | None" = None) -> "Axes":
         """The "inclusion" or the "exclusion" curves."""
-        from viashap.explanation.image_plots import plot_curves
+        from viashap.explanation.plots.images import plot_curves
 
         return plot_curves(self, kind, ax)
 

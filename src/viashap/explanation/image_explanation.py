@@ -10,7 +10,7 @@ from viashap.explanation.outputs import one_output
 from viashap.explanation.shap_export import import_shap
 
 if TYPE_CHECKING:
-    from viashap.explanation.image_plots import ImagePlots
+    from viashap.explanation.plots.images import ImagePlots
 
 
 class ImageExplanation(Explanation):
@@ -57,7 +57,7 @@ class ImageExplanation(Explanation):
     @property
     def plot(self) -> "ImagePlots":  # type: ignore[override]
         """`map` and `gallery`."""
-        from viashap.explanation.image_plots import ImagePlots  # scoring must not load matplotlib
+        from viashap.explanation.plots.images import ImagePlots  # scoring must not load matplotlib
 
         return ImagePlots(self)
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from viashap.kernels.knots import interpolate
 from viashap.networks.grid import Grid, soft_clip
 
+RAMP_BINS = 32
 RAMP_WIDTH = 4
 _LEVEL_WIDTH = 32
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from viashap.serving.results import Tabulate
-from viashap.tables.columns import Category
+from viashap.tables.files.table_file import TableFile
 from viashap.tables.table import as_table
-from viashap.tables.table_file import TableFile
 
 _RESULT_CELLS = 2**21  # a model of many classes has many values for each cell read
 
@@ -22,12 +21,10 @@ class AbsentCells:
         self.counts = np.zeros((2, len(self._encoder.columns)), dtype=int)
 
     def add(self, X: pd.DataFrame) -> None:
-        numbers = self._encoder.read(as_table(X))
-        self.counts += [(numbers == Category.UNSEEN).sum(0), np.isnan(numbers).sum(0)]
+        self.counts += self._encoder.count_absent(self._encoder.read(as_table(X)))
 
     def warn(self) -> None:
-        encoder, (new_levels, missing) = self._encoder, self.counts
-        encoder._warn_of_absent(new_levels * encoder._knows_levels, missing * encoder._expects_no_missing)
+        self._encoder.warn_of_absent(self.counts)
 
 
 def scored_batches(

@@ -15,8 +15,8 @@ from tqdm import tqdm
 from viashap.serving.batches import AbsentCells, scored_batches
 from viashap.serving.partitions import import_dask, parquet_parts, part_file, shared_model
 from viashap.serving.results import Tabulate
-from viashap.tables.parquet_source import ParquetSource
-from viashap.tables.table_writer import write_table
+from viashap.tables.files.parquet_source import ParquetSource
+from viashap.tables.files.writer import write_table
 
 
 @contextmanager

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from viashap.serving.batches import AbsentCells, scored_batches
 from viashap.serving.results import Tabulate, prediction_table, value_table
 from viashap.tables.columns import CellError
-from viashap.tables.file_options import FileOptions
-from viashap.tables.header import match_names
-from viashap.tables.parquet_source import ParquetSource
-from viashap.tables.table_file import TableFile
+from viashap.tables.files.header import match_names
+from viashap.tables.files.options import FileOptions
+from viashap.tables.files.parquet_source import ParquetSource
+from viashap.tables.files.table_file import TableFile
 
 _PART_VALUES = 2**22  # 32 MB of results
 

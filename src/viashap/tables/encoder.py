@@ -102,24 +102,38 @@ class Encoder:
     def chunks(self, table: Table, warn: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
         """`read`, a bounded number of cells at a time. Warns at the end of cells that count as absent."""
         size = max(1, _CHUNK_CELLS // len(self.columns))
-        new_levels, new_missing = np.zeros((2, len(self.columns)), dtype=int)
+        absent = np.zeros((2, len(self.columns)), dtype=int)
         for start in range(0, table.n_rows, size):
             rows = slice(start, min(start + size, table.n_rows))
             try:
                 numbers = self.read(table if table.n_rows <= size else table.take(rows))
             except CellError as error:
                 raise CellError(error.column, start + error.row, error.cell, error.problem) from None
-            new_levels += (numbers == Category.UNSEEN).sum(0)
-            new_missing += np.isnan(numbers).sum(0)
+            absent += self.count_absent(numbers)
             yield rows, numbers
         if warn:
-            self._warn_of_absent(new_levels * self._knows_levels, new_missing * self._expects_no_missing)
+            self.warn_of_absent(absent)
 
     def encode(self, table: Table, warn: bool = True) -> np.ndarray:
         encoded = np.empty((table.n_rows, len(self.columns)), dtype=np.float32)
         for rows, numbers in self.chunks(table, warn):
             encoded[rows] = self.scale(numbers)
         return encoded
+
+    def count_absent(self, numbers: np.ndarray) -> np.ndarray:
+        """(2, columns): the new levels, and the unforeseen missing cells, in what `read` gave."""
+        new_levels, missing = (numbers == Category.UNSEEN).sum(0), np.isnan(numbers).sum(0)
+        return np.array([new_levels * self._knows_levels, missing * self._expects_no_missing])
+
+    def warn_of_absent(self, absent: np.ndarray) -> None:
+        for counts, what in (
+            (absent[0], "Levels that were unseen, or too rare, in training"),
+            (absent[1], "Missing values in columns that had none in training"),
+        ):
+            if counts.any():
+                where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in np.flatnonzero(counts)[:10])
+                more = ", …" if np.count_nonzero(counts) > 10 else ""
+                warn_user(f"{what} count as absent: {where}{more}.")
 
     def baseline(self) -> pd.DataFrame:
         """The one row in which every column is absent."""
@@ -142,13 +156,3 @@ class Encoder:
     def _expects_no_missing(self) -> np.ndarray:
         _, _, low, high, has_missing = self.statistics
         return (has_missing == 0) & (low < high)
-
-    def _warn_of_absent(self, new_levels: np.ndarray, new_missing: np.ndarray) -> None:
-        for counts, what in (
-            (new_levels, "Levels that were unseen, or too rare, in training"),
-            (new_missing, "Missing values in columns that had none in training"),
-        ):
-            if counts.any():
-                where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in np.flatnonzero(counts)[:10])
-                more = ", …" if np.count_nonzero(counts) > 10 else ""
-                warn_user(f"{what} count as absent: {where}{more}.")

@@ -15,7 +15,7 @@ from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, di
 from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
 from viashap.tables.table import Cells
 
-_MOSTLY = 0.9  # with this share of numbers or dates, the other cells are mistakes rather than levels
+MOSTLY = 0.9  # with this share of numbers or dates, the other cells are mistakes rather than levels
 _LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 _WRITTEN_QUANTITY = re.compile(r"\W*\d[\d\W]*+[^\W\d]{0,3}\s*")  # 1,250.00  $12  45%  31/12/2024  12 kg
 _OUTLIER_REACH = 30
@@ -83,7 +83,7 @@ def _is_mostly(readings: list[float | None], counts: np.ndarray) -> bool:
     unread = counts[[reading is None for reading in readings]].sum()
     read = counts[~np.isnan(np.array(readings, dtype=float))].sum()
     # Cells that all read as missing but are text, such as "NA" and "None", are levels.
-    return bool(read > 0 and read >= _MOSTLY * (read + unread))
+    return bool(read > 0 and read >= MOSTLY * (read + unread))
 
 
 def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quantity:
@@ -159,7 +159,7 @@ def _warn_of_written_quantities(name: str, counts: Counter[str]) -> None:
     if any(map(_is_code, counts)):
         return
     written = [level for level in counts if _WRITTEN_QUANTITY.fullmatch(level)]
-    if len(written) > len(counts) * _MOSTLY:
+    if len(written) > len(counts) * MOSTLY:
         example = next((level for level in counts if as_number(level) is None and as_time(level) is None), written[0])
         warn_user(
             f"Column {name!r} looks like numbers or dates, but is read as {len(counts):,} unordered levels because of "

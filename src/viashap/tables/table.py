@@ -51,6 +51,13 @@ def unmasked(cells: Any) -> np.ndarray:
     return np.asarray(cells)
 
 
+def stacked(parts: Sequence[Any]) -> Any:
+    """Frames or series, one under the other."""
+    whole = pd.concat(parts)
+    # pandas drops the category type when the parts have different levels, and numeric codes would become numbers.
+    return whole if whole.ndim == 1 else whole.astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))
+
+
 def _convert(X: Any) -> Table:
     if isinstance(X, Mapping):
         return _from_mapping(X)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from viashap.games.value_functions import MarginalValue
-from viashap.networks.patches import GatedNetwork, PatchLayout, PatchNetwork
-from viashap.networks.pixels import PixelScaler
+from viashap.networks.images.patches import GatedNetwork, PatchLayout, PatchNetwork
+from viashap.networks.images.pixels import PixelScaler
 from viashap.training.image_batches import ImageRows, OnPixels
 from viashap.training.loop import History, Run, train
 from viashap.training.losses import ShapleyLoss, Task

@@ -17,7 +17,7 @@ from viashap.games.value_functions import (
 )
 from viashap.networks.backbones import LearnedBackbone
 from viashap.networks.base import seeded
-from viashap.networks.embeddings import RampEmbedding
+from viashap.networks.embeddings import RAMP_BINS, RampEmbedding
 from viashap.networks.grid import Grid
 from viashap.networks.layers import Surrogate
 from viashap.networks.learned import Layout, LearnedNetwork
@@ -26,10 +26,7 @@ from viashap.training.losses import ShapleyLoss
 from viashap.training.objectives import ConditionalObjective, ViaShapObjective
 from viashap.training.optimisers import Schedule
 from viashap.training.problem import Problem
-from viashap.training.sampling import assign_folds, oversampled
-
-_BINS = 32
-_FEWEST_VALIDATION_ROWS = 8  # fewer would pick the epoch by chance, and are better learned from
+from viashap.training.sampling import FEWEST_VALIDATION_ROWS, assign_folds, oversampled
 
 
 def fit_learned(
@@ -41,7 +38,7 @@ def fit_learned(
     optimizer: str,
 ) -> tuple[LearnedNetwork, ValueFunction, History]:
     layout, x = problem.layout, torch.from_numpy(problem.sample.x)
-    grid = Grid.fit(x, layout.level_counts, _BINS, problem.numeric_target())
+    grid = Grid.fit(x, layout.level_counts, RAMP_BINS, problem.numeric_target())
     with seeded(problem.run.seed):
         network = LearnedNetwork(backbone, layout, grid.sizes, may_gate=isinstance(value_function, Baseline))
         game = build_game(value_function, layout, grid.sizes, background)
@@ -88,7 +85,7 @@ def build_game(
 def _split(problem: Problem) -> tuple[TensorRows, TensorRows | None]:
     sample, generator = problem.own_rows, problem.split_generator()
     held = assign_folds(sample.y, problem.held_out_share, generator) == 0
-    held &= problem.validation is None and held.sum() >= _FEWEST_VALIDATION_ROWS
+    held &= problem.validation is None and held.sum() >= FEWEST_VALIDATION_ROWS
     positions = np.flatnonzero(~held)
     if problem.oversample:
         positions = oversampled(positions, sample.y, generator)

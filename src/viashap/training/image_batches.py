@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from viashap.networks.pixels import PixelScaler
-from viashap.tables.images import Images
+from viashap.images import Images
+from viashap.networks.images.pixels import PixelScaler
 from viashap.training.loop import Rows, TensorRows
 from viashap.training.objectives import Losses
 

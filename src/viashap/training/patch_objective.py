@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from viashap.games.value_functions import MarginalValue
-from viashap.networks.patches import GatedNetwork
+from viashap.networks.images.patches import GatedNetwork
 from viashap.training.losses import ShapleyLoss, Task, link, prediction_loss
 from viashap.training.objectives import Losses
 

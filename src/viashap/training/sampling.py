@@ -13,6 +13,7 @@ from viashap.training.loop import TensorRows
 NEVER_HELD = -1
 ALWAYS_HELD = -2  # the user's own validation rows
 
+FEWEST_VALIDATION_ROWS = 8  # fewer would pick the epoch by chance, and are better learned from
 _COPIES_MERGED = 4
 
 

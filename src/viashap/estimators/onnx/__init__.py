@@ -1,0 +1,1 @@
+"""A tabular model as one ONNX graph."""

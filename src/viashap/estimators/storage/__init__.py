@@ -1,0 +1,1 @@
+"""The model file: its container, its JSON, and the models in it."""

@@ -1,0 +1,1 @@
+"""Convolutional networks whose players are patches."""

@@ -1,0 +1,124 @@
+"""A table on disk, in any of the forms that the command line takes, read whole or a batch at a time."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from viashap.tables.columns import Category, CellError, Column
+from viashap.tables.files.conventions import Conventions
+from viashap.tables.files.header import match_names, tidy
+from viashap.tables.files.options import FileOptions
+from viashap.tables.files.parquet_source import PARQUET_SUFFIXES, ParquetSource
+from viashap.tables.files.sheet_source import SheetSource
+from viashap.tables.table import stacked
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`X` has the model's columns, and `passed` the others that were asked for, as they were typed."""
+
+    X: pd.DataFrame
+    passed: pd.DataFrame
+
+
+def is_parquet(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES
+
+
+class TableFile:
+    """The index of each frame says where its rows are in the file: `place` puts that into words."""
+
+    def __init__(self, source: SheetSource | ParquetSource, name: str, options: FileOptions) -> None:
+        self.source, self.name, self._options = source, name, options
+        self._conventions = Conventions(options)
+
+    @classmethod
+    def open(cls, path: Path, expected: Sequence[str], options: FileOptions) -> Self:
+        """`expected` are names by which to know the header."""
+        if not path.exists():
+            raise FileNotFoundError(f"{path} does not exist.")
+        source = ParquetSource.open(path) if is_parquet(path) else SheetSource(path, expected, options)
+        return cls(source, str(path), options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.source.close()
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """The file's own spelling of each name. With no header, 3 also means column_3."""
+        names = [f"column_{name}" if self._options.no_header and name.isdigit() else name for name in names]
+        return [self.source.names[position] for position in match_names(names, self.source.names, self.name)]
+
+    def typed(self, names: Sequence[str]) -> pd.DataFrame:
+        """All rows of these columns, as the file holds them."""
+        return stacked(list(self.source.batches(names)))
+
+    def interpret(self, frame: pd.DataFrame, kinds: Mapping[str, str | None]) -> pd.DataFrame:
+        """The columns named in `kinds`, with their numbers and dates read. A kind of None is found from the cells."""
+        if isinstance(self.source, ParquetSource):
+            return frame[list(kinds)]
+        with self.locating(frame):
+            return self._conventions.read(frame, kinds, self.source.may_have_decimal_commas)
+
+    def batches(self, columns: Sequence[Column], passed: Sequence[str] = ()) -> Iterator[Batch]:
+        """Rows for a fitted model, read by the kinds of its `columns`."""
+        own, passed = self._own_names([column.name for column in columns]), self.find(passed)
+        for frame in self.source.batches(list(dict.fromkeys([*own, *passed]))):
+            yield self._batch(frame, own, columns, passed)
+
+    def read(self, columns: Sequence[Column], passed: Sequence[str] = ()) -> Batch:
+        """As `batches`, with all rows at once."""
+        own, passed = self._own_names([column.name for column in columns]), self.find(passed)
+        return self._batch(self.typed(list(dict.fromkeys([*own, *passed]))), own, columns, passed)
+
+    def place(self, number: int) -> str:
+        return self.source.place(number)
+
+    @contextmanager
+    def locating(self, frame: pd.DataFrame | pd.Series) -> Iterator[None]:
+        """Turns an error about a cell of `frame` into one that names its place in the file."""
+        try:
+            yield
+        except CellError as error:
+            where = self.place(frame.index[error.row])
+            raise ValueError(f"{where}, column {error.column!r}: {error.cell!r} {error.problem}") from None
+
+    def _own_names(self, names: list[str]) -> list[str]:
+        given = self.source.names
+        if not self._options.no_header or isinstance(self.source, ParquetSource):
+            return self.find(names)
+        if len(given) == len(names) and given != names:
+            warnings.warn(f"{self.name} has no header: its columns are taken in the model's order.", stacklevel=2)
+            return given
+        if not set(names) <= set(given):
+            raise ValueError(
+                f"{self.name} has no header and {len(given)} columns, and the model has {len(names)}. Add a header."
+            )
+        return names
+
+    def _batch(self, frame: pd.DataFrame, own: list[str], columns: Sequence[Column], passed: list[str]) -> Batch:
+        X = frame[own].set_axis([column.name for column in columns], axis=1)
+        X = self.interpret(X, {column.name: _kind(column) for column in columns})
+        if isinstance(self.source, SheetSource):
+            for column in columns:
+                if isinstance(column, Category) and (untidy := _untidy_levels(column)):
+                    X[column.name] = X[column.name].replace(untidy)
+        return Batch(X, frame[list(dict.fromkeys(passed))])
+
+
+def _kind(column: Column) -> str:
+    """A column that was empty in training takes any cell, so its cells are left as typed."""
+    return "category" if getattr(column, "was_empty", False) else column.kind
+
+
+def _untidy_levels(column: Category) -> dict[str, str]:
+    """A model fitted in Python may know " Sales", which a file's reader gives as "Sales"."""
+    known = set(column.levels)
+    return {tidy(level): level for level in column.levels if tidy(level) not in known}

@@ -1,0 +1,81 @@
+from itertools import pairwise
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from viashap.tables.files import parquet_source
+from viashap.tables.files.options import FileOptions
+from viashap.tables.files.parquet_source import ParquetSource
+from viashap.tables.files.table_file import TableFile
+
+EDGES = [0, 1, 1, 30, *range(31, 40), 100]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Uneven files, one of them empty, whose names sort wrongly as text."""
+    for number, (start, stop) in enumerate(pairwise(EDGES)):
+        rows = pa.table({"n": pa.array(range(start, stop), pa.int64())})
+        pq.write_table(rows, tmp_path / f"part.{number}.parquet", row_group_size=25)
+    (tmp_path / "_SUCCESS").touch()
+    (tmp_path / ".draft.parquet").touch()
+    return tmp_path
+
+
+def numbers(source):
+    frame = pd.concat(source.batches(["N"]))
+    assert frame.index.tolist() == frame.N.tolist()
+    return frame.N.tolist()
+
+
+@pytest.mark.parametrize("ranks", [1, 3, 7])
+def test_any_run_of_rows_is_read_alone(ranks, folder, monkeypatch):
+    monkeypatch.setattr(parquet_source, "_BATCH_CELLS", 4)
+    for start, stop in pairwise(100 * rank // ranks for rank in range(ranks + 1)):
+        assert numbers(ParquetSource.open(folder).rows(start, stop)) == list(range(start, stop))
+
+
+def test_a_run_opens_no_file_outside_it(folder):
+    share = ParquetSource.open(folder).rows(39, 100)
+    (folder / "part.2.parquet").unlink()
+    assert numbers(share) == list(range(39, 100))
+    assert share.place(41).endswith("part.12.parquet, row 3")
+
+
+@pytest.mark.parametrize("most", [1, 10, 40, 1000])
+def test_parts_are_bounded_and_cover_each_row_once(most, folder):
+    parts = [numbers(part) for part in ParquetSource.open(folder).parts(most)]
+    assert max(map(len, parts)) <= most
+    assert [number for part in parts for number in part] == list(range(100))
+
+
+def test_folder_names_are_columns_and_types_survive(tmp_path):
+    ids = pd.array([2**60 + 1, None, 3], "Int64")
+    table = pd.DataFrame({"id": ids, "year": [2023, 2023, 2024]}, index=[5, 9, 7])
+    table.to_parquet(tmp_path / "by=year", partition_cols=["year"])
+    with TableFile.open(tmp_path / "by=year", [], FileOptions()) as file:
+        assert file.source.names == ["id", "year"]
+        assert file.typed(["id", "year"]).to_csv(index=False) == table.to_csv(index=False)
+
+
+def test_categories_stay_categories_across_files(tmp_path):
+    for code in ("10", "20"):
+        pd.DataFrame({"code": pd.Categorical([code])}).to_parquet(tmp_path / f"{code}.parquet")
+    with TableFile.open(tmp_path, [], FileOptions()) as file:
+        assert file.typed(["code"]).code.cat.categories.tolist() == ["10", "20"]
+
+
+def test_a_bad_folder_is_refused_by_name(folder):
+    pd.DataFrame({"other": [1]}).to_parquet(folder / "part.99.parquet")
+    with pytest.raises(ValueError, match=r"part.99.parquet has no column 'N'"):
+        numbers(ParquetSource.open(folder))
+    (folder / "part.99.parquet").write_text("cut")
+    with pytest.raises(ValueError, match=r"part.99.parquet cannot be read as Parquet"):
+        ParquetSource.open(folder)
+    with pytest.raises(ValueError, match="has no rows"):
+        ParquetSource.open(folder / "part.1.parquet")
+    (folder / "empty").mkdir()
+    with pytest.raises(ValueError, match=r"no \.parquet file"):
+        ParquetSource.open(folder / "empty")
