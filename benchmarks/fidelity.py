@@ -1,4 +1,4 @@
-"""Accuracy of the learned backbones, their values against enumeration, and the default model's across seeds.
+"""The backbones and games that the paper's study leaves out, and the default model's values across seeds.
 
     python -m benchmarks.fidelity --data FOLDER
 
@@ -14,39 +14,29 @@ import numpy as np
 from benchmarks.datasets import load_split, score
 from benchmarks.recording import RECORDS, Records
 from viashap import ViaShapClassifier
-from viashap.games import cosine, enumerate_shapley, r2
-from viashap.kernels.runtime import kernel_threads
+from viashap.games import cosine
+
+_AUDITED_ROWS = 50
 
 MODELS = {
-    **{name: ViaShapClassifier(name) for name in ("kan", "rbf_kan", "mlp", "wide_mlp")},
+    **{name: ViaShapClassifier(name) for name in ("rbf_kan", "mlp", "wide_mlp")},
     **{f"mlp, {game}": ViaShapClassifier("mlp", value_function=game) for game in ("marginal", "conditional")},
-    "paper kan": ViaShapClassifier.paper("kan"),
 }
 CASES = [
-    *((table, "kan") for table in ("phoneme", "elevators", "magic_telescope", "electricity")),
-    *(("phoneme", name) for name in ("rbf_kan", "mlp", "wide_mlp", "mlp, marginal", "mlp, conditional")),
-    ("elevators", "paper kan"),
+    *((table, name) for table in ("phoneme", "credit_g") for name in MODELS),
     *((table, "two seeds") for table in ("telco_customer_churn", "adult")),
 ]
 
 
-def against_enumeration(table: str, name: str, data: Path | None, n_jobs: int) -> dict[str, float]:
+def audited(table: str, name: str, data: Path | None, n_jobs: int) -> dict[str, float]:
     split = load_split(table, data)
     model, start = MODELS[name].set_params(random_state=0, n_jobs=n_jobs, device="cpu"), time.process_time()
-    if name.startswith("paper"):
-        model.fit(*split.train, X_val=split.val.X, y_val=split.val.y)
-    else:
-        model.fit(*split.train_and_val)
+    model.fit(*split.train_and_val)
     seconds = time.process_time() - start
-
-    X = split.test.X[: 200 if model.n_features_in_ <= 12 else 10]
-    with kernel_threads(n_jobs):
-        game = model._scorer.game(model._scorer.encoder.encode(model._aligned(X)))
-        truth = enumerate_shapley(game, X.shape[1])[..., 0].T
-    values = model.explain(X).values
-    measures = {"auc": score(model, split.task, split.test), "cosine": cosine(values, truth), "r2": r2(values, truth)}
+    audit = model.audit(split.test.X[:_AUDITED_ROWS], max_coalitions=4096)
+    measures = {"auc": score(model, split.task, split.test), "cosine": audit.cosine, "r2": audit.r2}
     return {name: round(float(np.mean(each)), 4) for name, each in measures.items()} | {
-        "rows": len(X),
+        "truth": audit.method,
         "epochs": model.n_iter_,
         "cpu_seconds": round(seconds),
     }
@@ -68,7 +58,7 @@ def main() -> None:
     for table, name in CASES:
         if name in options.models and not records.has(table=table, model=name):
             if name in MODELS:
-                measures = against_enumeration(table, name, options.data, options.n_jobs)
+                measures = audited(table, name, options.data, options.n_jobs)
             else:
                 measures = across_seeds(table, options.data, options.n_jobs)
             records.add(table=table, model=name, **measures)

@@ -5,9 +5,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.rank_tests import Ranking
-from benchmarks.tabular_models import Ablation
+from benchmarks.tabular_models import OURS, Ablation
 
 LABELS = {"auc": "AUC", "cosine": "cosine", "spearman": "Spearman", "r2": "R²"}
+_NAMES = {
+    "kan": "viashap, KAN",
+    "exact": "viashap, exact",
+    "xgboost": "XGBoost + TreeSHAP",
+    "catboost": "CatBoost + TreeSHAP",
+    "random_forest": "random forest + TreeSHAP",
+}
 _INK = "#1f5f8b"
 
 
@@ -28,7 +35,27 @@ def critical_differences(rankings: dict[str, Ranking]) -> Figure:
             label_fmt_right=" ({rank:.2f}) {label}",
             color_palette=dict.fromkeys(ranking.ranks.index, _INK),
         )
-        ax.set_title(f"Mean rank by {LABELS[measure]}; critical difference {ranking.critical_difference:.2f}")
+        ax.set_title(
+            f"Mean rank by {LABELS[measure]} on {ranking.tables} tables. Friedman's χ² = {ranking.statistic:.1f}, "
+            f"p = {ranking.p_value:.2g}; critical difference {ranking.critical_difference:.2f}",
+            fontsize=10,
+        )
+    return figure
+
+
+def trade_off_figure(auc: pd.Series, microseconds: pd.Series, tables: str) -> Figure:
+    """Each model's mean AUC against its median time to explain a row."""
+    figure = Figure((7.5, 3.9), layout="constrained")
+    ax = figure.subplots()
+    for model, score in auc.items():
+        point, colour = (microseconds[model], score), _INK if model in OURS else "0.45"
+        ax.plot(*point, "o", color=colour, markersize=9)
+        ax.annotate(_NAMES[str(model)], point, (0, 9), textcoords="offset points", ha="center", color=colour)
+    ax.set(xscale="log", xlabel="time to explain a row on one core (median)", ylabel="test AUC (mean)")
+    ax.xaxis.set_major_formatter(lambda time, _: f"{time:g} µs" if time < 1000 else f"{time / 1000:g} ms")
+    ax.margins(0.16, 0.22)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_title(f"Default settings on {tables}: up and left is better", loc="left")
     return figure
 
 

@@ -115,7 +115,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--ablations", nargs="*", choices=list(ABLATIONS), help="all of them, if none is named")
     add("--no-fastshap", action="store_true", help="train no FastSHAP explainer of the KANs")
     add("--seeds", type=int, default=5)
-    add("--audit-rows", type=int, default=500, help="the test rows on which fidelity is measured")
+    add("--audit-rows", type=int, default=200, help="the test rows on which fidelity is measured")
     add("--max-epochs", type=int, help="cut every fit short, and record it apart from the results")
     add("--records", type=Path, default=RECORDS, help="the folder of the records")
     add("--quick", action="store_true", help="one epoch and seed on two toy tables; needs --records")

@@ -16,7 +16,9 @@ PAPER_BACKBONES = ("paper_kan", "paper_rbf_kan", "paper_mlp", "paper_wide_mlp")
 PAPER_PEERS = ("xgboost", "random_forest", "tabnet")
 OURS = (*PAPER_BACKBONES, "kan", "exact")
 MODELS = (*OURS, *PAPER_PEERS, "catboost", "ebm")
+DEFAULTS = ("kan", "exact", "xgboost", "random_forest", "catboost")  # cheap enough for every table
 FASTSHAP = {"paper_kan": "fastshap_of_paper_kan", "kan": "fastshap_of_kan"}  # each black box and its explainer
+FASTSHAP_EPOCHS = 1000  # so many that it stops by itself
 
 _ROUNDS_AN_EPOCH = 50  # how a cap on epochs applies to trees
 
@@ -96,8 +98,8 @@ def build_ours(name: str, **params: Any) -> Any:
 
 def fit_fastshap(black_box: Any, split: Split, seed: int, max_epochs: int | None) -> Any:
     """The explainer has the black box's own layers and embedding."""
-    explainer = viashap.FastShap(black_box, backbone=black_box.backbone, n_jobs=1, random_state=seed)
-    return explainer.set_params(max_epochs=max_epochs or explainer.max_epochs).fit(split.train.X, split.val.X)
+    settings = {"backbone": black_box.backbone, "max_epochs": max_epochs or FASTSHAP_EPOCHS}
+    return viashap.FastShap(black_box, n_jobs=1, random_state=seed, **settings).fit(split.train.X, split.val.X)
 
 
 def explainer_of(name: str, model: Any) -> Callable[[pd.DataFrame], Any] | None:

@@ -61,7 +61,7 @@ def test_capped_records_are_drawn_with_a_warning_in_every_section(quick, tmp_pat
     assert all("Not a result" in section(text, name) for name in results.SECTIONS)
     assert section(text, "images") == section(results.PAGE.read_text(), "images") + "Kept.\n"
     figures = set(re.findall(r"figures/study_\w+\.png", text))
-    assert len(figures) == len(ABLATIONS) + 5 and all((tmp_path / figure).exists() for figure in figures)
+    assert len(figures) == len(ABLATIONS) + 6 and all((tmp_path / figure).exists() for figure in figures)
 
 
 def test_means_count_only_sound_tables_that_every_model_has(tmp_path):
@@ -81,6 +81,7 @@ def test_means_count_only_sound_tables_that_every_model_has(tmp_path):
     accuracy = section(text, "accuracy")
     assert "| a | 0.8500 ± 0.071 | 0.7000 |" in accuracy and "| c | 0.1000 |  |" in accuracy
     assert "| **mean of 2 tables** | 0.9000 | 0.8000 |" in accuracy and "Not a result" not in accuracy
+    assert "Seeds a cell: 1 on b, c, pollen; 1–2 on a." in accuracy
     assert section(text, "beta").strip() == "Not measured yet."
 
 

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_classification
 
 from viashap import KAN, MLP, Conditional, Exact, Marginal, RbfKAN, ViaShapClassifier, ViaShapRegressor, WideMLP
 from viashap.games import cosine, enumerate_shapley, r2
@@ -206,3 +207,13 @@ def test_monotone_columns_hold_for_every_input_against_the_data(directions):
             assert (np.diff(scores) >= 0).all()
             assert scores[-1] - scores[0] > 1
     assert_exact(model.explain(X[15:25]).values, true_values(model, X[15:25], model.baseline_))
+
+
+def test_a_weak_signal_is_explained_more_closely_with_a_relative_loss():
+    X, y = make_classification(1500, 30, n_informative=12, n_classes=5, flip_y=0.6, random_state=0)
+    errors = []
+    for relative in False, True:
+        model = ViaShapClassifier(KAN((32, 32)), max_epochs=10, random_state=0)
+        model.set_params(shapley_loss__relative=relative).fit(X[:1490], y[:1490])
+        errors.append(1 - model.audit(X[1490:], max_coalitions=2000).r2.mean())
+    assert errors[1] < 0.8 * errors[0], errors

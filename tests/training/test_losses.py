@@ -7,7 +7,7 @@ from scipy.special import comb
 
 from viashap import ShapleyLoss
 from viashap.games import enumerate_shapley
-from viashap.training.losses import prediction_loss, shapley_loss
+from viashap.training.losses import prediction_loss, shapley_loss, shapley_weight
 
 PROPER = [s for s in itertools.product([False, True], repeat=4) if 0 < sum(s) < 4]
 # Every coalition in proportion to the Shapley kernel, each followed by its complement.
@@ -63,3 +63,20 @@ def test_prediction_losses_are_torchs():
     torch.testing.assert_close(prediction_loss("multiclass", scores, y).mean(), functional.cross_entropy(scores, y))
     binary = functional.binary_cross_entropy_with_logits(scores[:, 0], y.float())
     torch.testing.assert_close(prediction_loss("binary", scores[:, :1], y).mean(), binary)
+
+
+@pytest.mark.parametrize(
+    ("task", "size", "relative", "expected"),
+    [
+        ("binary", 50, True, 2),
+        ("binary", 2, True, 8),
+        ("multiclass", 0, True, 64),
+        ("regression", 2, True, 2),
+        ("regression", 0.25, True, 8),
+        ("binary", 2, False, 2),
+    ],
+)
+def test_small_values_raise_the_weight_of_the_shapley_loss(task, size, relative, expected):
+    values = torch.full((3, 4, 5), (size / 4) ** 0.5, requires_grad=True)
+    weight = torch.as_tensor(shapley_weight(ShapleyLoss(relative=relative), task, values))
+    assert weight.item() == pytest.approx(expected) and not weight.requires_grad

@@ -63,7 +63,7 @@ class TabularEstimator(AuditMixin, OnnxMixin, ViaShapEstimator):
         check_option(backbone, tuple(option.name for option in BACKBONES[1:]), "The paper's backbone")
         settings = choose(backbone, BACKBONES, "backbone")
         settings.set_params(hidden=PAPER_HIDDEN, embedding="standard", gate=False, bias=False)
-        loss = ShapleyLoss(beta=10.0, coalitions=32, pair_difference=False, efficiency=True, link="both")
+        loss = ShapleyLoss(beta=10.0, coalitions=32, pair_difference=False, link="both", relative=False)
         model = cls(settings, shapley_loss=loss, optimizer="adam", learning_rate=1e-3, batch_size=64, patience=10)
         return model.set_params(**cls._paper_params).set_params(**params)
 

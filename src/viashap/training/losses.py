@@ -11,6 +11,10 @@ from viashap.settings import Settings, check_option, check_positive, check_whole
 
 Task = Literal["binary", "multiclass", "regression"]
 
+# The Σφ² below which values count as small. At even odds, the squared error is 8 times as curved as the cross-entropy.
+_SMALL_VALUES = {"binary": 8.0, "multiclass": 8.0, "regression": 1.0}
+_MOST_BOOST = 32
+
 
 @dataclass(repr=False, kw_only=True)
 class ShapleyLoss(Settings):
@@ -30,6 +34,9 @@ class ShapleyLoss(Settings):
     link : {"prediction", "both", "none"}
         Which losses see probabilities rather than raw scores. With "none", a classifier fits its labels by
         squared error.
+    relative : bool
+        Raise β while the values are small, so that a weak signal is explained as closely as a strong one. Only a gated
+        network of a table does so.
     """
 
     beta: float = 2.0
@@ -37,6 +44,7 @@ class ShapleyLoss(Settings):
     pair_difference: bool = True
     efficiency: bool = True
     link: str = "prediction"
+    relative: bool = True
 
     name = "shapley_loss"
 
@@ -46,6 +54,7 @@ class ShapleyLoss(Settings):
         check_option(self.pair_difference, (True, False), "pair_difference")
         check_option(self.efficiency, (True, False), "efficiency")
         check_option(self.link, ("prediction", "both", "none"), "link")
+        check_option(self.relative, (True, False), "relative")
         if self.pair_difference and self.coalitions % 2:
             raise ValueError(f"pair_difference needs an even number of coalitions, not {self.coalitions}.")
 
@@ -63,6 +72,13 @@ def link(task: Task, scores: Tensor) -> Tensor:
     if task == "regression":
         return scores
     return scores.sigmoid() if task == "binary" else scores.softmax(-1)
+
+
+def shapley_weight(settings: ShapleyLoss, task: Task, values: Tensor) -> Tensor | float:
+    """The factor on the Shapley loss of a batch's `values` (B, P, O). No gradient passes, or they would inflate."""
+    if not settings.relative:
+        return settings.beta
+    return settings.beta * (_SMALL_VALUES[task] / values.detach().square().sum(1).mean()).clamp(1, _MOST_BOOST)
 
 
 def shapley_loss(

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from viashap.games.coalitions import sample_coalitions
 from viashap.games.value_functions import ConditionalValue, MarginalValue
 from viashap.networks.base import ShapleyNetwork
-from viashap.training.losses import ShapleyLoss, Task, prediction_loss, shapley_loss
+from viashap.training.losses import ShapleyLoss, Task, prediction_loss, shapley_loss, shapley_weight
 
 Losses = dict[str, Tensor]
 
@@ -27,8 +27,10 @@ class _NetworkObjective(nn.Module):
         if self.settings.pair_difference and self.settings.efficiency:
             # v(∅) cancels in a pair's difference, so efficiency needs a term of its own.
             shapley = shapley + (empty - self.network.bias).square().mean()
+        # With no gate the first residuals are large, and more weight on them would keep the network from learning.
+        beta = shapley_weight(self.settings, self.task, values) if self.network.absent_is_zero else self.settings.beta
         return {
-            "loss": prediction + self.settings.beta * shapley,
+            "loss": prediction + beta * shapley,
             "prediction_loss": prediction,
             "shapley_loss": shapley,
         }

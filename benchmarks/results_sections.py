@@ -1,0 +1,215 @@
+"""The sections of the results page. Each gives its blocks of Markdown, or none if it has no records."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.stats import wilcoxon
+
+from benchmarks.datasets import LEFT_OUT_OF_MEANS
+from benchmarks.rank_tests import rank
+from benchmarks.results_figures import LABELS, ablation_figure, critical_differences, loss_curves, trade_off_figure
+from benchmarks.tabular import MEASURES
+from benchmarks.tabular_models import (
+    ABLATIONS,
+    DEFAULTS,
+    FASTSHAP,
+    FASTSHAP_EPOCHS,
+    MODELS,
+    PAPER_BACKBONES,
+    PAPER_PEERS,
+)
+
+_OTHERS = [model for model in MODELS if model not in DEFAULTS]  # the costly ones, which are run on fewer tables
+
+
+@dataclass(frozen=True)
+class Study:
+    """Records of one kind: all whole, or all capped at `cap` epochs."""
+
+    records: pd.DataFrame
+    cap: int | None
+    page: Path
+
+    def scores(self, field: str, models: Iterable[str], over_seeds: str = "mean") -> pd.DataFrame:
+        """A row a table, and a column for each of `models` that has been measured."""
+        known = self.records.reindex(columns=["table", "model", field]).dropna()
+        known = known[known.model.isin(models := list(models))].astype({field: float})
+        scores = known.groupby(["table", "model"])[field].agg(over_seeds).unstack()
+        return scores[[model for model in models if model in scores]]
+
+    def comparable(self, field: str, models: Iterable[str]) -> pd.DataFrame:
+        """The tables that count in means and ranks."""
+        return self.scores(field, models).drop(index=list(LEFT_OUT_OF_MEANS), errors="ignore").dropna()
+
+    def show(self, figure: Figure, name: str) -> str:
+        if self.cap:
+            figure.supxlabel(f"Capped at epoch {self.cap}: a check of the code, not a result", color="firebrick")
+        path = self.page.parent / "figures" / f"study_{name}.png"
+        path.parent.mkdir(exist_ok=True)
+        figure.savefig(path, dpi=90, bbox_inches="tight")
+        return f"![{name.replace('_', ' ')}](figures/{path.name})"
+
+
+def accuracy(study: Study) -> list[str]:
+    if study.scores("auc", DEFAULTS).empty:
+        return []
+    table = _markdown(_cells(study, "auc", DEFAULTS, study.scores("auc", DEFAULTS, "std")), "AUC")
+    return [table, _seeds(study, DEFAULTS), *_ranks(study, "ranks_defaults", ["auc"], DEFAULTS)]
+
+
+def trade_off(study: Study) -> list[str]:
+    auc = study.comparable("auc", DEFAULTS)
+    explain = study.scores("explain_microseconds", DEFAULTS).reindex(auc.index)
+    if explain.empty:
+        return []
+    return [study.show(trade_off_figure(auc.mean(), explain.median(), _tables(auc)), "trade_off")]
+
+
+def fidelity(study: Study) -> list[str]:
+    if study.scores("cosine", ["kan"]).empty:
+        return []
+    columns = {f"KAN, {LABELS[measure]}": _fidelity_cells(study, measure, ["kan"]).kan for measure in MEASURES}
+    columns["exact, cosine"] = _fidelity_cells(study, "cosine", ["exact"]).get("exact")
+    return [_markdown(pd.DataFrame(columns, columns["KAN, cosine"].index), "table"), _truth(study, ["kan", "exact"])]
+
+
+def published_accuracy(study: Study) -> list[str]:
+    if study.scores("auc", _OTHERS).empty:
+        return []
+    return [
+        _markdown(_cells(study, "auc", _OTHERS, study.scores("auc", _OTHERS, "std")), "AUC"),
+        _seeds(study, _OTHERS),
+        *_ranks(study, "ranks_paper", ["auc"], [*PAPER_BACKBONES, *PAPER_PEERS]),
+        *_ranks(study, "ranks_all", ["auc"], MODELS),
+    ]
+
+
+def published_fidelity(study: Study) -> list[str]:
+    if study.scores("cosine", PAPER_BACKBONES).empty:
+        return []
+    tables = [_markdown(_fidelity_cells(study, measure, PAPER_BACKBONES), LABELS[measure]) for measure in MEASURES]
+    return [*tables, _truth(study, PAPER_BACKBONES), *_ranks(study, "ranks_fidelity", MEASURES, PAPER_BACKBONES)]
+
+
+def times(study: Study) -> list[str]:
+    blocks = []
+    for models in DEFAULTS, _OTHERS, FASTSHAP.values():
+        if len(fit := study.comparable("fit_seconds", models)):
+            explain = study.scores("explain_microseconds", models).reindex(fit.index)
+            medians = pd.DataFrame({"fit, s": fit.median(), "explain, µs a row": explain.median()}).loc[fit.columns]
+            blocks.append(_markdown(medians.map("{:,.1f}".format, na_action="ignore"), f"median of {_tables(fit)}"))
+    return [*blocks, f"On one core of {' and '.join(study.records.processor.unique())}."] if blocks else []
+
+
+def fastshap(study: Study) -> list[str]:
+    rows, notes = {}, []
+    for model, rival in FASTSHAP.items():
+        epochs = study.comparable("epochs", [rival])
+        if epochs.empty:
+            continue
+        stopped = (epochs[rival] < (study.cap or FASTSHAP_EPOCHS)).sum()
+        notes.append(
+            f"`{model}`: {', '.join(epochs.index)}. FastSHAP stopped improving on {stopped} of {len(epochs)}, after "
+            f"{_span(epochs[rival])} epochs."
+        )
+        for measure in MEASURES:
+            pair = study.comparable(measure, [model, rival])
+            lead = pair[model] - pair[rival]
+            rows[f"{model}, {LABELS[measure]}"] = {
+                "ViaSHAP": f"{pair[model].mean():.4f}",
+                "FastSHAP": f"{pair[rival].mean():.4f}",
+                "tables where ViaSHAP leads": f"{(lead > 0).sum()} of {len(lead)}",
+                "Wilcoxon's p": f"{wilcoxon(lead).pvalue:.2g}" if (lead != 0).sum() > 1 else None,
+            }
+    return [_markdown(pd.DataFrame(rows).T, "black box, measure"), *notes] if rows else []
+
+
+def ablation(name: str, study: Study) -> list[str]:
+    arms = ABLATIONS[name].arms
+    scores = {measure: study.comparable(measure, arms.values()) for measure in LABELS}
+    if scores["auc"].shape[1] < len(arms) or scores["auc"].empty:
+        return []
+    means = pd.DataFrame({LABELS[measure]: each.mean() for measure, each in scores.items()}).set_axis(list(arms))
+    epochs = study.comparable("epochs", arms.values()).mean().map("{:.0f}".format).to_numpy()
+    return [
+        _markdown(means.map("{:.4f}".format).assign(epochs=epochs), f"mean of {_tables(scores['auc'])}"),
+        study.show(ablation_figure(ABLATIONS[name], scores), name),
+    ]
+
+
+def curves(study: Study) -> list[str]:
+    """Of the first table and seed that has every β."""
+    arms = ABLATIONS["beta"].arms
+    for (table, _), trial in study.records.groupby(["table", "seed"]):
+        if set(trial.model) >= set(arms.values()) and table not in LEFT_OUT_OF_MEANS:
+            by_model = trial.set_index("model").curves
+            return [study.show(loss_curves({beta: by_model[model] for beta, model in arms.items()}, table), "curves")]
+    return []
+
+
+SECTIONS: dict[str, Callable[[Study], list[str]]] = {
+    **{
+        section.__name__: section
+        for section in (accuracy, trade_off, fidelity, published_accuracy, published_fidelity, times, fastshap, curves)
+    },
+    **{name: partial(ablation, name) for name in ABLATIONS},
+}
+
+
+def _cells(study: Study, field: str, models: Sequence[str], spread: pd.DataFrame) -> pd.DataFrame:
+    """A row for each table, then the mean of those that count."""
+    cells = study.scores(field, models).map("{:.4f}".format, na_action="ignore").astype(object)
+    cells += spread.map(lambda deviation: "" if pd.isna(deviation) else f" ± {deviation:.3f}").astype(object)
+    if len(comparable := study.comparable(field, models)) > 1:
+        cells.loc[f"**mean of {_tables(comparable)}**"] = comparable.mean().map("{:.4f}".format)
+    return cells
+
+
+def _fidelity_cells(study: Study, measure: str, models: Sequence[str]) -> pd.DataFrame:
+    return _cells(study, measure, models, study.scores(f"{measure}_sd", models))
+
+
+def _seeds(study: Study, models: Sequence[str]) -> str:
+    seeds = study.scores("auc", models, "count")
+    sets: dict[str, list[str]] = {}
+    for table, counts in seeds.iterrows():
+        sets.setdefault(_span(counts), []).append(str(table))
+    if len(sets) == 1:
+        return f"Seeds a cell: {next(iter(sets))}."
+    return f"Seeds a cell: {'; '.join(count + ' on ' + ', '.join(tables) for count, tables in sorted(sets.items()))}."
+
+
+def _truth(study: Study, models: Sequence[str]) -> str:
+    converged, rows = (study.scores(field, models, "min").stack().dropna() for field in ("converged", "audit_rows"))
+    return (
+        f"On the first {_span(rows)} test rows. The truth was exact, or had converged in every row, for "
+        f"{converged.sum():.0f} of {len(converged)} cells."
+    )
+
+
+def _ranks(study: Study, name: str, measures: Sequence[str], models: Sequence[str]) -> list[str]:
+    found = {measure: ranking for measure in measures if (ranking := rank(study.comparable(measure, models)))}
+    if not found:
+        return ["Friedman's test needs at least three models on two tables."]
+    return [study.show(critical_differences(found), name)]
+
+
+def _span(counts: pd.Series) -> str:
+    return "–".join(dict.fromkeys([f"{counts.min():.0f}", f"{counts.max():.0f}"]))
+
+
+def _tables(frame: pd.DataFrame) -> str:
+    return frame.index[0] if len(frame) == 1 else f"{len(frame)} tables"
+
+
+def _markdown(cells: pd.DataFrame, corner: str) -> str:
+    lines = [
+        [corner, *cells.columns],
+        ["---", *["---:"] * cells.shape[1]],
+        *cells.astype(object).fillna("").itertuples(),
+    ]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
