@@ -77,6 +77,7 @@ def _summary(run: Record) -> dict[str, Any]:
         "Patch": f"{run['patch_size']} × {run['patch_size']}",
         "β": f"{run['beta']:g}",
         "Epochs: warm-up + full": f"{run['warm_up_epochs']} + {run['epochs_run'] - run['warm_up_epochs']}",
+        "Fit, minutes": "" if run["fit_seconds"] is None else f"{run['fit_seconds'] / 60:.1f}",
         "Accuracy": f"{run['accuracy']:.2%}",
         "Cosine (lowest)": f"{run['cosine']:.3f} ({run['lowest_cosine']:.2f})",
         "A flat map's cosine": f"{run['flat_cosine']:.3f}",

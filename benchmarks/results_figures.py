@@ -53,7 +53,7 @@ def trade_off_figure(auc: pd.Series, microseconds: pd.Series, tables: str) -> Fi
         ax.annotate(_NAMES[str(model)], point, (0, 9), textcoords="offset points", ha="center", color=colour)
     ax.set(xscale="log", xlabel="time to explain a row on one core (median)", ylabel="test AUC (mean)")
     ax.xaxis.set_major_formatter(lambda time, _: f"{time:g} µs" if time < 1000 else f"{time / 1000:g} ms")
-    ax.margins(0.16, 0.22)
+    ax.margins(0.22)
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_title(f"Default settings on {tables}: up and left is better", loc="left")
     return figure

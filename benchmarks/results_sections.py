@@ -64,7 +64,7 @@ def accuracy(study: Study) -> list[str]:
 def trade_off(study: Study) -> list[str]:
     auc = study.comparable("auc", DEFAULTS)
     explain = study.scores("explain_microseconds", DEFAULTS).reindex(auc.index)
-    if explain.empty:
+    if explain.empty or explain.isna().any(axis=None):
         return []
     return [study.show(trade_off_figure(auc.mean(), explain.median(), _tables(auc)), "trade_off")]
 

@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
@@ -26,6 +27,8 @@ from viashap.kernels.runtime import kernel_threads
 
 MEASURES = ("cosine", "spearman", "r2")
 _CURVES = ("prediction_loss", "shapley_loss", "val_prediction_loss", "val_shapley_loss")
+_TIMED_ROWS = 10_000  # CatBoost prepares its trees in each call, which on fewer rows would be most of its time
+_FEW_TIMED_ROWS = 16  # TreeSHAP of a deep forest can take seconds a row
 _QUICK_TABLES = {"toy_binary": 2, "toy_multiclass": 3}
 
 
@@ -65,7 +68,8 @@ class Trial:
     def _record(self, name: str, model: Any, fit_seconds: float, **fields: Any) -> None:
         fields["fit_seconds"] = round(fit_seconds, 2)
         if explain := explainer_of(name, model):
-            fields["explain_microseconds"] = round(_seconds_a_row(explain, self.split.test.X) * 1e6, 2)
+            rows = _FEW_TIMED_ROWS if name == "random_forest" or self.max_epochs else _TIMED_ROWS
+            fields["explain_microseconds"] = round(_seconds_a_row(explain, self.split.test.X, rows) * 1e6, 2)
         if hasattr(model, "audit"):
             audit = model.audit(self.split.test.X[: self.audit_rows])
             for measure in MEASURES:
@@ -82,14 +86,10 @@ def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.process_time() - start
 
 
-def _seconds_a_row(explain: Callable[[pd.DataFrame], Any], X: pd.DataFrame) -> float:
-    """On batches that grow until one takes a second: TreeSHAP of a deep forest would take hours on all rows."""
+def _seconds_a_row(explain: Callable[[pd.DataFrame], Any], X: pd.DataFrame, rows: int) -> float:
+    """In one call, with the rows repeated as needed."""
     explain(X[:1])
-    for size in (16, 256, 4096):
-        seconds = _timed(partial(explain, X[:size]))[1]
-        if seconds > 1 or size >= len(X):
-            break
-    return seconds / min(size, len(X))
+    return _timed(partial(explain, X.iloc[np.arange(rows) % len(X)]))[1] / rows
 
 
 def toy_split(classes: int) -> Split:
