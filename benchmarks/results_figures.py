@@ -11,9 +11,9 @@ LABELS = {"auc": "AUC", "cosine": "cosine", "spearman": "Spearman", "r2": "R²"}
 _NAMES = {
     "kan": "viashap, KAN",
     "exact": "viashap, exact",
-    "xgboost": "XGBoost + TreeSHAP",
-    "catboost": "CatBoost + TreeSHAP",
-    "random_forest": "random forest + TreeSHAP",
+    "xgboost": "XGBoost",
+    "catboost": "CatBoost",
+    "random_forest": "random forest",
 }
 _INK = "#1f5f8b"
 
@@ -51,9 +51,11 @@ def trade_off_figure(auc: pd.Series, microseconds: pd.Series, tables: str) -> Fi
         point, colour = (microseconds[model], score), _INK if model in OURS else "0.45"
         ax.plot(*point, "o", color=colour, markersize=9)
         ax.annotate(_NAMES[str(model)], point, (0, 9), textcoords="offset points", ha="center", color=colour)
-    ax.set(xscale="log", xlabel="time to explain a row on one core (median)", ylabel="test AUC (mean)")
+    ax.set(
+        xscale="log", xlabel="time to explain a row on one core (median; trees by TreeSHAP)", ylabel="test AUC (mean)"
+    )
     ax.xaxis.set_major_formatter(lambda time, _: f"{time:g} µs" if time < 1000 else f"{time / 1000:g} ms")
-    ax.margins(0.22)
+    ax.margins(0.14, 0.2)
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_title(f"Default settings on {tables}: up and left is better", loc="left")
     return figure

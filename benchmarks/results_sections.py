@@ -174,17 +174,15 @@ def _fidelity_cells(study: Study, measure: str, models: Sequence[str]) -> pd.Dat
 
 
 def _seeds(study: Study, models: Sequence[str]) -> str:
-    seeds = study.scores("auc", models, "count")
-    sets: dict[str, list[str]] = {}
-    for table, counts in seeds.iterrows():
-        sets.setdefault(_span(counts), []).append(str(table))
-    if len(sets) == 1:
-        return f"Seeds a cell: {next(iter(sets))}."
-    return f"Seeds a cell: {'; '.join(count + ' on ' + ', '.join(tables) for count, tables in sorted(sets.items()))}."
+    spans = study.scores("auc", models, "count").apply(_span, axis=1)
+    usual = spans.mode()[0]
+    others = [f"; {span} on {', '.join(tables.index)}" for span, tables in spans.groupby(spans) if span != usual]
+    return f"Seeds a cell: {usual}{''.join(others)}."
 
 
 def _truth(study: Study, models: Sequence[str]) -> str:
-    converged, rows = (study.scores(field, models, "min").stack().dropna() for field in ("converged", "audit_rows"))
+    converged = study.scores("converged", models, "min").stack().dropna()
+    rows = study.records.audit_rows[study.records.model.isin(models)]
     return (
         f"On the first {_span(rows)} test rows. The truth was exact, or had converged in every row, for "
         f"{converged.sum():.0f} of {len(converged)} cells."

@@ -81,7 +81,7 @@ def test_means_count_only_sound_tables_that_every_model_has(tmp_path):
     accuracy = section(text, "accuracy")
     assert "| a | 0.8500 ± 0.071 | 0.7000 |" in accuracy and "| c | 0.1000 |  |" in accuracy
     assert "| **mean of 2 tables** | 0.9000 | 0.8000 |" in accuracy and "Not a result" not in accuracy
-    assert "Seeds a cell: 1 on b, c, pollen; 1–2 on a." in accuracy
+    assert "Seeds a cell: 1; 1–2 on a." in accuracy
     assert section(text, "beta").strip() == "Not measured yet."
 
 
