@@ -28,7 +28,7 @@ CASES = [
 ]
 
 
-def audited(table: str, name: str, data: Path | None, n_jobs: int) -> dict[str, float]:
+def audited(table: str, name: str, data: Path | None, n_jobs: int) -> dict[str, float | str]:
     split = load_split(table, data)
     model, start = MODELS[name].set_params(random_state=0, n_jobs=n_jobs, device="cpu"), time.process_time()
     model.fit(*split.train_and_val)

@@ -24,7 +24,7 @@ from benchmarks.growth import synthetic
 from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 from benchmarks.textbook import textbook_layer
-from viashap import KAN, ShapleyLoss, ViaShapClassifier
+from viashap import KAN, ViaShapClassifier
 from viashap.games.value_functions import MarginalValue
 from viashap.kernels.runtime import kernel_threads, thread_count
 from viashap.networks.backbones import PAPER_HIDDEN
@@ -67,7 +67,7 @@ def step(data: Path | None) -> Measures:
     """Forward, backward and Adam of the paper's KAN on 18 columns: 64 rows with 32 coalitions each."""
     layout = Layout([0] * 18, [False] * 18, [True] * 18, outputs=1, is_centred=False)
     network = LearnedNetwork(KAN(PAPER_HIDDEN, embedding="standard", gate=False), layout, [], may_gate=False)
-    loss = ShapleyLoss(beta=10, coalitions=32, pair_difference=False, link="both", relative=False)
+    loss = ViaShapClassifier.paper("kan").shapley_loss
     objective = ViaShapObjective(network, MarginalValue(torch.zeros(1, 18)), 18, "binary", loss)
     optimiser, generator = Optimiser(objective, Schedule(1e-3, 64, 1, 1), 1), torch.Generator()
     batch = torch.randn(64, 18), torch.randint(2, (64,)), torch.ones(64)
