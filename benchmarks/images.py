@@ -12,9 +12,8 @@ import torch
 from benchmarks.images_page import write_page
 from benchmarks.images_runs import PRESETS, Run, measure, read_part
 from benchmarks.machine import processor
+from benchmarks.pages import PAGE
 from benchmarks.recording import RECORDS, Records
-
-PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 
 _TIMED_IMAGES, _TIMINGS = 32, 7
 

@@ -8,20 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.images_runs import PRESETS, read_part
+from benchmarks.pages import markdown_table, redraw
 from viashap.explanation.curves import Curves
 from viashap.explanation.image_explanation import ImageExplanation
-from viashap.files import replacing
-
-START, END = "<!-- images:start -->", "<!-- images:end -->"
 
 Record = dict[str, Any]
 
 
 def write_page(page: Path, records: list[Record], timings: list[Record], data: Path) -> None:
-    before, start, rest = page.read_text(encoding="utf-8").partition(START)
-    _, end, after = rest.partition(END)
-    if not end:
-        raise ValueError(f"{page} must hold the lines {START} and {END}.")
     parts = ["Drawn by `python -m benchmarks.images --data FOLDER`. [Images](images.md#measured) gives the method."]
     for name, preset in PRESETS.items():
         recorded = {record["run"]: record for record in records if record["preset"] == name}
@@ -30,39 +24,40 @@ def write_page(page: Path, records: list[Record], timings: list[Record], data: P
         if missing := [run for run in preset.runs if run not in recorded]:
             parts.append(f"Not run: {', '.join(missing) + ' of ' if runs else ''}the `{name}` preset.")
     if timings:
-        rows = [
-            {
-                "Backbone, width 64": each["backbone"],
+        rows = {
+            each["backbone"]: {
                 "`predict_proba`, ms an image": f"{1000 * each['predict_proba']:.1f}",
                 "`explain` over `predict_proba`": f"{each['explain'] / each['predict_proba']:.2f}",
             }
             for each in timings
+        }
+        parts += [
+            f"CPU time on one thread of an {timings[0]['hardware']} (`--timing`):",
+            markdown_table(pd.DataFrame(rows).T, "Backbone, width 64"),
         ]
-        parts += [f"CPU time on one thread of an {timings[0]['hardware']} (`--timing`):", _table(rows)]
-    with replacing(page) as draft:
-        draft.write_text(before + "\n\n".join([start, *parts, end]) + after, encoding="utf-8")
+    redraw(page, {"images": parts})
 
 
 def _preset(name: str, runs: list[Record], figures: Path, data: Path) -> list[str]:
     hardware = " and ".join(dict.fromkeys(run["hardware"] for run in runs))
-    parts = [f"The `{name}` preset, on {hardware}:", _table([_summary(run) for run in runs])]
+    summaries = pd.DataFrame({f"`{run['run']}`": _summary(run) for run in runs}).T
+    parts = [f"The `{name}` preset, on {hardware}:", markdown_table(summaries, "Run")]
     for run in (run for run in runs if "gallery" in run):
         curves, stem = _curves(run), f"images_{name}_{run['run']}"
         cosines = {"ViaSHAP": run["cosine"], "FastSHAP": run["fastshap_cosine"]}
-        rows = [
-            {
-                f"Order of the patches of `{run['run']}`": order,
+        rows = {
+            order: {
                 "Inclusion area ↑": f"{areas.inclusion:.3f}",
                 "Exclusion area ↓": f"{areas.exclusion:.3f}",
                 "Cosine": f"{cosines[order]:.3f}" if order in cosines else "",
             }
             for order, areas in curves.areas.iterrows()
-        ]
+        }
         pair = Figure((10, 3.6), layout="constrained")
         for kind, ax in zip(("inclusion", "exclusion"), pair.subplots(1, 2), strict=True):
             curves.plot(kind, ax)
         parts += [
-            _table(rows),
+            markdown_table(pd.DataFrame(rows).T, f"Order of the patches of `{run['run']}`"),
             _shown(pair, figures / f"{stem}_curves.png", "Inclusion and exclusion curves"),
             "The first test images, with the maps for their predicted class; the truth is KernelSHAP's:",
             _shown(_gallery(run, data), figures / f"{stem}_gallery.png", "Maps beside the true values"),
@@ -72,7 +67,6 @@ def _preset(name: str, runs: list[Record], figures: Path, data: Path) -> list[st
 
 def _summary(run: Record) -> dict[str, Any]:
     return {
-        "Run": f"`{run['run']}`",
         "Width": run["width"],
         "Patch": f"{run['patch_size']} × {run['patch_size']}",
         "β": f"{run['beta']:g}",
@@ -112,8 +106,3 @@ def _shown(figure: Figure, path: Path, caption: str) -> str:
     path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=90)
     return f"![{caption}](figures/{path.name})"
-
-
-def _table(rows: list[dict[str, Any]]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 from benchmarks.datasets import LEFT_OUT_OF_MEANS
+from benchmarks.pages import markdown_table
 from benchmarks.rank_tests import rank
 from benchmarks.results_figures import LABELS, ablation_figure, critical_differences, loss_curves, trade_off_figure
 from benchmarks.tabular import MEASURES
@@ -24,6 +25,7 @@ from benchmarks.tabular_models import (
 )
 
 _OTHERS = [model for model in MODELS if model not in DEFAULTS]  # the costly ones, which are run on fewer tables
+_TABLES_FOR_WILCOXON = 6  # on fewer, no outcome is significant at 0.05
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Study:
 def accuracy(study: Study) -> list[str]:
     if study.scores("auc", DEFAULTS).empty:
         return []
-    table = _markdown(_cells(study, "auc", DEFAULTS, study.scores("auc", DEFAULTS, "std")), "AUC")
+    table = markdown_table(_cells(study, "auc", DEFAULTS, study.scores("auc", DEFAULTS, "std")), "AUC")
     return [table, _seeds(study, DEFAULTS), *_ranks(study, "ranks_defaults", ["auc"], DEFAULTS)]
 
 
@@ -74,14 +76,17 @@ def fidelity(study: Study) -> list[str]:
         return []
     columns = {f"KAN, {LABELS[measure]}": _fidelity_cells(study, measure, ["kan"]).kan for measure in MEASURES}
     columns["exact, cosine"] = _fidelity_cells(study, "cosine", ["exact"]).get("exact")
-    return [_markdown(pd.DataFrame(columns, columns["KAN, cosine"].index), "table"), _truth(study, ["kan", "exact"])]
+    return [
+        markdown_table(pd.DataFrame(columns, columns["KAN, cosine"].index), "table"),
+        _truth(study, ["kan", "exact"]),
+    ]
 
 
 def published_accuracy(study: Study) -> list[str]:
     if study.scores("auc", _OTHERS).empty:
         return []
     return [
-        _markdown(_cells(study, "auc", _OTHERS, study.scores("auc", _OTHERS, "std")), "AUC"),
+        markdown_table(_cells(study, "auc", _OTHERS, study.scores("auc", _OTHERS, "std")), "AUC"),
         _seeds(study, _OTHERS),
         *_ranks(study, "ranks_paper", ["auc"], [*PAPER_BACKBONES, *PAPER_PEERS]),
         *_ranks(study, "ranks_all", ["auc"], MODELS),
@@ -91,7 +96,7 @@ def published_accuracy(study: Study) -> list[str]:
 def published_fidelity(study: Study) -> list[str]:
     if study.scores("cosine", PAPER_BACKBONES).empty:
         return []
-    tables = [_markdown(_fidelity_cells(study, measure, PAPER_BACKBONES), LABELS[measure]) for measure in MEASURES]
+    tables = [markdown_table(_fidelity_cells(study, measure, PAPER_BACKBONES), LABELS[measure]) for measure in MEASURES]
     return [*tables, _truth(study, PAPER_BACKBONES), *_ranks(study, "ranks_fidelity", MEASURES, PAPER_BACKBONES)]
 
 
@@ -101,7 +106,9 @@ def times(study: Study) -> list[str]:
         if len(fit := study.comparable("fit_seconds", models)):
             explain = study.scores("explain_microseconds", models).reindex(fit.index)
             medians = pd.DataFrame({"fit, s": fit.median(), "explain, µs a row": explain.median()}).loc[fit.columns]
-            blocks.append(_markdown(medians.map("{:,.1f}".format, na_action="ignore"), f"median of {_tables(fit)}"))
+            blocks.append(
+                markdown_table(medians.map("{:,.1f}".format, na_action="ignore"), f"median of {_tables(fit)}")
+            )
     return [*blocks, f"On one core of {' and '.join(study.records.processor.unique())}."] if blocks else []
 
 
@@ -118,14 +125,12 @@ def fastshap(study: Study) -> list[str]:
         )
         for measure in MEASURES:
             pair = study.comparable(measure, [model, rival])
-            lead = pair[model] - pair[rival]
             rows[f"{model}, {LABELS[measure]}"] = {
                 "ViaSHAP": f"{pair[model].mean():.4f}",
                 "FastSHAP": f"{pair[rival].mean():.4f}",
-                "tables where ViaSHAP leads": f"{(lead > 0).sum()} of {len(lead)}",
-                "Wilcoxon's p": f"{wilcoxon(lead).pvalue:.2g}" if (lead != 0).sum() > 1 else None,
+                "tables where ViaSHAP leads": _leads(pair[model] - pair[rival]),
             }
-    return [_markdown(pd.DataFrame(rows).T, "black box, measure"), *notes] if rows else []
+    return [markdown_table(pd.DataFrame(rows).T, "black box, measure"), *notes] if rows else []
 
 
 def ablation(name: str, study: Study) -> list[str]:
@@ -135,8 +140,14 @@ def ablation(name: str, study: Study) -> list[str]:
         return []
     means = pd.DataFrame({LABELS[measure]: each.mean() for measure, each in scores.items()}).set_axis(list(arms))
     epochs = study.comparable("epochs", arms.values()).mean().map("{:.0f}".format).to_numpy()
+    cells = means.map("{:.4f}".format).assign(epochs=epochs)
+    if len(scores["auc"]) >= _TABLES_FOR_WILCOXON:
+        for measure in ("auc", "cosine"):
+            leads = scores[measure].sub(scores[measure].paper_kan, axis=0).drop(columns="paper_kan")
+            cells[f"leads by {LABELS[measure]} on"] = pd.Series(arms).map(leads.apply(_leads))
     return [
-        _markdown(means.map("{:.4f}".format).assign(epochs=epochs), f"mean of {_tables(scores['auc'])}"),
+        markdown_table(cells, f"mean of {_tables(scores['auc'])}"),
+        f"On {', '.join(scores['auc'].index)}.",
         study.show(ablation_figure(ABLATIONS[name], scores), name),
     ]
 
@@ -173,6 +184,12 @@ def _fidelity_cells(study: Study, measure: str, models: Sequence[str]) -> pd.Dat
     return _cells(study, measure, models, study.scores(f"{measure}_sd", models))
 
 
+def _leads(differences: pd.Series) -> str:
+    """How many are positive, with Wilcoxon's two-sided p."""
+    count = f"{(differences > 0).sum()} of {len(differences)}"
+    return f"{count} (p = {wilcoxon(differences).pvalue:.2g})" if (differences != 0).sum() > 1 else count
+
+
 def _seeds(study: Study, models: Sequence[str]) -> str:
     spans = study.scores("auc", models, "count").apply(_span, axis=1)
     usual = spans.mode()[0]
@@ -202,12 +219,3 @@ def _span(counts: pd.Series) -> str:
 
 def _tables(frame: pd.DataFrame) -> str:
     return frame.index[0] if len(frame) == 1 else f"{len(frame)} tables"
-
-
-def _markdown(cells: pd.DataFrame, corner: str) -> str:
-    lines = [
-        [corner, *cells.columns],
-        ["---", *["---:"] * cells.shape[1]],
-        *cells.astype(object).fillna("").itertuples(),
-    ]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -85,6 +85,19 @@ def test_means_count_only_sound_tables_that_every_model_has(tmp_path):
     assert section(text, "beta").strip() == "Not measured yet."
 
 
+def test_an_ablation_on_six_tables_is_tested_against_the_published_setting(tmp_path):
+    records = tabular.study_records(tmp_path, is_capped=False)
+    for table, gain in enumerate([0.01, -0.02, 0.03, -0.04, 0.05, -0.06]):
+        for model, auc, cosine in [("paper_kan", 0.8, 0.9), ("paper_kan_beta_0", 0.8 + gain, 0.1 * table)]:
+            fidelity = {f"{measure}{suffix}": cosine for measure in tabular.MEASURES for suffix in ("", "_sd")}
+            audit = {"epochs": 3, "converged": True, "audit_rows": 1, **fidelity}
+            records.add(table=f"t{table}", model=model, seed=0, max_epochs=None, auc=auc, **audit)
+    drawn = section(draw(tmp_path, tmp_path), "shapley_loss")
+    # Six losses of six: two of the 2⁶ patterns of signs are as extreme.
+    assert "| off | 0.7950 | 0.2500 | 0.2500 | 0.2500 | 3 | 3 of 6 (p = 0.84) | 0 of 6 (p = 0.031) |" in drawn
+    assert "| on | 0.8000 | 0.9000 | 0.9000 | 0.9000 | 3 |  |  |" in drawn
+
+
 def test_a_page_without_its_marks_is_left_alone(tmp_path, capsys):
     page = tmp_path / "results.md"
     page.write_text("Mine.")
