@@ -1,7 +1,7 @@
 """The sections of the results page. Each gives its blocks of Markdown, or none if it has no records."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -47,6 +47,11 @@ class Study:
         """The tables that count in means and ranks."""
         return self.scores(field, models).drop(index=list(LEFT_OUT_OF_MEANS), errors="ignore").dropna()
 
+    def on_one_processor(self, models: Iterable[str]) -> "Study":
+        """The records of `models` on the processor that has most of them: times from two cannot be compared."""
+        records = self.records[self.records.model.isin(list(models))]
+        return replace(self, records=records[records.processor.isin(records.processor.mode()[:1])])
+
     def show(self, figure: Figure, name: str) -> str:
         if self.cap:
             figure.supxlabel(f"Capped at epoch {self.cap}: a check of the code, not a result", color="firebrick")
@@ -65,8 +70,8 @@ def accuracy(study: Study) -> list[str]:
 
 def trade_off(study: Study) -> list[str]:
     auc = study.comparable("auc", DEFAULTS)
-    explain = study.scores("explain_microseconds", DEFAULTS).reindex(auc.index)
-    if explain.empty or explain.isna().any(axis=None):
+    explain = study.on_one_processor(DEFAULTS).comparable("explain_microseconds", DEFAULTS)
+    if auc.empty or explain.empty or list(explain) != list(auc):
         return []
     return [study.show(trade_off_figure(auc.mean(), explain.median(), _tables(auc)), "trade_off")]
 
@@ -103,13 +108,13 @@ def published_fidelity(study: Study) -> list[str]:
 def times(study: Study) -> list[str]:
     blocks = []
     for models in DEFAULTS, _OTHERS, FASTSHAP.values():
-        if len(fit := study.comparable("fit_seconds", models)):
-            explain = study.scores("explain_microseconds", models).reindex(fit.index)
+        timed = study.on_one_processor(models)
+        if len(fit := timed.comparable("fit_seconds", models)):
+            explain = timed.scores("explain_microseconds", models).reindex(fit.index)
             medians = pd.DataFrame({"fit, s": fit.median(), "explain, µs a row": explain.median()}).loc[fit.columns]
-            blocks.append(
-                markdown_table(medians.map("{:,.1f}".format, na_action="ignore"), f"median of {_tables(fit)}")
-            )
-    return [*blocks, f"On one core of {' and '.join(study.records.processor.unique())}."] if blocks else []
+            corner = f"median of {_tables(fit)}, {timed.records.processor.iloc[0]}"
+            blocks.append(markdown_table(medians.map("{:,.1f}".format, na_action="ignore"), corner))
+    return blocks
 
 
 def fastshap(study: Study) -> list[str]:

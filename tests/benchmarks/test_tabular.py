@@ -85,12 +85,22 @@ def test_means_count_only_sound_tables_that_every_model_has(tmp_path):
     assert section(text, "beta").strip() == "Not measured yet."
 
 
+def test_times_come_from_one_processor_and_scores_from_all(tmp_path):
+    records = tabular.study_records(tmp_path, is_capped=False)
+    for seed, (processor, seconds, auc) in enumerate([("fast", 1, 0.9), ("slow", 10, 0.6), ("slow", 20, 0.6)]):
+        times = {"fit_seconds": seconds, "explain_microseconds": 2 * seconds, "processor": processor}
+        records.add(table="a", model="xgboost", seed=seed, max_epochs=None, auc=auc, **times)
+    text = draw(tmp_path, tmp_path)
+    assert "| median of a, slow |" in section(text, "times") and "| xgboost | 15.0 | 30.0 |" in section(text, "times")
+    assert "| a | 0.7000 ±" in section(text, "accuracy")
+
+
 def test_an_ablation_on_six_tables_is_tested_against_the_published_setting(tmp_path):
     records = tabular.study_records(tmp_path, is_capped=False)
     for table, gain in enumerate([0.01, -0.02, 0.03, -0.04, 0.05, -0.06]):
         for model, auc, cosine in [("paper_kan", 0.8, 0.9), ("paper_kan_beta_0", 0.8 + gain, 0.1 * table)]:
             fidelity = {f"{measure}{suffix}": cosine for measure in tabular.MEASURES for suffix in ("", "_sd")}
-            audit = {"epochs": 3, "converged": True, "audit_rows": 1, **fidelity}
+            audit = {"epochs": 3, "converged": True, "audit_rows": 1, "processor": "x", **fidelity}
             records.add(table=f"t{table}", model=model, seed=0, max_epochs=None, auc=auc, **audit)
     drawn = section(draw(tmp_path, tmp_path), "shapley_loss")
     # Six losses of six: two of the 2⁶ patterns of signs are as extreme.
