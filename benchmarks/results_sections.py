@@ -69,8 +69,8 @@ def accuracy(study: Study) -> list[str]:
 
 
 def trade_off(study: Study) -> list[str]:
-    auc = study.comparable("auc", DEFAULTS)
     explain = study.on_one_processor(DEFAULTS).comparable("explain_microseconds", DEFAULTS)
+    auc = study.comparable("auc", DEFAULTS).filter(explain.index, axis=0)
     if auc.empty or explain.empty or list(explain) != list(auc):
         return []
     return [study.show(trade_off_figure(auc.mean(), explain.median(), _tables(auc)), "trade_off")]
