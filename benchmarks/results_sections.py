@@ -1,6 +1,6 @@
 """The sections of the results page. Each gives its blocks of Markdown, or none if it has no records."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -46,6 +46,11 @@ class Study:
     def comparable(self, field: str, models: Iterable[str]) -> pd.DataFrame:
         """The tables that count in means and ranks."""
         return self.scores(field, models).drop(index=list(LEFT_OUT_OF_MEANS), errors="ignore").dropna()
+
+    def paired(self, models: Collection[str]) -> "Study":
+        """The tables and seeds that all of `models` have, so that each is compared with its own twin."""
+        trials = self.records.groupby(["table", "seed"])
+        return replace(self, records=trials.filter(lambda trial: set(trial.model) >= set(models)))
 
     def on_one_processor(self, models: Iterable[str]) -> "Study":
         """The records of `models` on the processor that has most of them: times from two cannot be compared."""
@@ -129,7 +134,7 @@ def fastshap(study: Study) -> list[str]:
             f"{_span(epochs[rival])} epochs."
         )
         for measure in MEASURES:
-            pair = study.comparable(measure, [model, rival])
+            pair = study.paired([model, rival]).comparable(measure, [model, rival])
             rows[f"{model}, {LABELS[measure]}"] = {
                 "ViaSHAP": f"{pair[model].mean():.4f}",
                 "FastSHAP": f"{pair[rival].mean():.4f}",
@@ -140,8 +145,9 @@ def fastshap(study: Study) -> list[str]:
 
 def ablation(name: str, study: Study) -> list[str]:
     arms = ABLATIONS[name].arms
+    study = study.paired(arms.values())
     scores = {measure: study.comparable(measure, arms.values()) for measure in LABELS}
-    if scores["auc"].shape[1] < len(arms) or scores["auc"].empty:
+    if scores["auc"].empty:
         return []
     means = pd.DataFrame({LABELS[measure]: each.mean() for measure, each in scores.items()}).set_axis(list(arms))
     epochs = study.comparable("epochs", arms.values()).mean().map("{:.0f}".format).to_numpy()
@@ -160,8 +166,8 @@ def ablation(name: str, study: Study) -> list[str]:
 def curves(study: Study) -> list[str]:
     """Of the first table and seed that has every β."""
     arms = ABLATIONS["beta"].arms
-    for (table, _), trial in study.records.groupby(["table", "seed"]):
-        if set(trial.model) >= set(arms.values()) and table not in LEFT_OUT_OF_MEANS:
+    for (table, _), trial in study.paired(arms.values()).records.groupby(["table", "seed"]):
+        if table not in LEFT_OUT_OF_MEANS:
             by_model = trial.set_index("model").curves
             return [study.show(loss_curves({beta: by_model[model] for beta, model in arms.items()}, table), "curves")]
     return []

@@ -108,6 +108,15 @@ def test_an_ablation_on_six_tables_is_tested_against_the_published_setting(tmp_p
     assert "| on | 0.8000 | 0.9000 | 0.9000 | 0.9000 | 3 |  |  |" in drawn
 
 
+def test_fastshap_is_compared_with_the_fit_that_it_explained(tmp_path):
+    records = tabular.study_records(tmp_path, is_capped=False)
+    for model, seed, cosine in [("kan", 0, 0.8), ("kan", 1, 1.0), ("fastshap_of_kan", 0, 0.85)]:
+        fidelity = {f"{measure}{suffix}": cosine for measure in tabular.MEASURES for suffix in ("", "_sd")}
+        audit = {"epochs": 3, "converged": True, "audit_rows": 1, "processor": "x", **fidelity}
+        records.add(table="a", model=model, seed=seed, max_epochs=None, **audit)
+    assert "| kan, cosine | 0.8000 | 0.8500 | 0 of 1 |" in section(draw(tmp_path, tmp_path), "fastshap")
+
+
 def test_a_page_without_its_marks_is_left_alone(tmp_path, capsys):
     page = tmp_path / "results.md"
     page.write_text("Mine.")
