@@ -76,7 +76,7 @@ def accuracy(study: Study) -> list[str]:
 def trade_off(study: Study) -> list[str]:
     explain = study.on_one_processor(DEFAULTS).comparable("explain_microseconds", DEFAULTS)
     auc = study.comparable("auc", DEFAULTS).filter(explain.index, axis=0)
-    if auc.empty or explain.empty or list(explain) != list(auc):
+    if auc.empty or list(explain) != list(auc):
         return []
     return [study.show(trade_off_figure(auc.mean(), explain.median(), _tables(auc)), "trade_off")]
 
@@ -133,8 +133,9 @@ def fastshap(study: Study) -> list[str]:
             f"`{model}`: {', '.join(epochs.index)}. FastSHAP stopped improving on {stopped} of {len(epochs)}, after "
             f"{_span(epochs[rival])} epochs."
         )
+        twins = study.paired([model, rival])
         for measure in MEASURES:
-            pair = study.paired([model, rival]).comparable(measure, [model, rival])
+            pair = twins.comparable(measure, [model, rival])
             rows[f"{model}, {LABELS[measure]}"] = {
                 "ViaSHAP": f"{pair[model].mean():.4f}",
                 "FastSHAP": f"{pair[rival].mean():.4f}",

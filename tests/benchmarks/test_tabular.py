@@ -24,6 +24,12 @@ def draw(records, folder):
     return page.read_text()
 
 
+def audited(fidelity):
+    """The fields that an audited network adds to its record, with every measure at `fidelity`."""
+    measures = {f"{measure}{suffix}": fidelity for measure in tabular.MEASURES for suffix in ("", "_sd")}
+    return {"epochs": 3, "converged": True, "audit_rows": 1, "processor": "x", **measures}
+
+
 def section(text, name):
     return re.search(f"<!-- {name}:start -->(.*?)<!-- {name}:end -->", text, re.DOTALL)[1]
 
@@ -99,9 +105,7 @@ def test_an_ablation_on_six_tables_is_tested_against_the_published_setting(tmp_p
     records = tabular.study_records(tmp_path, is_capped=False)
     for table, gain in enumerate([0.01, -0.02, 0.03, -0.04, 0.05, -0.06]):
         for model, auc, cosine in [("paper_kan", 0.8, 0.9), ("paper_kan_beta_0", 0.8 + gain, 0.1 * table)]:
-            fidelity = {f"{measure}{suffix}": cosine for measure in tabular.MEASURES for suffix in ("", "_sd")}
-            audit = {"epochs": 3, "converged": True, "audit_rows": 1, "processor": "x", **fidelity}
-            records.add(table=f"t{table}", model=model, seed=0, max_epochs=None, auc=auc, **audit)
+            records.add(table=f"t{table}", model=model, seed=0, max_epochs=None, auc=auc, **audited(cosine))
     drawn = section(draw(tmp_path, tmp_path), "shapley_loss")
     # Six losses of six: two of the 2⁶ patterns of signs are as extreme.
     assert "| off | 0.7950 | 0.2500 | 0.2500 | 0.2500 | 3 | 3 of 6 (p = 0.84) | 0 of 6 (p = 0.031) |" in drawn
@@ -111,9 +115,7 @@ def test_an_ablation_on_six_tables_is_tested_against_the_published_setting(tmp_p
 def test_fastshap_is_compared_with_the_fit_that_it_explained(tmp_path):
     records = tabular.study_records(tmp_path, is_capped=False)
     for model, seed, cosine in [("kan", 0, 0.8), ("kan", 1, 1.0), ("fastshap_of_kan", 0, 0.85)]:
-        fidelity = {f"{measure}{suffix}": cosine for measure in tabular.MEASURES for suffix in ("", "_sd")}
-        audit = {"epochs": 3, "converged": True, "audit_rows": 1, "processor": "x", **fidelity}
-        records.add(table="a", model=model, seed=seed, max_epochs=None, **audit)
+        records.add(table="a", model=model, seed=seed, max_epochs=None, **audited(cosine))
     assert "| kan, cosine | 0.8000 | 0.8500 | 0 of 1 |" in section(draw(tmp_path, tmp_path), "fastshap")
 
 
