@@ -22,7 +22,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.recording import RECORDS, Records
 from viashap import ViaShapClassifier
 from viashap.estimators.distributed import fit_distributed
-from viashap.training import fit_exact, fit_learned, loop
+from viashap.fitting import loop, units
+from viashap.neural import fit as fit_learned
 
 # backbone, rows, columns, epochs, ranks
 PARTS = {
@@ -53,7 +54,7 @@ def measure(backbone: str, rows: int, columns: int, epochs: int, ranks: int) -> 
         in_loop += time.perf_counter() - start
         return history
 
-    with mock.patch.object(fit_exact, "train", timed_train), mock.patch.object(fit_learned, "train", timed_train):
+    with mock.patch.object(units, "train", timed_train), mock.patch.object(fit_learned, "train", timed_train):
         if not ranks:
             model.fit(X, y)
         elif not fit_distributed(model, lambda rank, count: (pd.DataFrame(X[rank::count]), y[rank::count])):

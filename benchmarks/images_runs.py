@@ -11,8 +11,8 @@ import pandas as pd
 import torch
 from PIL import Image
 
-from viashap.estimators.images.classifier import ViaShapImageClassifier
-from viashap.estimators.images.fastshap import ImageFastShap
+from viashap.estimators.image_classifier import ViaShapImageClassifier
+from viashap.estimators.image_fastshap import ImageFastShap
 from viashap.explanation.outputs import one_output
 from viashap.games import cosine
 

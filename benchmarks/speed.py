@@ -25,12 +25,13 @@ from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 from benchmarks.textbook import textbook_layer
 from viashap import KAN, ViaShapClassifier
-from viashap.games.value_functions import MarginalValue
+from viashap.fitting.optimisers import Optimiser, Schedule
 from viashap.kernels.runtime import kernel_threads, thread_count
-from viashap.networks.backbones import PAPER_HIDDEN
-from viashap.networks.learned import Layout, LearnedNetwork
-from viashap.training.objectives import ViaShapObjective
-from viashap.training.optimisers import Optimiser, Schedule
+from viashap.losses.log_loss import LogLoss
+from viashap.neural.network import Layout, LearnedNetwork
+from viashap.neural.objectives import ViaShapObjective
+from viashap.neural.value_functions import MarginalValue
+from viashap.settings.backbones import PAPER_HIDDEN
 
 Measures = Iterator[dict[str, Any]]
 
@@ -68,7 +69,7 @@ def step(data: Path | None) -> Measures:
     layout = Layout([0] * 18, [False] * 18, [True] * 18, outputs=1, is_centred=False)
     network = LearnedNetwork(KAN(PAPER_HIDDEN, embedding="standard", gate=False), layout, [], may_gate=False)
     loss = ViaShapClassifier.paper("kan").shapley_loss
-    objective = ViaShapObjective(network, MarginalValue(torch.zeros(1, 18)), 18, "binary", loss)
+    objective = ViaShapObjective(network, MarginalValue(torch.zeros(1, 18)), 18, LogLoss(np.arange(2)), loss)
     optimiser, generator = Optimiser(objective, Schedule(1e-3, 64, 1, 1), 1), torch.Generator()
     batch = torch.randn(64, 18), torch.randint(2, (64,)), torch.ones(64)
 
@@ -76,7 +77,7 @@ def step(data: Path | None) -> Measures:
         objective(batch, generator)["loss"].backward()
         optimiser.step()
 
-    textbook_step = mock.patch("viashap.networks.layers.spline_layer", textbook_layer)(take_step)
+    textbook_step = mock.patch("viashap.neural.layers.spline_layer", textbook_layer)(take_step)
     times = medians_ms(kernel_threads(None)(take_step), textbook_step, repeats=15, turns=15)
     square = torch.randn(2048, 2048)
     peak = 2 * 2048**3 / seconds(lambda: square @ square, 5).min()
@@ -146,7 +147,7 @@ def gpu(data: Path | None) -> Measures:
             model.fit(X, y)
             times["fit", device] = time.perf_counter() - start
             times["explain", device] = seconds(partial(model.explain, X), 2).min()
-        for call in "fit", "explain":
+        for call in ["fit"] if name == "exact" else ["fit", "explain"]:  # an exact model always scores on the CPU
             ours, baseline = times[call, "cuda"] * 1e3, times[call, "cpu"] * 1e3
             yield {
                 "call": call,

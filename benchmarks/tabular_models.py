@@ -10,7 +10,7 @@ import pandas as pd
 import viashap
 from benchmarks import peers
 from benchmarks.datasets import Rows, Split
-from viashap.training import sampling
+from viashap.fitting import sampling
 
 PAPER_BACKBONES = ("paper_kan", "paper_rbf_kan", "paper_mlp", "paper_wide_mlp")
 PAPER_PEERS = ("xgboost", "random_forest", "tabnet")

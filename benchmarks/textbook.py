@@ -6,7 +6,7 @@ from torch.nn import functional
 
 
 def textbook_layer(x: Tensor, weight: Tensor) -> Tensor:
-    """The function of `viashap.kernels.kan.spline_layer`, by the Cox–de Boor recursion."""
+    """The function of `viashap.neural.kernels.kan.spline_layer`, by the Cox–de Boor recursion."""
     knots, u = torch.linspace(-2.2, 2.2, 12, device=x.device)[:, None], x[:, None]
     basis = ((u >= knots[:-1]) & (u < knots[1:])).to(x.dtype)
     for k in 1, 2, 3:

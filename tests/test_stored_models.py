@@ -11,7 +11,7 @@ import pytest
 
 import viashap
 from tests.estimators.tiny import classifier, raw, regressor
-from viashap.estimators.storage.model_file import FORMAT_VERSION
+from viashap.model.file import FORMAT_VERSION
 
 STORE = Path(__file__).parent / "stored_models"
 

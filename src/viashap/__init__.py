@@ -6,46 +6,54 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from viashap.estimators.classifier import ViaShapClassifier as ViaShapClassifier
-    from viashap.estimators.fastshap import FastShap as FastShap
-    from viashap.estimators.images.classifier import ViaShapImageClassifier as ViaShapImageClassifier
-    from viashap.estimators.images.fastshap import ImageFastShap as ImageFastShap
+    from viashap.estimators.image_classifier import ViaShapImageClassifier as ViaShapImageClassifier
+    from viashap.estimators.image_fastshap import ImageFastShap as ImageFastShap
+    from viashap.estimators.loading import load as load
     from viashap.estimators.regressor import ViaShapRegressor as ViaShapRegressor
-    from viashap.estimators.storage.loading import load as load
     from viashap.explanation.explanation import Explanation as Explanation
     from viashap.explanation.plots.diagnostics import plot_history as plot_history
-    from viashap.games.value_functions import Conditional as Conditional
-    from viashap.games.value_functions import Marginal as Marginal
-    from viashap.networks.backbones import KAN as KAN
-    from viashap.networks.backbones import MLP as MLP
-    from viashap.networks.backbones import Exact as Exact
-    from viashap.networks.backbones import RbfKAN as RbfKAN
-    from viashap.networks.backbones import WideMLP as WideMLP
-    from viashap.networks.images.backbones import ResNet18 as ResNet18
-    from viashap.networks.images.backbones import ResNet50 as ResNet50
-    from viashap.networks.images.backbones import UNet as UNet
-    from viashap.training.losses import ShapleyLoss as ShapleyLoss
+    from viashap.neural.fastshap.explainer import FastShap as FastShap
+    from viashap.notices import AbsentCellsWarning as AbsentCellsWarning
+    from viashap.notices import ColumnWarning as ColumnWarning
+    from viashap.notices import InputError as InputError
+    from viashap.notices import ViaShapWarning as ViaShapWarning
+    from viashap.settings.backbones import KAN as KAN
+    from viashap.settings.backbones import MLP as MLP
+    from viashap.settings.backbones import Exact as Exact
+    from viashap.settings.backbones import RbfKAN as RbfKAN
+    from viashap.settings.backbones import WideMLP as WideMLP
+    from viashap.settings.image_backbones import ResNet18 as ResNet18
+    from viashap.settings.image_backbones import ResNet50 as ResNet50
+    from viashap.settings.image_backbones import UNet as UNet
+    from viashap.settings.shapley_loss import ShapleyLoss as ShapleyLoss
+    from viashap.settings.value_functions import Conditional as Conditional
+    from viashap.settings.value_functions import Marginal as Marginal
 
-# Imported on first use: torch takes seconds, and `viashap --help` must not wait for it.
+# Imported on first use: the libraries take seconds, and `viashap --help` must not wait for them.
 _HOMES = {
     "ViaShapClassifier": "estimators.classifier",
     "ViaShapRegressor": "estimators.regressor",
-    "ViaShapImageClassifier": "estimators.images.classifier",
-    "FastShap": "estimators.fastshap",
-    "load": "estimators.storage.loading",
+    "ViaShapImageClassifier": "estimators.image_classifier",
+    "FastShap": "neural.fastshap.explainer",
+    "load": "estimators.loading",
     "Explanation": "explanation.explanation",
-    "Exact": "networks.backbones",
-    "KAN": "networks.backbones",
-    "RbfKAN": "networks.backbones",
-    "MLP": "networks.backbones",
-    "WideMLP": "networks.backbones",
-    "ResNet18": "networks.images.backbones",
-    "ResNet50": "networks.images.backbones",
-    "UNet": "networks.images.backbones",
-    "ImageFastShap": "estimators.images.fastshap",
-    "Marginal": "games.value_functions",
-    "Conditional": "games.value_functions",
+    "Exact": "settings.backbones",
+    "KAN": "settings.backbones",
+    "RbfKAN": "settings.backbones",
+    "MLP": "settings.backbones",
+    "WideMLP": "settings.backbones",
+    "ResNet18": "settings.image_backbones",
+    "ResNet50": "settings.image_backbones",
+    "UNet": "settings.image_backbones",
+    "ImageFastShap": "estimators.image_fastshap",
+    "Marginal": "settings.value_functions",
+    "Conditional": "settings.value_functions",
     "plot_history": "explanation.plots.diagnostics",
-    "ShapleyLoss": "training.losses",
+    "ShapleyLoss": "settings.shapley_loss",
+    "InputError": "notices",
+    "ViaShapWarning": "notices",
+    "ColumnWarning": "notices",
+    "AbsentCellsWarning": "notices",
 }
 __all__ = list(_HOMES)
 

@@ -1,17 +1,67 @@
-"""Warnings that point at the user's own line."""
+"""Errors and warnings that say which column, row and parameter they are about."""
 
 import sys
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from types import FrameType
 
 _PACKAGE = str(Path(__file__).parent)
 
+# What the fields of a piece of advice stand for in Python. The command line has its own words for them.
+PYTHON_WORDS = {
+    "categorical": "categorical_features",
+    "convert": "Convert it with pd.to_numeric or pd.to_datetime",
+    "drop": "Drop the column",
+    "regressor": "ViaShapRegressor",
+    "monotone": "monotonic_cst",
+}
 
-def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
+
+class Notice(Exception):
+    """`column`, `row` (a position) and `parameter` are None where they do not apply."""
+
+    def __init__(
+        self,
+        message: str,
+        advice: str = "",
+        column: str | None = None,
+        row: int | None = None,
+        parameter: str | None = None,
+    ) -> None:
+        super().__init__(message, advice, column, row, parameter)
+        self.message, self.advice, self.column, self.row, self.parameter = self.args
+
+    def worded(self, words: Mapping[str, str]) -> str:
+        """Only the advice has fields. The message may hold a user's text, which is never rewritten."""
+        return f"{self.message} {self.advice.format_map(words)}".rstrip()
+
+    def __str__(self) -> str:
+        return self.worded(PYTHON_WORDS)
+
+
+class InputError(Notice, ValueError):
+    """A table, target or setting that viashap cannot take. It has `column`, `row` and `parameter`."""
+
+
+class ViaShapWarning(Notice, UserWarning):
+    """The class of all viashap's warnings. It has `column`, `row` and `parameter`."""
+
+
+class ColumnWarning(ViaShapWarning):
+    """A training column looks like an id, or like something other than what it is read as."""
+
+
+class AbsentCellsWarning(ViaShapWarning):
+    """New levels, or missing cells in a column that had none, count as absent."""
+
+
+def warn_user(warning: str | Warning, parameter: str | None = None) -> None:
     """Python shows a warning once for each line, so one charged to our line would stay silent for a second caller."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(
+        ViaShapWarning(warning, parameter=parameter) if isinstance(warning, str) else warning, stacklevel=level
+    )

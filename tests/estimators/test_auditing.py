@@ -3,10 +3,10 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.exceptions import NotFittedError
 
 from viashap import MLP, Exact, Marginal, ViaShapClassifier, ViaShapRegressor
+from viashap.model.exact import ExactModel
 
 SMALL = {"max_epochs": 3, "random_state": 0}
 
@@ -58,10 +58,9 @@ def test_a_conditional_model_is_audited_from_its_own_base(customers):
     np.testing.assert_allclose(model.audit(X[:3]).truth.sum(1), gain, atol=1e-5)
 
 
-def test_fails_a_model_whose_values_add_up_but_are_wrong(exact, customers):
-    rows, liar = customers[0][:30], copy.deepcopy(exact)
-    honest = liar._scorer.network.attribute
-    liar._scorer.network.attribute = lambda *arguments: torch.roll(honest(*arguments), 1, dims=1)
+def test_fails_a_model_whose_values_add_up_but_are_wrong(exact, customers, monkeypatch):
+    rows, liar, honest = customers[0][:30], copy.deepcopy(exact), ExactModel._values
+    monkeypatch.setattr(ExactModel, "_values", lambda *arguments: np.roll(honest(*arguments), 1, axis=1))
     explanation = liar.explain(rows)
     np.testing.assert_allclose(
         explanation.base_values + explanation.values.sum(1), exact.decision_function(rows), atol=1e-4

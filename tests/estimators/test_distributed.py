@@ -28,7 +28,7 @@ import pandas as pd
 from torch import distributed
 from viashap import KAN, Exact, ViaShapClassifier
 from viashap.estimators.distributed import fit_distributed
-from viashap.training.checkpoint import Checkpoint
+from viashap.fitting.checkpoint import Checkpoint
 
 rank, rows = int(os.environ["RANK"]), pd.read_parquet("rows.parquet")
 share = rows[:3] if rank else rows[3:]

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_info
 
 from tests.estimators.tiny import assert_same_model, both_trainers, classifier, every_backbone, regressor
 from viashap import KAN, Exact, ViaShapClassifier, ViaShapRegressor
-from viashap.training import loop
-from viashap.training.optimisers import Optimiser
+from viashap.fitting import loop
+from viashap.fitting.optimisers import Optimiser
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -31,15 +32,6 @@ def test_a_model_fitted_on_a_gpu_scores_alike_without_one(customers, params, tmp
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     for copy in load(tmp_path / "m.viashap"), pickle.loads(pickled):
-        with pytest.warns(UserWarning, match="scoring on the CPU"):
+        with nullcontext() if isinstance(model.backbone, Exact) else pytest.warns(UserWarning, match="on the CPU"):
             np.testing.assert_allclose(copy.decision_function(X), scores, atol=1e-4 * np.abs(scores).max())
             np.testing.assert_allclose(copy.explain(X).values, values, atol=1e-4 * np.abs(values).max())
-
-
-def test_references_groups_and_interactions_on_a_gpu(customers):
-    X, y = customers[0], customers[1]["multiclass"]
-    model = ViaShapClassifier(Exact(members=2), max_epochs=3, random_state=0, device="cpu").fit(X, y)
-    arguments = X[:20], X[20:23], {"money": ["income", "debt"]}
-    expected = model.explain_interactions(*arguments).values
-    found = model.set_params(device="cuda").explain_interactions(*arguments).values
-    np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())

@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from viashap import ImageFastShap, ResNet18, ShapleyLoss, UNet, ViaShapImageClassifier, load, plot_history
-from viashap.estimators.images import scorer
+from viashap.fitting import loop
 from viashap.games import cosine, enumerate_shapley
-from viashap.training import loop
+from viashap.neural.images import scorer
 
 ROOT = Path(__file__).parents[2]
 COLOURS = np.array(["red", "green", "$blue$"])

@@ -7,20 +7,21 @@ import os
 import pickle
 import re
 import resource
+import shutil
 import signal
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import safetensors.torch
-import torch
+import safetensors.numpy
 
 from tests.estimators.tiny import assert_same_model, classifier, every_backbone, regressor
 from viashap import load
-from viashap.estimators.storage import model_file
-from viashap.estimators.storage.model_file import ModelFileError, read_model_file
-from viashap.estimators.storage.tagged_json import decode_json, encode_json
+from viashap.model import file as model_file
+from viashap.model.file import ModelFileError, read_model_file
+from viashap.model.tagged_json import decode_json, encode_json
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,7 @@ def files(X, tmp_path_factory):
     classifier(value_function="marginal").fit(X, X.debt > 0).save(folder / "exact")
     regressor("mlp", value_function="conditional").fit(X, X.debt).save(folder / "mlp")
     regressor("mlp", backbone__hidden=(1,), max_epochs=1).fit([[0], [1]], [0, 1]).save(folder / "smallest")
+    shutil.copy(Path(__file__).parents[1] / "stored_models/format_1/exact.viashap", folder / "format_1")
     return folder
 
 
@@ -127,7 +129,7 @@ class RunsCode:
 def test_foreign_files_are_refused_and_run_no_code(path, tmp_path):
     foreign = (
         b"age,plan\n30,pro\n",
-        safetensors.torch.save({"w": torch.ones(2)}),
+        safetensors.numpy.save({"w": np.ones(2)}),
         pickle.dumps(RunsCode(tmp_path / "x")),
     )
     for content in foreign:
@@ -141,20 +143,20 @@ def test_foreign_files_are_refused_and_run_no_code(path, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(files, path, monkeypatch):
     model = load(files / "smallest")
     with monkeypatch.context() as patch:
-        patch.setattr(model_file, "FORMAT_VERSION", 2)
+        patch.setattr(model_file, "FORMAT_VERSION", 3)
         model.save(path)
-    assert_refused(path, "format version 2.*Upgrade")
+    assert_refused(path, "format version 3.*Upgrade")
 
 
-def write_signed(path, header, tensors, edit=lambda content: content):
+def write_signed(path, header, tensors, edit=lambda content: content, version=2):
     """From the documented format alone, as another author could."""
-    metadata = {"viashap_format": "1", "model": json.dumps(header), "sha256": "0" * 64}
-    content = edit(safetensors.torch.save(tensors, metadata))
+    metadata = {"viashap_format": str(version), "model": json.dumps(header), "sha256": "0" * 64}
+    content = edit(safetensors.numpy.save(tensors, metadata))
     path.write_bytes(content.replace(b"0" * 64, hashlib.sha256(content).hexdigest().encode(), 1))
 
 
 def opened(path):
-    text, tensors = read_model_file(path)
+    _, text, tensors = read_model_file(path)
     return json.loads(text), tensors
 
 
@@ -172,14 +174,18 @@ def test_the_documented_format_is_the_format(files, path, X):
         ("exact", "params/n_jobs", {"$": "eval", "value": "1"}, "eval"),
         ("exact", "params/n_jobs", {"$": "array", "value": ["V999999999", [0], [1]]}, "too large"),
         ("exact", "params/n_jobs", {"$": "array", "value": ["U", ["x" * 10**4, *"x" * 10**4], [-1]]}, "too large"),
-        ("exact", "state/grid_sizes/0", 10**12, "larger network"),
-        ("exact", "state/grid_sizes/0", -5, "two knots"),
-        ("exact", "state/grid_sizes/0", 4.0, "grid sizes"),
-        ("exact", "state/grid_sizes", [3], "grid sizes"),
-        ("exact", "state/block_columns/0/0", 5, "table lacks"),
-        ("exact", "state/block_columns/0/0", -1, "table lacks"),
-        ("exact", "state/block_columns/0", [], "block of units"),
-        ("exact", "state/block_columns/0", [0] * 10**5, "block of units"),
+        ("exact", "state/terms/0", "splines", "splines"),
+        ("exact", "state/loss", "hinge", "hinge"),
+        ("format_1", "state/grid_sizes/0", 10**12, "should be"),
+        ("format_1", "state/grid_sizes/0", -5, "grid sizes"),
+        ("format_1", "state/grid_sizes", [3], "should be"),
+        ("format_1", "state/block_columns/0/0", 5, "out of bounds"),
+        ("format_1", "state/block_columns/0/0", -1, "units' columns"),
+        ("format_1", "state/block_columns/0", [], "block of units"),
+        ("format_1", "state/block_columns/0", [0] * 10**5, "block of units"),
+        ("mlp", "state/grid_sizes/0", 10**12, "larger network"),
+        ("mlp", "state/grid_sizes/0", -5, "two knots"),
+        ("mlp", "state/grid_sizes/0", 4.0, "grid sizes"),
         ("exact", "state/encoder/columns", [], "no columns"),
         ("exact", "state/encoder/columns/0/name", "debt", "two of one name"),
         ("exact", "state/encoder/columns/0/scale", 0, "impossible description"),
@@ -205,25 +211,26 @@ def test_a_signed_header_with_impossible_sizes_is_refused(files, path, model, pl
     for key in parents:
         holder = holder[key]
     holder[last] = value
-    write_signed(path, header, tensors)
+    write_signed(path, header, tensors, version=1 if model == "format_1" else 2)
     assert_refused(path, reason)
 
 
 @pytest.mark.parametrize(
     ("name", "change", "reason"),
     [
-        ("network.tables", lambda tensor: tensor[:-1], "should be"),
-        ("network.tables", torch.Tensor.double, "should be"),
-        ("network.readout", lambda tensor: tensor / 0, "not finite"),
-        ("network.grid.knots", torch.zeros_like, "order of knots"),
+        ("terms.0.tables", lambda tensor: tensor[:-1], "should be"),
+        ("terms.0.tables", np.float64, "should be"),
+        ("terms.0.readout", lambda tensor: tensor + np.inf, "not finite"),
+        ("terms.0.wire_start", lambda tensor: tensor[::-1], "table of units"),
+        ("grid.knots", np.zeros_like, "order of knots"),
         ("background", lambda tensor: tensor[:, :1], "background"),
         ("background", lambda tensor: tensor[:0], "background"),
-        ("scale", lambda tensor: tensor / 0, "scale or shift"),
+        ("scale", lambda tensor: tensor + np.inf, "scale or shift"),
     ],
 )
 def test_a_signed_file_with_impossible_tensors_is_refused(files, path, name, change, reason):
     header, tensors = opened(files / "exact")
-    write_signed(path, header, tensors | {name: change(tensors[name]).contiguous()})
+    write_signed(path, header, tensors | {name: np.ascontiguousarray(change(tensors[name]))})
     assert_refused(path, reason)
 
 

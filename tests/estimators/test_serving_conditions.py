@@ -9,6 +9,7 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,8 @@ def test_a_model_set_to_a_gpu_that_is_not_here_scores_on_the_cpu(model, X, tmp_p
     moved = pickle.loads(pickle.dumps(model)).set_params(device="cuda:99")
     moved.save(tmp_path / "m")
     for each in (load(tmp_path / "m"), pickle.loads(pickle.dumps(moved))):
-        with pytest.warns(UserWarning, match="scoring on the CPU"):
+        # An exact model always scores on the CPU, so it has nothing to say.
+        with nullcontext() if model.backbone.name == "exact" else pytest.warns(UserWarning, match="scoring on the CPU"):
             assert_same_model(model, each, X)
 
 
@@ -107,7 +109,7 @@ def test_a_million_rows_are_encoded_and_scored_a_chunk_at_a_time(monkeypatch):
     model, batches = regressor("mlp").fit(rows, rows[:, 0]), []
     many = np.broadcast_to(rows[0], (1_000_000, 20))
     # The network is left out for speed; torch's memory is not traced anyway.
-    monkeypatch.setattr(model._scorer.network, "forward", lambda x: batches.append(len(x)) or x[:, :1])
+    monkeypatch.setattr(model.model_.network, "forward", lambda x: batches.append(len(x)) or x[:, :1])
     tracemalloc.start()
     try:
         model.predict(many)

@@ -263,4 +263,4 @@ def test_with_three_classes_the_class_axis_is_last_and_each_row_has_its_own_winn
 
 def test_the_labels_name_survives_a_reload(tmp_path):
     classifier().fit(X, pd.Series(WORDS, name="left")).save(tmp_path / "m")
-    assert load(tmp_path / "m")._target.name == "left"
+    assert load(tmp_path / "m").model_.loss.target_names == ["left"]

@@ -79,8 +79,7 @@ def test_cells_and_numbers_as_text():
 
 def test_scoring_and_reasons_do_not_load_matplotlib():
     script = (
-        "import sys, viashap.estimators.storage.loading, viashap.explanation.interactions;"
-        "sys.exit('matplotlib' in sys.modules)"
+        "import sys, viashap.estimators.loading, viashap.explanation.interactions;sys.exit('matplotlib' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

@@ -9,14 +9,15 @@ from typing import Any
 import typer
 
 from viashap.cli.commands import app
+from viashap.notices import Notice
 
-_FLAGS = {
-    "in categorical_features": "in --categorical",
-    "Convert it with pd.to_numeric or pd.to_datetime": "Correct such cells",
-    "Drop the column": "Leave it out with --ignore",
-    "Use ViaShapRegressor": "Use --task regression",
-    "use ViaShapRegressor": "use --task regression",
-    "monotonic_cst names": "--increasing or --decreasing names",
+# In place of `notices.PYTHON_WORDS`.
+_WORDS = {
+    "categorical": "--categorical",
+    "convert": "Correct such cells",
+    "drop": "Leave it out with --ignore",
+    "regressor": "--task regression",
+    "monotone": "--increasing and --decreasing",
 }
 
 
@@ -39,25 +40,22 @@ def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return str(error)
+        return _worded(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer rows or columns."
     return f"{type(error).__name__}: {' '.join(str(error).split())}\nSet VIASHAP_TRACEBACK=1 to see where it arose."
 
 
-def _in_flags(message: str) -> str:
-    """The estimators' advice names their parameters."""
-    for parameter, flag in _FLAGS.items():
-        message = message.replace(parameter, flag)
-    return message
+def _worded(notice: Exception | str) -> str:
+    return notice.worded(_WORDS) if isinstance(notice, Notice) else str(notice)
 
 
 def _fail(message: str, status: int) -> int:
-    print("error:", "\n".join(_in_flags(message).splitlines()[:2]), file=sys.stderr)
+    print("error:", "\n".join(message.splitlines()[:2]), file=sys.stderr)
     return status
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     from tqdm import tqdm
 
-    tqdm.write(f"warning: {_in_flags(str(message))}", file=sys.stderr)
+    tqdm.write(f"warning: {_worded(message)}", file=sys.stderr)

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 
 from viashap.cli.training_data import Examples
+from viashap.notices import warn_user
 
 
 def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> tuple[Examples, Examples | None]:
@@ -19,7 +20,7 @@ def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> t
     is_held[order] = groups.cumcount() < np.floor(groups.transform("size") * share)
     if is_held.sum() < 2:
         if share:
-            warnings.warn("There are too few rows to hold any out, so there is no score.", stacklevel=2)
+            warn_user("There are too few rows to hold any out, so there is no score.")
         return examples, None
     return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
 
@@ -32,7 +33,7 @@ def print_score(model: Any, rows: Examples, name: str) -> None:
 
 
 def _classifier_measures(model: Any, rows: Examples) -> list[str]:
-    probabilities, codes = model.predict_proba(rows.X), model._target.encode(rows.y, len(rows.y))
+    probabilities, codes = model.predict_proba(rows.X), model.model_.loss.encode(rows.y, len(rows.y))
     accuracy = f"accuracy {np.average(probabilities.argmax(1) == codes, weights=rows.weights):.4f}"
     support = np.bincount(codes, rows.weights)
     present = np.flatnonzero(support)

@@ -23,7 +23,7 @@ def check_output(output: Path | None, *inputs: Path | None, is_folder: bool = Fa
 def load_model(path: Path) -> Any:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    from viashap.estimators.storage.loading import load
+    from viashap.estimators.loading import load
     from viashap.estimators.tabular import TabularEstimator
 
     model = load(path)

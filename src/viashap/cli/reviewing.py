@@ -38,7 +38,7 @@ def run_report(
     model = load_model(model_path)
     from viashap.report import write_report
 
-    encoder, targets = model._scorer.encoder, targets or _target_names(model)
+    encoder, targets = model.model_.encoder, targets or _target_names(model)
     with TableFile.open(data, encoder.names, options) as file:
         rows = file.read(encoder.columns, [*targets, *filter(None, [segment])])
         check_cells(file, rows.X, encoder.columns)
@@ -53,7 +53,7 @@ def run_report(
 
 def _draw_rows(model: Any, data: Path, count: int, options: FileOptions) -> pd.DataFrame:
     """An even draw from a file of any length, indexed by row number from 1."""
-    encoder, generator, seen = model._scorer.encoder, np.random.default_rng(0), 0
+    encoder, generator, seen = model.model_.encoder, np.random.default_rng(0), 0
     drawn, tickets = None, np.zeros(0)
     with TableFile.open(data, encoder.names, options) as file:
         for batch in file.batches(encoder.columns):
@@ -66,22 +66,22 @@ def _draw_rows(model: Any, data: Path, count: int, options: FileOptions) -> pd.D
 
 
 def _target_names(model: Any) -> list[str]:
-    target = model._target
-    names = [target.name] if hasattr(model, "classes_") else target.names if target.has_names else []
-    if not any(names):
+    if not (names := model.model_.loss.target_names):
         raise ValueError("This model was fitted on a target with no name. Name its column with --target.")
     return names
 
 
 def _outcomes(model: Any, file: TableFile, typed: pd.DataFrame) -> pd.Series | pd.DataFrame:
     if not hasattr(model, "classes_"):
-        if typed.shape[1] != model._target.outputs:
-            raise ValueError(f"The model has {model._target.outputs} targets. Pass --target once for each, in order.")
+        if typed.shape[1] != model.model_.loss.outputs:
+            raise ValueError(
+                f"The model has {model.model_.loss.outputs} targets. Pass --target once for each, in order."
+            )
         y = pd.concat([read_target(file, column, "regression") for _, column in typed.items()], axis=1)
-        return y.set_axis(model._target.names, axis=1).squeeze(axis=1)
+        return y.set_axis(model.model_.loss.output_names, axis=1).squeeze(axis=1)
     y = read_target(file, typed.iloc[:, -1], "classification")
     with file.locating(y):
         for row, label in y.reset_index(drop=True).drop_duplicates().items():
-            if model._target._code(label) is None:
+            if model.model_.loss.number_of(label) is None:
                 raise CellError(y.name, row, label, f"is not one of the model's classes, {model.classes_.tolist()}.")
     return y

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from viashap.cli.paths import check_output, load_model
 from viashap.cli.training_data import check_cells
+from viashap.notices import AbsentCellsWarning
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.table_file import TableFile, is_parquet
 from viashap.tables.files.writer import check_table_name, write_table
@@ -72,18 +73,18 @@ class Scoring:
 
         absent = AbsentCells(model)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* count as absent")  # of each batch; the totals follow
+            warnings.filterwarnings("ignore", category=AbsentCellsWarning)  # of each batch; the totals follow
             if self.output is not None and self._is_on_cluster:
                 with connect(self.scheduler, self.workers) as client:
                     write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent)
             else:
-                with TableFile.open(self.data, model._scorer.encoder.names, self.options) as file:
+                with TableFile.open(self.data, model.model_.encoder.names, self.options) as file:
                     write_table(_with_progress(scored_batches(model, file, tabulate, self.ids, absent)), self.output)
         absent.warn()
 
 
 def read_whole(model: Any, path: Path, options: FileOptions) -> pd.DataFrame:
-    encoder = model._scorer.encoder
+    encoder = model.model_.encoder
     with TableFile.open(path, encoder.names, options) as file:
         X = file.read(encoder.columns).X
         check_cells(file, X, encoder.columns)

@@ -4,24 +4,23 @@ import os
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import joblib
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
 
-from viashap.estimators.storage.model_file import write_model_file
-from viashap.estimators.storage.tagged_json import encode_json
-from viashap.notices import warn_user
-from viashap.settings import Settings, check_float32, check_positive, check_whole, choose
-from viashap.training.checkpoint import Checkpoint
-from viashap.training.loop import History, Run
-from viashap.training.losses import ShapleyLoss
+from viashap.model.base import Arrays
+from viashap.model.file import write_model_file
+from viashap.model.tagged_json import encode_json
+from viashap.settings import Settings, check_positive, check_whole, choose
+from viashap.settings.shapley_loss import ShapleyLoss
+
+if TYPE_CHECKING:
+    from viashap.fitting.loop import History, Run
 
 # These say where and how visibly a fit runs, and do not change its result.
 _NOT_IN_FINGERPRINT = ("checkpoint", "n_jobs", "verbose", "device")
@@ -36,7 +35,7 @@ class ViaShapEstimator(BaseEstimator):
     patience: int | None = None
     validation_fraction: float | int | None = 0.15
     checkpoint: str | os.PathLike[str] | None = None
-    device: str | torch.device = "auto"
+    device: Any = "auto"
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
     verbose: int | bool = 0
@@ -52,20 +51,20 @@ class ViaShapEstimator(BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file that `viashap.load` opens. If this fails, an earlier file is left whole."""
         check_is_fitted(self)
-        state, tensors = self._to_file()
+        state, arrays = self._to_file()
         header = {
             "estimator": next(kind for kind in type(self).__mro__ if kind.__module__.startswith("viashap")).__name__,
             "params": self.get_params(deep=False) | {"checkpoint": None},
             "history": self.history_.to_dict("list"),
             "state": state,
         }
-        write_model_file(path, header, tensors)
+        write_model_file(path, header, arrays)
 
-    def _to_file(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """The fitted state, as JSON-like fields and as tensors."""
+    def _to_file(self) -> tuple[dict[str, Any], Arrays]:
+        """The fitted state, as JSON-like fields and as arrays."""
         raise NotImplementedError
 
-    def _from_file(self, state: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    def _from_file(self, state: dict[str, Any], arrays: Arrays) -> None:
         raise NotImplementedError
 
     def _settings(self, argument: str, choice: Any) -> Any:
@@ -85,9 +84,12 @@ class ViaShapEstimator(BaseEstimator):
             name: check(getattr(self, name), name) for name, check in checks.items() if getattr(self, name) is not None
         }
 
-    def _start_run(self, *data: Any) -> Run:
+    def _start_run(self, *data: Any) -> "Run":
         """`data` is what a checkpoint must have been written for."""
-        check_float32()
+        from viashap.fitting.checkpoint import Checkpoint  # torch is imported to train, and not to score
+        from viashap.fitting.loop import Run
+        from viashap.fitting.runtime import training_device
+
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
         seed, checkpoint = int(source.randint(2**31)), None
         if self.checkpoint is not None:
@@ -97,31 +99,9 @@ class ViaShapEstimator(BaseEstimator):
             fingerprint = joblib.hash([version("viashap"), encode_json(params), *data])
             checkpoint = Checkpoint(Path(self.checkpoint), fingerprint, seed)
             seed = checkpoint.seed
-        return Run(seed, self._training_device(), bool(self.verbose), checkpoint)
+        return Run(seed, training_device(self.device), bool(self.verbose), checkpoint)
 
-    def _finish_fit(self, history: History, **fitted: Any) -> None:
+    def _finish_fit(self, history: "History", **fitted: Any) -> None:
         """Replace all fitted attributes in one step, so that an interruption cannot leave half of each model."""
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = kept | fitted | {"history_": pd.DataFrame(history), "n_iter_": len(history)}
-
-    def _training_device(self) -> torch.device:
-        if self.device == "auto":
-            return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        try:
-            device = torch.device(self.device)
-        except (RuntimeError, TypeError):
-            device = None
-        if device is None or device.type not in ("cpu", "cuda"):
-            raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:<number>', not {self.device!r}.")
-        if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-            raise ValueError(f"device is {self.device!r}, but torch sees no such GPU. Use device='auto' or 'cpu'.")
-        return device
-
-    def _scoring_device(self) -> torch.device:
-        """A GPU only if it was asked for by name, and is here: for a request of a few rows the CPU is faster."""
-        check_float32()
-        if str(self.device).startswith("cuda"):
-            if (torch.device(self.device).index or 0) < torch.cuda.device_count():
-                return torch.device(self.device)
-            warn_user(f"device is {self.device!r}, which is not here: scoring on the CPU.")
-        return torch.device("cpu")

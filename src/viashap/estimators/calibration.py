@@ -1,48 +1,30 @@
 """`model.calibrate`: probabilities that match held-out rates, from values that still add up to the score."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from viashap.estimators.scorer import Scorer
-from viashap.estimators.target_cells import check_weights
-from viashap.notices import warn_user
+from viashap.model.base import Model
+from viashap.notices import InputError, warn_user
 
 _LEAST_SCALE = 1e-3
 
 
-class CalibrationMixin:
-    if TYPE_CHECKING:
-        _scorer: Scorer
-        _target: Any
-
-        def _raw_scores(self, X: Any) -> np.ndarray: ...
-
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit one positive scale, and a shift for each class, on rows that `fit` has not seen.
-
-        The values are multiplied by the scale and the base takes the shift, so they remain the Shapley values of the
-        score that is served. This also undoes `class_weight` and `oversample`. The model changes in place, and a
-        later `fit` starts afresh.
-        """
-        scores = self._raw_scores(X)
-        weights, labels = check_weights(sample_weight, len(scores)), self._target.encode(y, len(scores))
-        classes = self._target.classes.tolist()
-        if lacking := np.flatnonzero(np.bincount(labels, weights, len(classes)) == 0).tolist():
-            raise ValueError(
-                f"y has no rows of class {classes[lacking[0]]!r}, or none with any weight. Calibrate on a sample "
-                "that holds every class at its true rate."
-            )
-        is_binary, used = scores.ndim == 1, weights > 0
-        logits = np.stack([-scores / 2, scores / 2], 1) if is_binary else scores
-        scale, shifts = _fit_scale_and_shifts(logits[used], labels[used], weights[used] / weights.max())
-        shift = np.diff(shifts) if is_binary else shifts - shifts.mean()
-        scorer = self._scorer
-        self._scorer = replace(scorer, scale=scale * scorer.scale, shift=scale * scorer.shift + shift)
-        return self
+def calibrated(model: Model, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Model:
+    classes = model.loss.description["classes"]
+    if lacking := np.flatnonzero(np.bincount(labels, weights, len(classes)) == 0).tolist():
+        raise InputError(
+            f"y has no rows of class {classes[lacking[0]]!r}, or none with any weight. Calibrate on a sample "
+            "that holds every class at its true rate.",
+            parameter="y",
+        )
+    is_binary, used = scores.ndim == 1, weights > 0
+    logits = np.stack([-scores / 2, scores / 2], 1) if is_binary else scores
+    scale, shifts = _fit_scale_and_shifts(logits[used], labels[used], weights[used] / weights.max())
+    shift = np.diff(shifts) if is_binary else shifts - shifts.mean()
+    return replace(model, scale=scale * model.scale, shift=scale * model.shift + shift)
 
 
 def _fit_scale_and_shifts(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,20 +1,20 @@
 """The tabular classifier."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 
-from viashap.estimators.calibration import CalibrationMixin
+from viashap.estimators.calibration import calibrated
 from viashap.estimators.tabular import TabularEstimator
-from viashap.estimators.targets import Labels
-from viashap.training.losses import ShapleyLoss
+from viashap.losses.log_loss import LogLoss, probabilities
+from viashap.losses.target_cells import check_weights
+from viashap.notices import InputError
 
 
 @dataclass(eq=False, repr=False)
-class ViaShapClassifier(CalibrationMixin, ClassifierMixin, TabularEstimator):
+class ViaShapClassifier(ClassifierMixin, TabularEstimator):
     """A classifier of raw tables, whose score is the sum of its Shapley values.
 
     Parameters
@@ -65,27 +65,33 @@ class ViaShapClassifier(CalibrationMixin, ClassifierMixin, TabularEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The raw score: the log-odds of `classes_[1]`, or (rows, classes) logits for three or more classes."""
-        return self._raw_scores(X)
+        return self.raw_score(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return probabilities(self._raw_scores(X))
+        return probabilities(self.raw_score(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        scores = self._raw_scores(X)
+        scores = self.raw_score(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
-    def _read_target(self, y: Any, weights: np.ndarray) -> tuple[Labels, np.ndarray]:
-        labels = Labels.fit(y, len(weights))
-        return labels, labels.class_weights(self.class_weight, labels.encode(y, len(weights)), weights)
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit one positive scale, and a shift for each class, on rows that `fit` has not seen.
 
-    def _output_units(self, target: Labels, loss: ShapleyLoss) -> tuple[np.ndarray, np.ndarray]:
-        if loss.link != "none":
-            return np.ones(target.outputs), np.zeros(target.outputs)
-        # The network fitted probabilities. The link's tangent at even odds turns them into raw scores.
-        scale, shift = (4.0, -2.0) if target.task == "binary" else (float(target.outputs), 0.0)
-        return np.full(target.outputs, scale), np.full(target.outputs, shift)
+        The values are multiplied by the scale and the base takes the shift, so they remain the Shapley values of the
+        score that is served. This also undoes `class_weight` and `oversample`. The model changes in place, and a
+        later `fit` starts afresh.
+        """
+        scores = self.raw_score(X)
+        weights = check_weights(sample_weight, len(scores))
+        self.model_ = calibrated(self.model_, scores, self.model_.loss.encode(y, len(scores)), weights)
+        return self
 
-
-def probabilities(scores: np.ndarray) -> np.ndarray:
-    """(rows, classes), from log-odds (rows,) or logits (rows, classes)."""
-    return np.stack([expit(-scores), expit(scores)], 1) if scores.ndim == 1 else softmax(scores, 1)
+    def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[LogLoss, np.ndarray]:
+        loss = LogLoss.fit(y, len(weights))
+        labels = loss.encode(y, len(weights))
+        factors = loss.class_weights(self.class_weight, labels, weights)
+        if np.count_nonzero(np.bincount(labels, weights * factors[labels])) < 2:
+            raise InputError(
+                "The weights leave at most one class, and a classifier needs two with a weight above zero."
+            )
+        return loss, factors

@@ -1,22 +1,19 @@
 """One fit over the processes that `torchrun` starts, each with its own share of the rows."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import distributed
 
 from viashap.estimators.tabular import TabularEstimator
-from viashap.estimators.targets import Labels
+from viashap.fitting.ranks import Ranks, joined
+from viashap.fitting.runtime import training_device
+from viashap.fitting.sampling import canonical, held_out_share
 from viashap.limits import MAX_LEVELS
+from viashap.losses.log_loss import LogLoss
 from viashap.tables.table import as_table, stacked
-from viashap.training.ranks import Ranks
-from viashap.training.sampling import canonical, held_out_share
 
 _POOLED_CELLS = 5_000_000
 _FEWEST_POOLED_ROWS = 5_000
@@ -24,32 +21,13 @@ _FEWEST_POOLED_ROWS = 5_000
 
 def fit_distributed(model: TabularEstimator, read_share: Callable[[int, int], tuple[pd.DataFrame, Any]]) -> bool:
     """Fit `model` on the rows that `read_share(rank, ranks)` gives each rank. True on the rank that should save it."""
-    device = model._training_device()
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-        torch.cuda.set_device(device)
-    with _process_group(device) as ranks:
+    with joined(training_device(model.device)) as (ranks, device):
         X, y = read_share(ranks.own, ranks.count)
         _fit_share(model, X, pd.DataFrame(y) if np.ndim(y) == 2 else pd.Series(y), ranks, device)
     return ranks.own == 0
 
 
-@contextmanager
-def _process_group(device: torch.device) -> Iterator[Ranks]:
-    """The caller's group if there is one, else one that lasts for the block."""
-    is_ours = not distributed.is_initialized()
-    if is_ours:
-        # NCCL refuses two ranks on one GPU.
-        has_own_gpu = device.type == "cuda" and int(os.environ["LOCAL_WORLD_SIZE"]) <= torch.cuda.device_count()
-        distributed.init_process_group("nccl" if has_own_gpu else "gloo")
-    try:
-        yield Ranks(distributed.get_rank(), distributed.get_world_size())
-    finally:
-        if is_ours:
-            distributed.destroy_process_group()
-
-
-def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, device: torch.device) -> None:
+def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, device: Any) -> None:
     sizes = ranks.gather(len(X))
     if 0 in sizes:
         raise ValueError(
@@ -61,14 +39,14 @@ def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, d
     chosen = np.union1d(np.arange(0, len(X), every), np.concatenate([_witnesses(X), _witnesses(pd.DataFrame(y))]))
     shares = zip(*ranks.gather((X.iloc[chosen], y.iloc[chosen])), strict=True)
     pooled_X, pooled_y = (stacked(parts).reset_index(drop=True) for parts in shares)
-    pooled = as_table(pooled_X)
-    target, encoder, problem = model._pose(pooled, pooled_y, None, None, None)
+    problem = model._pose(as_table(pooled_X), pooled_y, None, None, None)
+    target, encoder = problem.loss, problem.encoder
 
     encoded, weights = target.encode(y, len(X)), np.ones(len(X))
-    if isinstance(target, Labels):
+    if isinstance(target, LogLoss):
         counts = np.sum(ranks.gather(np.bincount(encoded, minlength=len(target.classes))), 0)
         weights = target.class_weights(getattr(model, "class_weight", None), np.arange(len(counts)), counts)[encoded]
-    share = canonical(encoder.encode(encoder.align(X), warn=False), encoded, weights)
+    share = canonical(encoder, encoder.align(X), encoded, weights)
     # `canonical` gave this share a mean weight of 1, but shares must keep their weights against each other.
     share = replace(share, weight=share.weight * (weights.sum() / len(share)))
     mass, rows = np.sum(ranks.gather((weights.sum(), len(share))), 0)
@@ -76,7 +54,7 @@ def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, d
 
     run = replace(problem.run, seed=ranks.gather(problem.run.seed)[0], device=device, ranks=ranks)
     held = held_out_share(model.validation_fraction, sum(sizes))
-    model._solve(pooled, target, encoder, replace(problem, share=share, held_out_share=held, run=run))
+    model._solve(replace(problem, own_rows=share, held_out_share=held, run=run))
 
 
 def _witnesses(frame: pd.DataFrame) -> np.ndarray:

@@ -6,8 +6,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from viashap.estimators.tabular import TabularEstimator
-from viashap.estimators.targets import Quantities
-from viashap.training.losses import ShapleyLoss
+from viashap.losses.squared_error import SquaredError
 
 
 class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
@@ -20,10 +19,7 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """(rows,), or (rows, targets) for several targets."""
-        return self._raw_scores(X)
+        return self.raw_score(X)
 
-    def _read_target(self, y: Any, weights: np.ndarray) -> tuple[Quantities, np.ndarray]:
-        return Quantities.fit(y, weights), np.ones(0)
-
-    def _output_units(self, target: Quantities, loss: ShapleyLoss) -> tuple[np.ndarray, np.ndarray]:
-        return target.scale, target.centre
+    def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[SquaredError, None]:
+        return SquaredError.fit(y, weights), None

@@ -1,16 +1,14 @@
 """One column of cells in a form that can be drawn and counted."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.wording import MISSING, cell_text
 from viashap.tables.cells import as_level, as_number, as_time, convert, distinct
-
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Attributions
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class ShownColumn:
         return cell_text(pd.Timestamp(round(number), unit="s") if self.kind == "time" else number)
 
 
-def read_column(attributions: "Attributions", position: int) -> ShownColumn:
+def read_column(attributions: Attributions, position: int) -> ShownColumn:
     batch = attributions.with_row_axis()
     default = "category" if batch.data.dtype == object else "number"
     kind = batch.feature_kinds[position] if batch.feature_kinds else default

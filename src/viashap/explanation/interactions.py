@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viashap.explanation.explanation import Attributions
+from viashap.explanation.printing import Printable
 
 if TYPE_CHECKING:
     from viashap.explanation.plots.accessors import InteractionPlots
 
 
-class Interactions(Attributions):
+class Interactions(Printable):
     """Pairwise Shapley interaction values, laid out as shap's are.
 
     `values` is (rows, features, features), with a last axis for several outputs. A pair's interaction is split

@@ -1,15 +1,13 @@
 """Which class or target a table or plot is about."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from viashap.explanation.attributions import Attributions
 from viashap.tables.cells import as_level
 from viashap.tables.selection import some
-
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Attributions
 
 PREDICTED = "predicted"
 
@@ -28,7 +26,7 @@ class Output:
         return self.base_values + self.values.reshape(len(self.values), -1).sum(1)
 
 
-def one_output(attributions: "Attributions", output: Any = None) -> Output:
+def one_output(attributions: Attributions, output: Any = None) -> Output:
     """A class or target by name, or each row's "predicted" class.
 
     None is `classes_[1]` of two classes, the predicted class of more, and the first target of a regression.
@@ -53,23 +51,23 @@ def one_output(attributions: "Attributions", output: Any = None) -> Output:
     return Output(values[rows, ..., chosen], base[rows, chosen], labels, _quantity(batch, subject))
 
 
-def each_output(attributions: "Attributions", output: Any = None) -> list[Output]:
+def each_output(attributions: Attributions, output: Any = None) -> list[Output]:
     """The output asked for, or with None all that the model has."""
     return [one_output(attributions, name) for name in (attributions.output_names if output is None else [output])]
 
 
-def quantity_of_all(attributions: "Attributions") -> str:
+def quantity_of_all(attributions: Attributions) -> str:
     """What all the outputs are, in words."""
     names = attributions.output_names
     several = f"each of {len(names)} {'classes' if attributions.classes else 'targets'}"
     return _quantity(attributions, repr(names[0]) if len(names) == 1 else several)
 
 
-def _quantity(attributions: "Attributions", subject: str) -> str:
+def _quantity(attributions: Attributions, subject: str) -> str:
     return f"{attributions.unit if attributions.classes else 'units'} of {subject}"
 
 
-def _position(attributions: "Attributions", output: Any) -> int | None:
+def _position(attributions: Attributions, output: Any) -> int | None:
     """The place among the classes or targets; None for the predicted class."""
     classes = attributions.classes
     if output is None:

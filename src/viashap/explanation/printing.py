@@ -1,33 +1,30 @@
 """How an explanation shows itself in a terminal and a notebook."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.outputs import Output, one_output, quantity_of_all
 from viashap.explanation.wording import cell_text, count_text, number_text, shorten
-
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Attributions
 
 _SHOWN = 12
 _WIDTH = 36
 
 
-def as_text(attributions: "Attributions") -> str:
-    lines, table = _summary(attributions)
-    return "\n".join(lines if table is None else [*lines, table.to_string()])
+class Printable(Attributions):
+    def __repr__(self) -> str:
+        lines, table = _summary(self)
+        return "\n".join(lines if table is None else [*lines, table.to_string()])
+
+    def _repr_html_(self) -> str:
+        lines, table = _summary(self)
+        return f"<p>{'<br>'.join(map(escape, lines))}</p>{'' if table is None else table.to_html(border=0)}"
 
 
-def as_html(attributions: "Attributions") -> str:
-    lines, table = _summary(attributions)
-    return f"<p>{'<br>'.join(map(escape, lines))}</p>{'' if table is None else table.to_html(border=0)}"
-
-
-def row_probability(row: "Attributions", output: Output) -> float | None:
+def row_probability(row: Attributions, output: Output) -> float | None:
     """The probability of the class explained, in an explanation of one row. None for a regression."""
     if not row.classes:
         return None
@@ -38,7 +35,7 @@ def row_probability(row: "Attributions", output: Output) -> float | None:
     return float(softmax(scores)[row.classes.index(output.labels[0])])
 
 
-def _summary(attributions: "Attributions") -> tuple[list[str], pd.DataFrame | None]:
+def _summary(attributions: Attributions) -> tuple[list[str], pd.DataFrame | None]:
     batch, kind = attributions.with_row_axis(), type(attributions).__name__
     if len(batch) == 0:
         return [f"{kind} of 0 rows"], None
@@ -61,7 +58,7 @@ def _summary(attributions: "Attributions") -> tuple[list[str], pd.DataFrame | No
     return lines, table
 
 
-def _one_row(batch: "Attributions", kind: str) -> tuple[list[str], pd.DataFrame]:
+def _one_row(batch: Attributions, kind: str) -> tuple[list[str], pd.DataFrame]:
     output = one_output(batch)
     values, scale = output.values[0], np.abs(output.values).max()
     order = np.argsort(-np.abs(values), kind="stable")

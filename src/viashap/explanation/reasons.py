@@ -1,24 +1,22 @@
 """Reason codes: each row's largest values, as a long table."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.outputs import Output, each_output, one_output
 from viashap.settings import check_option, check_whole
 from viashap.tables.selection import some
-
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Explanation
 
 _STRENGTH = {"both": np.abs, "for": np.positive, "against": np.negative}
 
 
 def reason_table(
-    explanation: "Explanation", top: int, output: Any, direction: str, labels: Mapping[Any, str] | None, ids: Any
+    explanation: Attributions, top: int, output: Any, direction: str, labels: Mapping[Any, str] | None, ids: Any
 ) -> pd.DataFrame:
     check_whole(top, "top")
     check_option(direction, tuple(_STRENGTH), "direction")

@@ -1,15 +1,13 @@
 """An explanation as shap's own object, for shap's plots."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.columns import read_column
 from viashap.explanation.outputs import one_output
 from viashap.explanation.wording import cell_text
-
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Explanation
 
 
 def import_shap() -> Any:
@@ -20,7 +18,7 @@ def import_shap() -> Any:
     return shap
 
 
-def shap_explanation(explanation: "Explanation", output: Any) -> Any:
+def shap_explanation(explanation: Attributions, output: Any) -> Any:
     batch = explanation.with_row_axis()
     values, base, names = batch.values, batch.base_values, None
     if output is not None:
@@ -34,7 +32,7 @@ def shap_explanation(explanation: "Explanation", output: Any) -> Any:
     return result[0] if explanation.is_one_row else result
 
 
-def _plottable(batch: "Explanation") -> np.ndarray:
+def _plottable(batch: Attributions) -> np.ndarray:
     """shap sorts a column's cells, so each column must be all numbers or all text."""
     data = batch.data.copy()
     if data.dtype == object:

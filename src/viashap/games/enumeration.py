@@ -46,3 +46,15 @@ def play(game: Game, present: np.ndarray) -> np.ndarray:
     if not np.isfinite(worth).all():
         raise ValueError("The game returned NaN or infinity for some coalition.")
     return worth
+
+
+def mixing_game(score: Callable[[np.ndarray], np.ndarray], x: np.ndarray, references: np.ndarray) -> Game:
+    """The game of the rows `x` (B, P), whose absent cells come from each reference row in turn: (K, P) to (K, B, O)."""
+
+    def worth(present: np.ndarray) -> np.ndarray:
+        mixed = (np.where(present[:, None], x, row).reshape(-1, x.shape[1]) for row in references)
+        return (sum(map(score, mixed), np.zeros(())) / len(references)).reshape(len(present), len(x), -1)
+
+    return lambda present: np.concatenate(
+        [*map(worth, np.array_split(present, min(len(present), 1 + present.size * len(x) // 2**22)))]
+    )

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.polynomial import Chebyshev, Polynomial
 
 from viashap.kernels.lanes import LANES, load, maximum, minimum, nearest, power_of_two, store
-from viashap.kernels.runtime import inline, kernel
+from viashap.kernels.runtime import inline
 
 Lanes = Any
 
@@ -25,7 +26,7 @@ _S0, _S1, _S2, _S3, _S4 = _polynomial(lambda r: np.sin(np.pi * r) / r, 4)
 _C1, _C2, _C3, _C4 = _polynomial(lambda r: (np.cos(np.pi * r) - 1) / r**2, 3)
 
 
-@kernel
+@register_jitable
 def scratch(size: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no load of lanes straddles two."""
     padded = np.zeros(size + LANES, np.float32)

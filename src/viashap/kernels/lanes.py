@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
@@ -99,13 +99,15 @@ with_sign_of = _binary(lambda builder, a, b: _call(builder, f"llvm.copysign.{_SU
 
 
 def _define_operator(instruction: str, *operators: Any) -> None:
-    apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    """Lowered directly: an overload would be compiled anew for each mix of types, which takes seconds in all."""
 
-    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's
-        return (lambda a, b: apply(a, b)) if _lanes in (a, b) else None
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b, flags=["contract"])
 
     for each in operators:
-        overload(each, jit_options={"forceinline": True})(choose)
+        type_callable(each)(lambda _: lambda a, b: _lanes(a, b) if _lanes in (a, b) else None)
+        for kinds in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
+            lower_builtin(each, *kinds)(_lower(_lanes, (), emit)[1])
 
 
 _define_operator("fadd", operator.add, operator.iadd)

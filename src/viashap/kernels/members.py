@@ -1,7 +1,7 @@
-"""Forward and backward of the exact backbone's members while they train.
+"""Forward and backward of the cosine units while they train.
 
-Units come in blocks of 16 that see the same columns. A *slot* is one column of one block, and owns a run of rows
-of `steps`, one for each row of the column's table. With g the slot's gains and z its column's shape, the table is
+Units come in blocks of 16 that see the same columns. A *wire* joins one column to one block, and owns a run of rows
+of `steps`, one for each row of the column's table. With g the wire's gains and z its column's shape, the table is
 
     ψ = running sum of g·steps  +  slope·z        (no running sum for categories, or for the missing row)
 
@@ -11,24 +11,21 @@ less its mean over the training rows. Each table is built in the cache just befo
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from viashap.kernels.knots import interpolate
 from viashap.kernels.lane_math import add_to, cos, scratch, sin
 from viashap.kernels.lanes import LANES, load, splat, store, total
-from viashap.kernels.runtime import array, in_parallel, inline, kernel, use_kernel
+from viashap.kernels.runtime import inline, kernel
 
 
 class Wiring(NamedTuple):
     """What does not change in training. Each `*_start` has one more entry than its owners."""
 
     member_start: Any  # a member's first block
-    block_start: Any  # a block's first slot
-    slot_start: Any  # a slot's first row of `steps`
-    slot_column: Any
-    slot_gain: Any  # where a slot's rows start in `gain` and `shape`
-    is_chained: Any  # per slot: take the running sum
+    block_start: Any  # a block's first wire
+    wire_start: Any  # a wire's first row of `steps`
+    wire_column: Any
+    wire_gain: Any  # where a wire's rows start in `gain` and `shape`
+    is_chained: Any  # per wire: take the running sum
     column_start: Any  # where a column's rows start in `frequency` and `is_centred`
     frequency: Any
     is_centred: Any  # 0 for an absent category, which then sits at the mean
@@ -36,7 +33,7 @@ class Wiring(NamedTuple):
 
 class Weights(NamedTuple):
     steps: Any  # (rows, 16)
-    slope: Any  # (slots, 16)
+    slope: Any  # (wires, 16)
     gain: Any  # flat
     shape: Any  # flat
     phase: Any  # (blocks, 16)
@@ -44,85 +41,21 @@ class Weights(NamedTuple):
 
 
 class Batch(NamedTuple):
-    row: Any  # (P, B), from `locate`
-    share: Any  # (P, B)
+    row: Any  # (P, B), as in `Cells`
+    fraction: Any  # (P, B)
     used: Any  # (members, B): other rows are skipped, and score 0
     keep: Any  # (masks, 16): dropout factors; block k gives row b the mask `keep_start[k] + b`
     keep_start: Any
 
 
-def member_scores(wiring: Wiring, weights: Weights, batch: Batch) -> Tensor:
-    """Every member's score of every row that it uses: (members, B, O)."""
-    if use_kernel(weights.steps):
-        return _MemberScores.apply(wiring, batch, *weights)
-    return member_scores_twin(wiring, weights, batch)
-
-
-def member_scores_twin(wiring: Wiring, weights: Weights, batch: Batch) -> Tensor:
-    members, rows = batch.used.shape
-    columns = wiring.slot_column
-    terms = interpolate(
-        tables(wiring, weights), wiring.slot_start[:-1, None] + batch.row[columns], batch.share[columns]
-    )
-    angles = weights.phase[:, None] + sum_runs(terms, wiring.block_start)
-    units = angles.cos() * batch.keep[batch.keep_start[:, None] + torch.arange(rows, device=angles.device)]
-    scores = sum_runs(units @ weights.readout.mT, wiring.member_start)
-    return scores * batch.used.reshape(members, rows, 1)
-
-
-def tables(wiring: Wiring, weights: Weights) -> Tensor:
-    """ψ at every row of every slot: (rows, 16)."""
-    slot = owners(wiring.slot_start, len(weights.steps))
-    within = torch.arange(len(slot), device=slot.device) - wiring.slot_start[slot]
-    own, shared = wiring.slot_gain[slot] + within, wiring.column_start[wiring.slot_column[slot]] + within
-    steps = weights.steps * weights.gain[own, None]
-    running = steps.T.double().cumsum(1).T  # one sum runs through all slots, so it needs the precision
-    running = (running - running[wiring.slot_start[slot]]).to(steps.dtype)
-    table = torch.where((wiring.is_chained[slot] & (within > 0))[:, None], running, steps)
-    table = table + weights.slope[slot] * weights.shape[own, None]
-    mean = sum_runs(table * wiring.frequency[shared, None], wiring.slot_start)
-    return table - mean[slot] * wiring.is_centred[shared, None]
-
-
-def owners(start: Tensor, count: int) -> Tensor:
-    """For each of `count` items, the run that holds it."""
-    return torch.repeat_interleave(start.diff(), output_size=count)
-
-
-def sum_runs(items: Tensor, start: Tensor) -> Tensor:
-    return items.new_zeros(len(start) - 1, *items.shape[1:]).index_add(0, owners(start, len(items)), items)
-
-
-class _MemberScores(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, wiring: Wiring, batch: Batch, *weights: Tensor) -> Tensor:
-        members, rows = batch.used.shape
-        blocks, outputs, _ = weights[-1].shape
-        scores, angles = torch.zeros(members, rows, outputs), torch.empty(blocks, rows, LANES)
-        context.inputs = Wiring(*map(array, wiring)), Weights(*map(array, weights)), Batch(*map(array, batch))
-        context.angles = angles.numpy()
-        context.work = len(wiring.slot_column) * rows * LANES * 8
-        in_parallel(_forward, members, *context.inputs, context.angles, scores.numpy(), work=context.work)
-        return scores
-
-    @staticmethod
-    def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
-        steps, *others = (torch.from_numpy(each) for each in context.inputs[1])
-        gradients = [torch.empty_like(steps), *map(torch.zeros_like, others)]
-        outgoing = Weights(*(each.numpy() for each in gradients))
-        arguments = *context.inputs, context.angles, array(incoming), outgoing
-        in_parallel(_backward, len(incoming), *arguments, work=context.work)
-        return None, None, *gradients
-
-
 @inline
-def _build_table(table: np.ndarray, slot: int, wiring: Wiring, weights: Weights) -> None:
-    start, own = wiring.slot_start[slot], wiring.slot_gain[slot]
-    count, shared = wiring.slot_start[slot + 1] - start, wiring.column_start[wiring.slot_column[slot]]
-    slope, running, mean = load(weights.slope, slot * LANES), splat(0), splat(0)
+def _build_table(table: np.ndarray, wire: int, wiring: Wiring, weights: Weights) -> None:
+    start, own = wiring.wire_start[wire], wiring.wire_gain[wire]
+    count, shared = wiring.wire_start[wire + 1] - start, wiring.column_start[wiring.wire_column[wire]]
+    slope, running, mean = load(weights.slope, wire * LANES), splat(0), splat(0)
     for k in range(count):
         step = load(weights.steps, (start + k) * LANES) * weights.gain[np.uint64(own + k)]
-        running = running + step if wiring.is_chained[slot] and k > 1 else step
+        running = running + step if wiring.is_chained[wire] and k > 1 else step
         value = running + slope * weights.shape[np.uint64(own + k)]
         mean += value * wiring.frequency[np.uint64(shared + k)]
         store(table, k * LANES, value)
@@ -131,58 +64,60 @@ def _build_table(table: np.ndarray, slot: int, wiring: Wiring, weights: Weights)
 
 
 @inline
-def _unbuild_table(table: np.ndarray, slot: int, wiring: Wiring, weights: Weights, gradients: Weights) -> None:
+def _unbuild_table(table: np.ndarray, wire: int, wiring: Wiring, weights: Weights, gradients: Weights) -> None:
     """Carry the gradient in `table` back to the weights, and clear it."""
-    start, own = wiring.slot_start[slot], wiring.slot_gain[slot]
-    count, shared = wiring.slot_start[slot + 1] - start, wiring.column_start[wiring.slot_column[slot]]
-    slope, running, mean, to_slope = load(weights.slope, slot * LANES), splat(0), splat(0), splat(0)
+    start, own = wiring.wire_start[wire], wiring.wire_gain[wire]
+    count, shared = wiring.wire_start[wire + 1] - start, wiring.column_start[wiring.wire_column[wire]]
+    slope, running, mean, to_slope = load(weights.slope, wire * LANES), splat(0), splat(0), splat(0)
     for k in range(count):
         mean += load(table, k * LANES) * wiring.is_centred[np.uint64(shared + k)]
     for k in range(count - 1, -1, -1):
         at = np.uint64(own + k)
         value = load(table, k * LANES) - mean * wiring.frequency[np.uint64(shared + k)]
         store(table, k * LANES, splat(0))
-        running = running + value if wiring.is_chained[slot] and k > 0 else value
+        running = running + value if wiring.is_chained[wire] and k > 0 else value
         to_slope += value * weights.shape[at]
         store(gradients.steps, (start + k) * LANES, running * weights.gain[at])
         gradients.gain[at] += total(running * load(weights.steps, (start + k) * LANES))
         gradients.shape[at] += total(value * slope)
-    store(gradients.slope, slot * LANES, to_slope)
+    store(gradients.slope, wire * LANES, to_slope)
 
 
 @kernel
 def _used_cells(batch: Batch, member: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = np.flatnonzero(batch.used[member])
     position = np.empty((len(batch.row), len(rows)), np.int64)
-    share = np.empty((len(batch.row), len(rows)), np.float32)
+    fraction = np.empty((len(batch.row), len(rows)), np.float32)
     for column in range(len(batch.row)):
         for b in range(len(rows)):
             position[column, b] = batch.row[column, np.uint64(rows[b])] * LANES
-            share[column, b] = batch.share[column, np.uint64(rows[b])]
-    return rows, position, share
+            fraction[column, b] = batch.fraction[column, np.uint64(rows[b])]
+    return rows, position, fraction
 
 
 @kernel
-def _forward(
+def forward(
     first: int, last: int, wiring: Wiring, weights: Weights, batch: Batch, angles: np.ndarray, scores: np.ndarray
 ) -> None:
     _, size, outputs = scores.shape
     table = scratch(np.diff(wiring.column_start).max() * LANES)
     units = scratch(size * LANES)
     for member in range(first, last):
-        rows, position, share = _used_cells(batch, member)
+        rows, position, fraction = _used_cells(batch, member)
         if len(rows) == 0:
             continue
         sums = scratch(outputs * len(rows) * LANES)
         for block in range(wiring.member_start[member], wiring.member_start[member + 1]):
             for b in range(len(rows)):
                 store(units, b * LANES, load(weights.phase, block * LANES))
-            for slot in range(wiring.block_start[block], wiring.block_start[block + 1]):
-                _build_table(table, slot, wiring, weights)
-                column = np.uint64(wiring.slot_column[slot])
+            for wire in range(wiring.block_start[block], wiring.block_start[block + 1]):
+                _build_table(table, wire, wiring, weights)
+                column = np.uint64(wiring.wire_column[wire])
                 for b in range(len(rows)):
                     low = load(table, position[column, b])
-                    add_to(units, b * LANES, low + (load(table, position[column, b] + LANES) - low) * share[column, b])
+                    add_to(
+                        units, b * LANES, low + (load(table, position[column, b] + LANES) - low) * fraction[column, b]
+                    )
             for b in range(len(rows)):
                 angle = load(units, b * LANES)
                 store(angles, (block * size + b) * LANES, angle)
@@ -198,7 +133,7 @@ def _forward(
 
 
 @kernel
-def _backward(
+def backward(
     first: int,
     last: int,
     wiring: Wiring,
@@ -212,7 +147,7 @@ def _backward(
     table = scratch(np.diff(wiring.column_start).max() * LANES)
     units, rates, to_angle = scratch(size * LANES), scratch(size * LANES), scratch(size * LANES)
     for member in range(first, last):
-        rows, position, share = _used_cells(batch, member)
+        rows, position, fraction = _used_cells(batch, member)
         for block in range(wiring.member_start[member], wiring.member_start[member + 1]):
             for b in range(len(rows)):
                 angle = load(angles, (block * size + b) * LANES)
@@ -232,11 +167,11 @@ def _backward(
                 store(to_angle, b * LANES, load(to_angle, b * LANES) * load(rates, b * LANES))
                 to_phase += load(to_angle, b * LANES)
             store(gradients.phase, block * LANES, to_phase)
-            for slot in range(wiring.block_start[block], wiring.block_start[block + 1]):
-                column = np.uint64(wiring.slot_column[slot])
+            for wire in range(wiring.block_start[block], wiring.block_start[block + 1]):
+                column = np.uint64(wiring.wire_column[wire])
                 for b in range(len(rows)):
                     whole, at = load(to_angle, b * LANES), position[column, b]
-                    upper = whole * share[column, b]
+                    upper = whole * fraction[column, b]
                     add_to(table, at, whole - upper)
                     add_to(table, at + LANES, upper)
-                _unbuild_table(table, slot, wiring, weights, gradients)
+                _unbuild_table(table, wire, wiring, weights, gradients)

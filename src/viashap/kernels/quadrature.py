@@ -20,9 +20,9 @@ _LOG_MARGIN = _ALPHA / 2 + math.log(32 / 15 * _RHO**2 / (_RHO**2 - 1) / _TOLERAN
 
 
 @cache
-def quadrature(most_seats: int) -> np.ndarray:
-    """`[q, :q]` holds the q positive nodes of the 2q-point rule with their weights. It is exact up to 4q seats."""
-    most = max(1, math.ceil(most_seats / 4))
+def quadrature(most_factors: int) -> np.ndarray:
+    """`[q, :q]` holds the q positive nodes of the 2q-point rule with their weights. It is exact up to 4q factors."""
+    most = max(1, math.ceil(most_factors / 4))
     rules = np.zeros((most + 1, most, 2))
     for count in range(1, most + 1):
         rules[count, :count] = np.transpose(np.polynomial.legendre.leggauss(2 * count))[count:]
@@ -43,38 +43,38 @@ def _node_count(sines: np.ndarray, cosines: np.ndarray, origin: int, count: int)
 
 
 @inline
-def four_seats(values: np.ndarray, sines: np.ndarray, cosines: np.ndarray, at: int, factor: Lanes) -> None:
-    """`many_seats` written out for one node, s² = 1/3. Most blocks are this small."""
+def four_factors(values: np.ndarray, sines: np.ndarray, cosines: np.ndarray, at: int, scale: Lanes) -> None:
+    """`many_factors` written out for one node, s² = 1/3. Most blocks are this small."""
     s0, s1, s2, s3 = load(sines, at), load(sines, at + LANES), load(sines, at + 2 * LANES), load(sines, at + 3 * LANES)
     c0, c1 = load(cosines, at), load(cosines, at + LANES)
     c2, c3 = load(cosines, at + 2 * LANES), load(cosines, at + 3 * LANES)
-    third = factor * (1 / 3)
-    real, imaginary = c2 * c3 * factor - s2 * s3 * third, (s2 * c3 + c2 * s3) * third
+    third = scale * (1 / 3)
+    real, imaginary = c2 * c3 * scale - s2 * s3 * third, (s2 * c3 + c2 * s3) * third
     store(values, at, s0 * (c1 * real - s1 * imaginary))
     store(values, at + LANES, s1 * (c0 * real - s0 * imaginary))
-    real, imaginary = c0 * c1 * factor - s0 * s1 * third, (s0 * c1 + c0 * s1) * third
+    real, imaginary = c0 * c1 * scale - s0 * s1 * third, (s0 * c1 + c0 * s1) * third
     store(values, at + 2 * LANES, s2 * (c3 * real - s3 * imaginary))
     store(values, at + 3 * LANES, s3 * (c2 * real - s2 * imaginary))
 
 
-# What `many_seats` keeps for each pair of seats, by its offset in a record.
+# What `many_factors` keeps for each pair of factors, by its offset in a record.
 _COS_COS, _SIN_SIN, _CROSS, _BEFORE, _OTHERS, _RECORD = 0, LANES, 2 * LANES, 3 * LANES, 5 * LANES, 7 * LANES
 
 
 @inline
-def many_seats(
+def many_factors(
     values: np.ndarray,
     sines: np.ndarray,
     cosines: np.ndarray,
     origin: int,
     count: int,
-    factor: Lanes,
+    scale: Lanes,
     rules: np.ndarray,
     pairs: np.ndarray,
 ) -> None:
-    """Write factor · sin_i · ∫ Re Π_{j≠i} (cos_j + 𝐢·s·sin_j) ds for an even number of seats.
+    """Write scale · sin_i · ∫ Re Π_{j≠i} (cos_j + 𝐢·s·sin_j) ds for an even number of factors.
 
-    Seats are multiplied out in pairs once, which halves the prefix and suffix products of each node. A complex
+    Factors are multiplied out in pairs once, which halves the prefix and suffix products of each node. A complex
     number is held as (x, y) for x + 𝐢·s·y.
     """
     end = count // 2 * _RECORD
@@ -89,7 +89,7 @@ def many_seats(
     nodes = _node_count(sines, cosines, origin, count)
     for node in range(nodes * rules.shape[1], nodes * rules.shape[1] + nodes):
         squared = load_one(rules, 2 * node) * load_one(rules, 2 * node)
-        x, y = factor * load_one(rules, 2 * node + 1), splat(0)  # this y is s² times the usual one
+        x, y = scale * load_one(rules, 2 * node + 1), splat(0)  # this y is s² times the usual one
         for record in range(0, end, _RECORD):
             store(pairs, record + _BEFORE, x)
             store(pairs, record + _BEFORE + LANES, y)

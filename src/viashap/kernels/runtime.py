@@ -1,22 +1,22 @@
-"""How kernels are compiled, when they are used, and the threads that run them."""
+"""How kernels are compiled, and the threads that run them."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 import joblib
 import numba
-import numpy as np
-import torch
 from threadpoolctl import ThreadpoolController
-from torch import Tensor
 
 # Waking a thread costs about as much as this many multiply-adds.
 _WORK_PER_THREAD = 2_000_000
+
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Python never calls a helper
 
 _budget: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -31,29 +31,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into the kernels that call it."""
-    return numba.njit(function, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
-
-
-def use_kernel(x: Tensor) -> bool:
-    """Kernels take float32 on the CPU. Anything else, and a graph being exported, takes the twin."""
-    return x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling()
-
-
-def array(x: Tensor) -> np.ndarray:
-    """A contiguous view of a tensor, for a kernel."""
-    return x.detach().contiguous().numpy()
+    return numba.njit(function, error_model="numpy", forceinline=True, _nrt=False, **_NO_WRAPPERS)  # type: ignore[call-overload]
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None follows torch, and through it `OMP_NUM_THREADS` and joblib's limit; -1 is every core."""
-    return (_budget.get() or torch.get_num_threads()) if n_jobs is None else joblib.effective_n_jobs(n_jobs)
+    """None follows torch where it is loaded, else `OMP_NUM_THREADS`, which joblib sets too; -1 is every core."""
+    if n_jobs is not None:
+        return joblib.effective_n_jobs(n_jobs)
+    return _budget.get() or (torch.get_num_threads() if (torch := _loaded_torch()) else _allowed_threads())
 
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     """Limit torch in the calling thread alone; `torch.set_num_threads` would reach other threads too."""
-    torch.get_num_threads()  # torch sets each thread's limit on first use, which would undo ours
-    with _openmp().limit(limits=count):
+    if torch := _loaded_torch():
+        torch.get_num_threads()  # torch sets each thread's limit on first use, which would undo ours
+    with _openmp().limit(limits=count) if torch else nullcontext():
         yield
 
 
@@ -94,6 +87,17 @@ def _alone(task: Callable[..., Any], *arguments: Any) -> None:
         task(*arguments)
 
 
+def _loaded_torch() -> Any:
+    """An exact model scores without torch, so it is never imported here."""
+    return torch if hasattr(torch := sys.modules.get("torch"), "get_num_threads") else None
+
+
+@cache
+def _allowed_threads() -> int:
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(limit)) if limit.isdecimal() else joblib.cpu_count()
+
+
 @cache
 def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
@@ -108,7 +112,8 @@ def _pool() -> ThreadPoolExecutor:
 def _after_fork() -> None:
     # Neither our threads nor torch's exist in the child, and waiting for them would hang.
     _pool.cache_clear()
-    torch.set_num_threads(1)
+    if torch := _loaded_torch():
+        torch.set_num_threads(1)
 
 
 if hasattr(os, "register_at_fork"):

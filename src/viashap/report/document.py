@@ -9,12 +9,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from viashap.estimators.classifier import probabilities
 from viashap.estimators.tabular import TabularEstimator
-from viashap.estimators.targets import Labels
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output, quantity_of_all
 from viashap.files import replacing
+from viashap.losses.log_loss import LogLoss, probabilities
+from viashap.notices import AbsentCellsWarning
 from viashap.report import sections
 from viashap.report.bins import segments
 from viashap.report.performance import Forecast
@@ -54,7 +54,7 @@ def write_report(
     with replacing(path) as draft:
         table = as_table(X)
         parts = None if segment is None else _segments(table, segment)
-        aligned = model._aligned(table)
+        aligned = model.model_.encoder.align(table)
         subject = _subject(model, model.explain(aligned), y, output)
         second = None if compare is None else _explain_second(model, compare)
         body = [sections.data_section(subject), sections.performance_section(subject)]
@@ -79,13 +79,13 @@ def _explain_second(model: TabularEstimator, compare: Any) -> Explanation:
 
 
 def _subject(model: TabularEstimator, explanation: Explanation, y: Any, output: Any) -> Subject:
-    target, scores = model._target, explanation.base_values + explanation.values.sum(1)
+    target, scores = model.model_.loss, explanation.base_values + explanation.values.sum(1)
     names = explanation.classes or explanation.output_names
     outputs = each_output(explanation, output)
     if output is not None and output == "predicted" and output not in names:
         raise ValueError("A report is on one class for all rows. Name a class as output, or leave it out.")
     chosen = [names.index(each.labels[0]) for each in outputs]
-    if isinstance(target, Labels):
+    if isinstance(target, LogLoss):
         shares, labels = probabilities(scores), None if y is None else target.encode(y, len(scores))
         forecasts = [
             Forecast(repr(names[i]), True, shares[:, i], None if labels is None else (labels == i).astype(float))
@@ -103,12 +103,12 @@ def _audit_section(model: TabularEstimator, table: Table, explanation: Explanati
     rows = np.sort(np.random.default_rng(0).permutation(table.n_rows)[:_AUDITED_ROWS])
     sample = Table(table.take(rows).columns, table.names, len(rows), explanation.index[rows])
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* count as absent")  # `explain` has said so, of all the rows
+        warnings.filterwarnings("ignore", category=AbsentCellsWarning)  # `explain` has said so, of all the rows
         return sections.audit_section(model.audit(sample))
 
 
 def _render(model: TabularEstimator, subject: Subject, body: list[Section]) -> str:
-    explanation, (backbone, value_function) = subject.explanation, model._fitted_settings
+    explanation, (backbone, value_function) = subject.explanation, (model.model_.backbone, model.model_.value_function)
     asked = None if subject.output is None else each_output(explanation, subject.output)[0].quantity
     facts = {
         "Model": f"{type(model).__name__}, with the {backbone.name} backbone and {value_function.name} value function",

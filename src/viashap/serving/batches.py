@@ -17,7 +17,7 @@ class AbsentCells:
     """Counts of new levels and of missing cells, so that a long file gets one warning and not one for each batch."""
 
     def __init__(self, model: Any) -> None:
-        self._encoder = model._scorer.encoder
+        self._encoder = model.model_.encoder
         self.counts = np.zeros((2, len(self._encoder.columns)), dtype=int)
 
     def add(self, X: pd.DataFrame) -> None:
@@ -31,8 +31,8 @@ def scored_batches(
     model: Any, file: TableFile, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells, start: int = 0
 ) -> Iterator[pd.DataFrame]:
     """The tables, indexed by row position from `start`."""
-    columns = model._scorer.encoder.columns
-    size = max(1, _RESULT_CELLS // (len(columns) * model._target.outputs))
+    columns = model.model_.encoder.columns
+    size = max(1, _RESULT_CELLS // (len(columns) * model.model_.loss.outputs))
     for batch in file.batches(columns, ids):
         for first in range(0, len(batch.X), size):
             X, passed = batch.X.iloc[first : first + size], batch.passed.iloc[first : first + size]

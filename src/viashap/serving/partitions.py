@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from viashap.notices import InputError
 from viashap.serving.batches import AbsentCells, scored_batches
 from viashap.serving.results import Tabulate, prediction_table, value_table
 from viashap.tables.columns import CellError
@@ -58,10 +59,10 @@ def parquet_parts(model: Any, path: str | os.PathLike[str], ids: Sequence[str]) 
     """The runs of rows that make one task each. A column that the table lacks is refused here, before any work."""
     if not Path(path).exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    source, names = ParquetSource.open(Path(path).resolve()), model._scorer.encoder.names
+    source, names = ParquetSource.open(Path(path).resolve()), model.model_.encoder.names
     for wanted in names, ids:
         match_names(wanted, source.names, str(path))
-    return source.parts(max(1, _PART_VALUES // ((len(names) + 4) * model._target.outputs)))
+    return source.parts(max(1, _PART_VALUES // ((len(names) + 4) * model.model_.loss.outputs)))
 
 
 def part_file(part: ParquetSource) -> TableFile:
@@ -73,12 +74,12 @@ def _lazily(model: Any, data: Any, tabulate: Tabulate, ids: Sequence[str]) -> An
     check_is_fitted(model)
     ids = [ids] if isinstance(ids, str) else list(ids)
     if isinstance(data, dask.dataframe.DataFrame):
-        names = model._scorer.encoder.names
+        names = model.model_.encoder.names
         given = [str(name) for name in data.columns]
-        own = names if model._scorer.encoder.has_names else [str(i) for i in range(len(names))]
+        own = names if model.model_.encoder.has_names else [str(i) for i in range(len(names))]
         features, passed = (list(data.columns[match_names(each, given, "data")]) for each in (own, ids))
         data = data[list(dict.fromkeys([*features, *passed]))]
-        baseline = model._scorer.encoder.baseline()
+        baseline = model.model_.encoder.baseline()
         meta = tabulate(model, baseline, data._meta_nonempty[passed].iloc[:1]).iloc[:0]
         score = partial(_score_frame, tabulate=tabulate, features=features, passed=passed, empty=meta)
         return data.map_partitions(score, shared_model(model), meta=meta)
@@ -100,10 +101,11 @@ def _score_frame(
     if len(frame) == 0:
         return empty
     try:
-        return tabulate(model, frame[features].set_axis(model._scorer.encoder.names, axis=1), frame[passed])
+        return tabulate(model, frame[features].set_axis(model.model_.encoder.names, axis=1), frame[passed])
     except CellError as error:  # a position within some partition would not find the row
         label = frame.index[error.row : error.row + 1].tolist()[0]
-        raise ValueError(f"Column {error.column!r}, index {label!r}: {error.cell!r} {error.problem}") from None
+        message = f"Column {error.column!r}, index {label!r}: {error.cell!r} {error.problem}"
+        raise InputError(message, error.advice, error.column) from None
 
 
 def _score_part(model: Any, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viashap.estimators.classifier import probabilities
+from viashap.losses.log_loss import probabilities
 
 # Takes a model, rows whose index is their position in the whole input, and the columns to put in front.
 Tabulate = Callable[[Any, pd.DataFrame, pd.DataFrame], pd.DataFrame]
@@ -15,7 +15,7 @@ Tabulate = Callable[[Any, pd.DataFrame, pd.DataFrame], pd.DataFrame]
 
 def prediction_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame) -> pd.DataFrame:
     """`prediction`, and `probability_<class>` for each class."""
-    return _table(ids, _predictions(model, model._raw_scores(X)))
+    return _table(ids, _predictions(model, model.raw_score(X)))
 
 
 def value_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, reference: Any = None) -> pd.DataFrame:
@@ -45,7 +45,9 @@ def _predictions(model: Any, scores: np.ndarray) -> list[tuple[str, Any]]:
     if not hasattr(model, "classes_"):
         if scores.ndim == 1:
             return [("prediction", scores)]
-        return [(f"prediction_{name}", each) for name, each in zip(model._target.names, scores.T, strict=True)]
+        return [
+            (f"prediction_{name}", each) for name, each in zip(model.model_.loss.output_names, scores.T, strict=True)
+        ]
     winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)
     is_text = model.classes_.dtype.kind in "OU"
     classes = pd.array([str(label) for label in model.classes_], "string") if is_text else model.classes_

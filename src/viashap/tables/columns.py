@@ -8,21 +8,23 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from viashap.notices import InputError
 from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, convert
 from viashap.tables.table import Cells
 
 ABSENT_LEVEL = "<absent>"
 
 
-class CellError(ValueError):
+class CellError(InputError):
     """A cell that its column cannot hold. `row` is its position among the rows given."""
 
-    def __init__(self, column: str, row: int, cell: Any, problem: str) -> None:
-        super().__init__(column, row, cell.item() if isinstance(cell, np.number) else cell, problem)
-        self.column, self.row, self.cell, self.problem = self.args
+    column: str
+    row: int
 
-    def __str__(self) -> str:
-        return f"Column {self.column!r}, row {self.row}: {self.cell!r} {self.problem}"
+    def __init__(self, column: str, row: int, cell: Any, problem: str, advice: str = "") -> None:
+        self.cell, self.problem = cell.item() if isinstance(cell, np.number) else cell, problem
+        super().__init__(f"Column {column!r}, row {row}: {self.cell!r} {problem}", advice, column, row)
+        self.args = column, row, self.cell, problem, advice  # from which a pickle builds it again
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ class Quantity:
                 self.name,
                 int(unread[0]),
                 cells[unread[0]],
-                "is not a number, and this column holds numbers. Correct it, or fit with the column in "
-                "categorical_features.",
+                "is not a number, and this column holds numbers.",
+                "Correct it, or fit with the column in {categorical}.",
             )
         return numbers
 
@@ -74,8 +76,8 @@ class Quantity:
                 self.name,
                 int(unread[0]),
                 cells[unread[0]],
-                "is not a date, and this column holds dates. Write it as 2024-12-31, or fit with the column in "
-                "categorical_features.",
+                "is not a date, and this column holds dates.",
+                "Write it as 2024-12-31, or fit with the column in {categorical}.",
             )
         return numbers
 

@@ -1,6 +1,6 @@
-"""The encoder: the one check that every table passes, and its map to float32 with 0 for absent, NaN for missing."""
+"""The encoder: the one check that every table passes, and its cells as numbers, with NaN for missing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.limits import MAX_COLUMNS
-from viashap.notices import warn_user
+from viashap.notices import AbsentCellsWarning, InputError, warn_user
 from viashap.tables.columns import Category, CellError, Column, column_from_dict
 from viashap.tables.inference import learn_column
 from viashap.tables.selection import select_columns, some
@@ -49,6 +49,11 @@ class Encoder:
         """For each column: 0 for a quantity, else its number of codes, absent included."""
         return [len(column.levels) + 1 if isinstance(column, Category) else 0 for column in self.columns]
 
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """Whether each column told any two training rows apart."""
+        return np.array([column.low < column.high or column.has_missing for column in self.columns])
+
     def align(self, X: Any, owner: str = "the model") -> Table:
         """The model's columns, in its order. They are found by name wherever both sides have names."""
         table = as_table(X)
@@ -64,10 +69,11 @@ class Encoder:
             if self.has_names and (lacking := [name for name in self.names if name not in given]):
                 known = set(self.names)
                 unknown = [name for name in given if name not in known]
-                raise ValueError(
+                raise InputError(
                     f"X lacks columns that the model was fitted on: {some(lacking)}."
                     + (f" It has these that the model does not know: {some(unknown)}." if unknown else "")
-                    + " Add or rename them."
+                    + " Add or rename them.",
+                    column=lacking[0],
                 )
         if len(table.columns) != len(self.columns):
             raise ValueError(
@@ -85,12 +91,24 @@ class Encoder:
             numbers[position] = column.read(cells)
         return numbers.T
 
+    def could_read(self, numbers: np.ndarray) -> bool:
+        """Whether `read` could have given these rows."""
+        if numbers.shape[1:] != (len(self.columns),) or not len(numbers) or np.isinf(numbers).any():
+            return False
+        counts = np.array(self.level_counts)
+        codes = np.nan_to_num(numbers[:, counts > 0])
+        return bool(((codes % 1 == 0) & (codes >= Category.UNSEEN) & (codes < counts[counts > 0])).all())
+
     def write(self, numbers: np.ndarray) -> pd.DataFrame:
         """The reverse of `read`."""
         return pd.DataFrame({column.name: column.write(numbers[:, i]) for i, column in enumerate(self.columns)})
 
+    def fill(self, numbers: np.ndarray) -> np.ndarray:
+        """What `read` gave, with the baseline's cell for a missing one in a column that had none."""
+        return np.where(np.isnan(numbers) & (self.statistics[4] == 0), self.statistics[0], numbers)
+
     def scale(self, numbers: np.ndarray) -> np.ndarray:
-        """What `read` gave, as the networks take it."""
+        """What `read` gave, as the paper's networks take it: z-scores and codes, with 0 for absent."""
         centre, scale, low, high, has_missing = self.statistics
         scaled = np.minimum(np.maximum(numbers, low), high)
         scaled /= 2  # halves, so that the difference of two huge numbers cannot overflow
@@ -108,16 +126,17 @@ class Encoder:
             try:
                 numbers = self.read(table if table.n_rows <= size else table.take(rows))
             except CellError as error:
-                raise CellError(error.column, start + error.row, error.cell, error.problem) from None
+                raise CellError(error.column, start + error.row, error.cell, error.problem, error.advice) from None
             absent += self.count_absent(numbers)
             yield rows, numbers
         if warn:
             self.warn_of_absent(absent)
 
-    def encode(self, table: Table, warn: bool = True) -> np.ndarray:
+    def encode(self, table: Table, step: Callable[[np.ndarray], np.ndarray], warn: bool = False) -> np.ndarray:
+        """All rows as float32, through a `step` such as `scale`."""
         encoded = np.empty((table.n_rows, len(self.columns)), dtype=np.float32)
         for rows, numbers in self.chunks(table, warn):
-            encoded[rows] = self.scale(numbers)
+            encoded[rows] = step(numbers)
         return encoded
 
     def count_absent(self, numbers: np.ndarray) -> np.ndarray:
@@ -133,15 +152,12 @@ class Encoder:
             if counts.any():
                 where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in np.flatnonzero(counts)[:10])
                 more = ", …" if np.count_nonzero(counts) > 10 else ""
-                warn_user(f"{what} count as absent: {where}{more}.")
+                first = self.names[np.flatnonzero(counts)[0]]
+                warn_user(AbsentCellsWarning(f"{what} count as absent: {where}{more}.", column=first))
 
     def baseline(self) -> pd.DataFrame:
         """The one row in which every column is absent."""
         return self.write(self.statistics[:1])
-
-    @cached_property
-    def baseline_cells(self) -> np.ndarray:
-        return self.baseline().to_numpy()
 
     @cached_property
     def statistics(self) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.limits import MAX_LEVELS
-from viashap.notices import warn_user
+from viashap.notices import ColumnWarning, warn_user
 from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, distinct
 from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
 from viashap.tables.table import Cells
@@ -23,6 +23,7 @@ _PLACEHOLDER_RATIO = 1e6
 _ID_LEVELS = 50  # more levels than this, and about a new one every other row, is an id or free text
 _ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 _POOLED_BELOW = 5
+_DROP_ID = "{drop} if it only names the row."
 
 
 def learn_column(name: str, cells: Cells, weights: np.ndarray, is_categorical: bool) -> Column:
@@ -92,10 +93,7 @@ def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quan
     if not present.any():
         return replace(column, was_empty=True)
     if column.kind == "number" and _numbers_the_rows(column.name, numbers[present]):
-        warn_user(
-            f"Column {column.name!r} has a different whole number in every row, like an id. It is read as a quantity. "
-            "Drop the column if it only names the row."
-        )
+        _warn(column.name, "has a different whole number in every row, like an id. It is read as a quantity.", _DROP_ID)
     centre, scale, low, high = centre_and_scale(numbers[present], weights[present])
     if column.kind == "time":
         centre = float(np.clip(round(centre), low, high))  # so that the baseline, written as a date, reads back exactly
@@ -133,10 +131,12 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
         return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
     commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
     levels = tuple(sorted(level for level in commonest if counts[level] >= _POOLED_BELOW))
-    warn_user(
-        f"Column {name!r} has {len(counts):,} different values in {counts.total():,} rows"
+    _warn(
+        name,
+        f"has {len(counts):,} different values in {counts.total():,} rows"
         f"{', like an id or free text' if is_id else ''}. The {len(levels):,} commonest are kept, and the rest are "
-        "pooled as absent. Drop the column if it only names the row."
+        "pooled as absent.",
+        _DROP_ID,
     )
     return Category(name, levels, has_missing, is_pooled=True)
 
@@ -147,9 +147,10 @@ def _warn_of_respellings(name: str, counts: Counter[str]) -> None:
     for level in sorted(counts):
         other = first_spelling.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
         if other != level:
-            warn_user(
-                f"Column {name!r} has levels that look alike, such as {other!r} and {level!r}, and they are kept "
-                "apart. Spell them one way if they are the same, or name the column in categorical_features."
+            _warn(
+                name,
+                f"has levels that look alike, such as {other!r} and {level!r}, and they are kept apart.",
+                "Spell them one way if they are the same, or name the column in {categorical}.",
             )
             return
 
@@ -161,8 +162,13 @@ def _warn_of_written_quantities(name: str, counts: Counter[str]) -> None:
     written = [level for level in counts if _WRITTEN_QUANTITY.fullmatch(level)]
     if len(written) > len(counts) * MOSTLY:
         example = next((level for level in counts if as_number(level) is None and as_time(level) is None), written[0])
-        warn_user(
-            f"Column {name!r} looks like numbers or dates, but is read as {len(counts):,} unordered levels because of "
-            f"text such as {example!r}. Convert it with pd.to_numeric or pd.to_datetime, or name it in "
-            "categorical_features."
+        _warn(
+            name,
+            f"looks like numbers or dates, but is read as {len(counts):,} unordered levels because of text such as "
+            f"{example!r}.",
+            "{convert}, or name it in {categorical}.",
         )
+
+
+def _warn(name: str, finding: str, advice: str) -> None:
+    warn_user(ColumnWarning(f"Column {name!r} {finding}", advice, name))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from viashap.notices import InputError
 from viashap.tables.columns import Category, Column
 
 
@@ -32,7 +33,8 @@ def select_columns(selection: Any, names: Sequence[str], argument: str) -> list[
         if str(item) in positions or is_position:
             chosen.append(positions[str(item)] if str(item) in positions else int(item))
         else:
-            raise ValueError(f"{argument} names {item!r}, which is not a column. The columns are {some(names)}.")
+            message = f"{argument} names {item!r}, which is not a column. The columns are {some(names)}."
+            raise InputError(message, column=str(item), parameter=argument)
     return chosen
 
 
@@ -53,7 +55,10 @@ def monotone_directions(monotonic_cst: Any, columns: Sequence[Column]) -> np.nda
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst for {column.name!r} is {direction!r}, and must be 1, -1 or 0.")
         if direction and isinstance(column, Category):
-            raise ValueError(f"monotonic_cst names {column.name!r}, whose levels have no order. Pass it as numbers.")
+            advice = "Pass it as numbers, or leave it out of {monotone}."
+            raise InputError(
+                f"The levels of {column.name!r} have no order.", advice, column.name, parameter="monotonic_cst"
+            )
     return np.array(directions, dtype=int)
 
 

@@ -1,22 +1,19 @@
 """What `.plot` offers. With no `ax`, a plot makes its own figure: save it with `ax.figure.savefig(path)`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.axes import Axes
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.plots.dependence import plot_dependence
 from viashap.explanation.plots.overviews import plot_bar, plot_beeswarm, plot_heatmap
 from viashap.explanation.plots.waterfall import plot_waterfall
 
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Explanation
-    from viashap.explanation.interactions import Interactions
-
 
 @dataclass(frozen=True, repr=False)
 class ExplanationPlots:
-    _explanation: "Explanation"
+    _explanation: Attributions
 
     def waterfall(self, ax: Axes | None = None, *, output: Any = None, top: int = 10) -> Axes:
         """One row's way from the base to its score. Of three or more classes, the predicted one is the default."""
@@ -37,7 +34,7 @@ class ExplanationPlots:
 
 @dataclass(frozen=True, repr=False)
 class InteractionPlots:
-    _interactions: "Interactions"
+    _interactions: Attributions
 
     def heatmap(self, ax: Axes | None = None, *, output: Any = None, top: int = 12) -> Axes:
         """The mean absolute interaction of each pair, among the `top` features that interact most."""

@@ -1,12 +1,13 @@
 """One feature's values against its cells: numbers, times or levels, with a place for the missing ones."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.columns import ShownColumn, read_column
 from viashap.explanation.outputs import Output, each_output, one_output, quantity_of_all
 from viashap.explanation.plots.canvas import GREY, INK, PLAIN, SERIES, heading, new_axes, write_legend, write_title
@@ -14,15 +15,12 @@ from viashap.explanation.plots.overviews import rows_text, sampled_rows
 from viashap.explanation.wording import MISSING, count_text, shorten
 from viashap.tables.selection import select_columns
 
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Explanation
-
 _MOST_LEVELS = 15
 _FAR = 10  # in widths of the middle 90% of the cells: one wild cell would squeeze the others into a line
 _SECONDS_A_DAY = 86_400
 
 
-def plot_dependence(explanation: "Explanation", feature: str | int, ax: Axes | None, output: Any) -> Axes:
+def plot_dependence(explanation: Attributions, feature: str | int, ax: Axes | None, output: Any) -> Axes:
     batch = explanation.with_row_axis()
     (position,) = select_columns([feature], batch.feature_names, "feature")
     outputs = each_output(batch, output) if batch.classes else [one_output(batch, output)]

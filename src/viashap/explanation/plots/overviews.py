@@ -1,12 +1,13 @@
 """Plots of all rows and all features: bar, beeswarm, and the heat map of interactions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from scipy.stats import rankdata
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.columns import ShownColumn, read_column
 from viashap.explanation.outputs import each_output, one_output, quantity_of_all
 from viashap.explanation.plots import canvas
@@ -14,14 +15,11 @@ from viashap.explanation.plots.canvas import contribution_to, heading, name_rows
 from viashap.explanation.wording import count_text, number_text, shorten
 from viashap.settings import check_whole
 
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Attributions, Explanation
-
 _MOST_DOTS = 2000  # of one feature
 _SWARM_BINS = 80
 
 
-def plot_bar(explanation: "Explanation", ax: Axes | None, output: Any, top: int) -> Axes:
+def plot_bar(explanation: Attributions, ax: Axes | None, output: Any, top: int) -> Axes:
     sizes, quantity = mean_sizes(explanation, output)
     order = _largest(sizes, top)
     ax = new_axes(ax, 1.3 + 0.28 * len(order))
@@ -33,7 +31,7 @@ def plot_bar(explanation: "Explanation", ax: Axes | None, output: Any, top: int)
     return ax
 
 
-def plot_beeswarm(explanation: "Explanation", ax: Axes | None, output: Any, top: int) -> Axes:
+def plot_beeswarm(explanation: Attributions, ax: Axes | None, output: Any, top: int) -> Axes:
     batch, chosen = explanation.with_row_axis(), one_output(explanation, output)
     order = _largest(np.abs(chosen.values).mean(0), top)
     rows = sampled_rows(len(batch))
@@ -54,7 +52,7 @@ def plot_beeswarm(explanation: "Explanation", ax: Axes | None, output: Any, top:
     return ax
 
 
-def plot_heatmap(interactions: "Attributions", ax: Axes | None, output: Any, top: int) -> Axes:
+def plot_heatmap(interactions: Attributions, ax: Axes | None, output: Any, top: int) -> Axes:
     halves, quantity = mean_sizes(interactions, output)
     pairs = halves + halves.T
     np.fill_diagonal(pairs, 0)
@@ -73,7 +71,7 @@ def plot_heatmap(interactions: "Attributions", ax: Axes | None, output: Any, top
     return ax
 
 
-def mean_sizes(attributions: "Attributions", output: Any) -> tuple[np.ndarray, str]:
+def mean_sizes(attributions: Attributions, output: Any) -> tuple[np.ndarray, str]:
     """Mean absolute values, and what of. Classes share a unit, so their mean makes sense; targets do not."""
     outputs = each_output(attributions, output) if attributions.classes else [one_output(attributions, output)]
     sizes = np.mean([np.abs(each.values).mean(0) for each in outputs], 0)
@@ -95,11 +93,11 @@ def _largest(sizes: np.ndarray, top: int) -> np.ndarray:
     return np.argsort(-sizes, kind="stable")[: check_whole(top, "top")]
 
 
-def _names(attributions: "Attributions", order: np.ndarray) -> list[str]:
+def _names(attributions: Attributions, order: np.ndarray) -> list[str]:
     return [shorten(attributions.feature_names[position], canvas.LABEL_WIDTH) for position in order]
 
 
-def _heading(what: str, attributions: "Attributions", order: np.ndarray, drawn: int | None = None) -> str:
+def _heading(what: str, attributions: Attributions, order: np.ndarray, drawn: int | None = None) -> str:
     features = len(attributions.feature_names)
     cut = f", top {len(order)} of {features:,} features" if len(order) < features else ""
     return heading(f"{what} in {rows_text(len(attributions.index), drawn)}{cut}", attributions.base_name)

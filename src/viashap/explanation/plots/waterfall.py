@@ -1,23 +1,21 @@
 """One row's way from the base to its score."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from viashap.explanation.attributions import Attributions
 from viashap.explanation.outputs import one_output
 from viashap.explanation.plots.canvas import GREY, INK, LOWERS, RAISES, name_rows, new_axes, write_title
 from viashap.explanation.printing import row_probability
 from viashap.explanation.wording import cell_text, count_text, number_text, shorten
 from viashap.settings import check_whole
 
-if TYPE_CHECKING:
-    from viashap.explanation.explanation import Explanation
-
 _LINE_WIDTH = 46
 
 
-def plot_waterfall(explanation: "Explanation", ax: Axes | None, output: Any, top: int) -> Axes:
+def plot_waterfall(explanation: Attributions, ax: Axes | None, output: Any, top: int) -> Axes:
     row = explanation.with_row_axis()
     if len(row) != 1:
         raise ValueError(
@@ -51,7 +49,7 @@ def plot_waterfall(explanation: "Explanation", ax: Axes | None, output: Any, top
     return ax
 
 
-def _steps(row: "Explanation", values: np.ndarray, top: int) -> tuple[list[str], np.ndarray]:
+def _steps(row: Attributions, values: np.ndarray, top: int) -> tuple[list[str], np.ndarray]:
     order = np.argsort(-np.abs(values), kind="stable")
     shown, rest = (order, order[:0]) if len(order) <= top + 1 else (order[:top], order[top:])
     names = []

@@ -9,6 +9,7 @@ from typing import Self
 
 import pandas as pd
 
+from viashap.notices import InputError
 from viashap.tables.columns import Category, CellError, Column
 from viashap.tables.files.conventions import Conventions
 from viashap.tables.files.header import match_names, tidy
@@ -88,7 +89,8 @@ class TableFile:
             yield
         except CellError as error:
             where = self.place(frame.index[error.row])
-            raise ValueError(f"{where}, column {error.column!r}: {error.cell!r} {error.problem}") from None
+            message = f"{where}, column {error.column!r}: {error.cell!r} {error.problem}"
+            raise InputError(message, error.advice, error.column) from None
 
     def _own_names(self, names: list[str]) -> list[str]:
         given = self.source.names

@@ -1,0 +1,100 @@
+"""The rival explainer for images: a second network, trained after the model."""
+
+import copy
+import os
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from viashap.estimators.image_classifier import ViaShapImageClassifier
+from viashap.explanation.audit import TOLERANCE, Audit
+from viashap.explanation.image_explanation import ImageExplanation
+from viashap.fitting.runtime import scoring_device
+from viashap.fitting.sampling import held_out_share
+from viashap.neural.fastshap.images import explain_with, fit_explainer
+from viashap.neural.images.batches import ImageRows
+from viashap.neural.images.checks import audit_maps
+from viashap.neural.images.fit import ImageProblem
+from viashap.neural.images.inputs import hold_out
+from viashap.settings.image_backbones import UNet
+from viashap.settings.shapley_loss import ShapleyLoss
+
+
+@dataclass(eq=False, repr=False)
+class ImageFastShap(BaseEstimator):
+    """FastSHAP (Jethani et al., 2022): a U-Net that learns to predict the Shapley maps of a frozen model.
+
+    Parameters
+    ----------
+    model : a fitted ViaShapImageClassifier
+        The black box: only its scores are used. Its patches, augmentation, device and threads apply here too.
+    width : int
+        Channels in the U-Net's first stage.
+    coalitions : int
+        Drawn for each image and step, in complementary pairs.
+    learning_rate, batch_size, max_epochs, validation_fraction, checkpoint, random_state, verbose
+        As in `ViaShapImageClassifier`, whose optimiser it shares.
+    """
+
+    model: ViaShapImageClassifier
+    _: KW_ONLY
+    width: int = 64
+    coalitions: int = 2
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    max_epochs: int | None = None
+    validation_fraction: float | int | None = 0.15
+    checkpoint: str | os.PathLike[str] | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: int | bool = 0
+
+    def fit(self, X: Any) -> Self:
+        """Learn the model's maps on images like `X`."""
+        if not isinstance(self.model, ViaShapImageClassifier):
+            raise TypeError(f"model must be a ViaShapImageClassifier, not {type(self.model).__name__}.")
+        check_is_fitted(self.model)
+        scorer, params = self.model._scorer, self.get_params(deep=False)
+        backbone = UNet(params.pop("width"), head="plain")
+        backbone.check()
+        loss, device = ShapleyLoss(coalitions=params.pop("coalitions")), params.pop("model").device
+        # Never fitted: it checks the settings of the schedule and the run, as the model's own fit does.
+        settings = ViaShapImageClassifier(backbone, shapley_loss=loss, device=device, **params)
+        images = scorer.read(X)
+        share, choices = held_out_share(self.validation_fraction, len(images)), settings._schedule_choices()
+        run = settings._start_run(images.fingerprint(), [each.numpy() for each in scorer.network.state_dict().values()])
+        rows, validation = hold_out(ImageRows(images, np.arange(len(images))), share, run.seed)
+
+        # A copy of the scaler goes to the device, while the model may be scoring.
+        scaler, crop, flip = copy.deepcopy(scorer.scaler), self.model.crop, self.model.flip
+        with self.model._threads():
+            problem = ImageProblem(rows, validation, scaler, crop, flip, "auto", False, choices, run)
+            explainer, history = fit_explainer(problem, scorer, backbone, self.coalitions)
+        self._scorer, self._explainer = scorer, explainer
+        self.history_, self.n_iter_ = pd.DataFrame(history), len(history)
+        return self
+
+    def explain(self, X: Any) -> ImageExplanation:
+        """The estimated maps, shifted so that with the base they add up to the model's score."""
+        check_is_fitted(self)
+        with self.model._threads():
+            return explain_with(self._explainer, self._scorer, self._scorer.read(X), scoring_device(self.model.device))
+
+    def audit(
+        self,
+        X: Any,
+        *,
+        output: Any = "predicted",
+        max_coalitions: int | None = None,
+        tolerance: float = TOLERANCE,
+        random_state: int | None = 0,
+    ) -> Audit:
+        """Compare the maps of `explain(X)` with the true values, as `ViaShapImageClassifier.audit` does."""
+        explanation, options = self.explain(X), {"tolerance": tolerance, "random_state": random_state}
+        with self.model._threads():
+            return audit_maps(
+                self._scorer, explanation, scoring_device(self.model.device), output, max_coalitions, **options
+            )

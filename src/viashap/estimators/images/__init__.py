@@ -1,1 +1,0 @@
-"""The estimators of images."""

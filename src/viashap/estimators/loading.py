@@ -1,0 +1,35 @@
+"""Opening a model file."""
+
+import os
+from typing import Any
+
+import pandas as pd
+
+import viashap
+from viashap.model.file import ModelFileError, read_model_file
+from viashap.model.format_1 import upgrade
+from viashap.model.tagged_json import decode_json
+from viashap.settings.backbones import BACKBONES
+from viashap.settings.image_backbones import IMAGE_BACKBONES
+from viashap.settings.shapley_loss import ShapleyLoss
+from viashap.settings.value_functions import VALUE_FUNCTIONS
+
+# By name, so that a model of a table does not import the networks of images.
+_ESTIMATORS = ("ViaShapClassifier", "ViaShapRegressor", "ViaShapImageClassifier")
+_SETTINGS = {option.name: option for option in (*BACKBONES, *IMAGE_BACKBONES, *VALUE_FUNCTIONS, ShapleyLoss)}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that `save` wrote. This runs no code from the file, and needs no GPU."""
+    version, text, arrays = read_model_file(path)
+    try:
+        header = decode_json(text, _SETTINGS)
+        if header["estimator"] not in _ESTIMATORS:
+            raise LookupError(header["estimator"])
+        model = getattr(viashap, header["estimator"])(**header["params"])
+        model._from_file(*(upgrade(header["state"], arrays) if version == 1 else (header["state"], arrays)))
+        model.history_ = pd.DataFrame(header["history"])
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise ModelFileError(f"{path} does not describe a model that this viashap can build: {error!r}.") from error
+    model.n_iter_ = len(model.history_)
+    return model

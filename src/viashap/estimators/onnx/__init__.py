@@ -1,1 +1,0 @@
-"""A tabular model as one ONNX graph."""

@@ -1,1 +1,0 @@
-"""The model file: its container, its JSON, and the models in it."""

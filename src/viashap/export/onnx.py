@@ -1,0 +1,83 @@
+"""The whole ONNX graph: the encoder and the output's units in float64, around the model's values in float32."""
+
+import json
+from importlib.metadata import version
+from itertools import count
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper
+
+from viashap.model.base import Model
+from viashap.nodes import OPSET, Nodes
+from viashap.tables.cells import as_level
+from viashap.tables.columns import Category, Column
+
+_OUTPUTS = ("score", "values")
+_IR_VERSION = 9  # the oldest that has this opset
+_BLANK = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"  # what Python's `strip` leaves nothing of
+
+
+def build_graph(model: Model) -> onnx.ModelProto:
+    encoder, names = model.encoder, _input_names(model.encoder.names)
+    prefix = "viashap/"
+    while any(name.startswith(prefix) for name in names):
+        prefix += "/"
+    node = Nodes(f"{prefix}{number}" for number in count())
+
+    cells = [_read(node, name, column) for name, column in zip(names, encoder.columns, strict=True)]
+    numbers = node("Concat", *(node("Unsqueeze", each, [1]) for each in cells), axis=1)
+    values = node("Mul", node.cast(model.write_values(node, numbers), np.float64), model.scale)
+    # Python refuses an infinity. A graph cannot, so it gives that row NaN rather than the score of a clipped value.
+    faults = node("ReduceSum", node("Where", node("IsInf", numbers), np.nan, 0.0), [1])
+    values = node("Add", values, node("Unsqueeze", faults, [2]))
+    score = node("Add", node("ReduceSum", values, [1], keepdims=0), model.base)
+    last_axis = [model.loss.outputs] if model.loss.outputs > 1 else []
+    shapes = {"score": last_axis, "values": [len(names), *last_axis]}
+    for result, name in zip((score, values), _OUTPUTS, strict=True):
+        node("Reshape", result, [-1, *shapes[name]], output=name)
+
+    kinds = [TensorProto.STRING if isinstance(column, Category) else TensorProto.DOUBLE for column in encoder.columns]
+    graph = helper.make_graph(
+        node.written,
+        "viashap",
+        [helper.make_tensor_value_info(name, kind, ["rows"]) for name, kind in zip(names, kinds, strict=True)],
+        [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", *shapes[name]]) for name in _OUTPUTS],
+    )
+    proto = helper.make_model(
+        graph,
+        opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)],
+        ir_version=_IR_VERSION,
+        producer_name="viashap",
+        producer_version=version("viashap"),
+    )
+    columns = [{"name": c.name, "input": name, "kind": c.kind} for c, name in zip(encoder.columns, names, strict=True)]
+    facts = model.loss.description | {"columns": columns, "base": model.base.tolist(), "base_name": model.base_name}
+    helper.set_model_props(proto, {"viashap": json.dumps(facts, default=str)})
+    return proto
+
+
+def _input_names(columns: list[str]) -> list[str]:
+    """The columns' own names. A graph has one namespace, so one that an output has, or none, gains an underscore."""
+    names, taken = [], {*columns, *_OUTPUTS, ""}
+    for name in columns:
+        if name in (*_OUTPUTS, ""):
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        names.append(name)
+    return names
+
+
+def _read(node: Nodes, name: str, column: Column) -> str:
+    """`Column.read`: float64, with levels as their codes."""
+    if not isinstance(column, Category):
+        return name
+    # The graph only looks text up, so it lists the other spellings that Python takes for a level.
+    known = [level for level in column._codes if level is not None]
+    others = [text for level in known for text in (f"{level}.0", f"{level}.00", level.lower(), level.upper())]
+    keys = list(dict.fromkeys([*known, *(text for text in others if as_level(text) in column._codes)]))
+    codes = column.read(np.array(keys, dtype=object)).tolist()
+    lookup = {"keys_strings": keys, "values_floats": codes, "default_float": Category.UNSEEN}
+    code = node("Cast", node("LabelEncoder", name, domain="ai.onnx.ml", **lookup), to=TensorProto.DOUBLE)
+    return node("Where", node("RegexFullMatch", name, pattern=_BLANK), np.nan, code)

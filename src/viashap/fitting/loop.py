@@ -1,0 +1,181 @@
+"""The one training loop: optimiser, schedule, early stopping, device, ranks. It knows nothing of masks or labels."""
+
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from viashap.fitting.checkpoint import Checkpoint
+from viashap.fitting.optimisers import Optimiser, Schedule
+from viashap.fitting.ranks import Ranks
+from viashap.notices import warn_user
+
+History = list[dict[str, Any]]
+_BatchLosses = Iterator[tuple[int, dict[str, Tensor]]]  # each batch's size and losses
+
+
+class Rows(Protocol):
+    """Training data: tensors, or images that are read when a batch needs them."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, positions: Tensor) -> tuple[Tensor, ...]: ...
+
+    def to(self, device: torch.device) -> "Rows": ...
+
+
+class TensorRows:
+    def __init__(self, *tensors: Tensor) -> None:
+        self.tensors = tensors
+
+    def __len__(self) -> int:
+        return len(self.tensors[0])
+
+    def take(self, positions: Tensor) -> tuple[Tensor, ...]:
+        return tuple(tensor.index_select(0, positions) for tensor in self.tensors)
+
+    def to(self, device: torch.device) -> "TensorRows":
+        return TensorRows(*(tensor.to(device) for tensor in self.tensors))
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where and how visibly a fit runs. `stage` tells apart the calls of `train` within one fit."""
+
+    seed: int
+    device: torch.device
+    verbose: bool = False
+    checkpoint: Checkpoint | None = None
+    stage: str = "fit"
+    ranks: Ranks = field(default_factory=Ranks)
+
+
+@dataclass
+class _Progress:
+    best_state: dict[str, Tensor]
+    best_loss: float = math.inf
+    stalled_epochs: int = 0
+    is_finished: bool = False
+    history: History = field(default_factory=list)
+
+
+def train(objective: nn.Module, rows: Rows, validation: Rows | None, schedule: Schedule, run: Run) -> History:
+    """Minimise an objective, and leave it on the CPU with the weights of its best epoch.
+
+    `objective(batch, generator)` returns named losses, each a mean over the batch; the one named "loss" is minimised.
+    With no validation rows, the training loss picks the epoch. Each rank passes its own rows.
+    """
+    objective.to(run.device)
+    rows, validation = rows.to(run.device), validation.to(run.device) if validation else None
+    # All ranks take as many steps, so that uneven shares cannot leave one waiting: a larger share has larger batches.
+    mean_rows = run.ranks.total(len(rows)) / run.ranks.count
+    steps = math.ceil(mean_rows / schedule.batch_size)
+    optimiser = Optimiser(objective, schedule, steps)
+    progress = _resume(objective, optimiser, run)
+    shared = run.ranks.wrap(objective, run.device)
+
+    is_shown = run.verbose and run.ranks.own == 0
+    with tqdm(
+        None, run.stage, schedule.max_epochs, initial=len(progress.history), unit="epoch", disable=not is_shown
+    ) as bar:
+        while not progress.is_finished:
+            epoch = len(progress.history) + 1
+            # Each epoch has its own seed, so that a resumed fit draws what an unbroken one would.
+            losses = _mean(_train_epoch(shared, optimiser, rows, steps, mean_rows, _generator(run, epoch)), run.ranks)
+            held_out = _evaluate(optimiser.averaged, validation, schedule.validation_batch_size, _generator(run, 0))
+            losses |= {f"val_{name}": loss for name, loss in _mean(held_out, run.ranks).items()}
+            progress.history.append({"epoch": epoch, **losses})
+            _judge_epoch(progress, optimiser.averaged, schedule)
+            _keep(progress, objective, optimiser, run)
+            bar.set_postfix({name: f"{loss:.4g}" for name, loss in losses.items() if "_loss" in name}, refresh=False)
+            bar.update()
+        bar.total = bar.n
+
+    objective.load_state_dict(progress.best_state)
+    objective.cpu().eval()
+    return progress.history
+
+
+def _train_epoch(
+    objective: nn.Module, optimiser: Optimiser, rows: Rows, steps: int, mean_rows: float, generator: torch.Generator
+) -> _BatchLosses:
+    objective.train()
+    order = torch.randperm(len(rows), generator=generator, device=generator.device)
+    # Batches differ by at most one row: none is dropped, and the last is not a noisy remainder.
+    for batch in order.tensor_split(steps):
+        with torch.enable_grad():
+            # A rank with fewer rows than steps must still take part, with a weight of 0.
+            losses = objective(rows.take(batch if len(batch) else order[:1]), generator)
+            (losses["loss"] * (len(batch) * steps / mean_rows)).backward()
+        optimiser.step()
+        yield len(batch), losses
+
+
+@torch.no_grad()
+def _evaluate(objective: nn.Module, rows: Rows | None, batch_size: int, generator: torch.Generator) -> _BatchLosses:
+    objective.eval()
+    if rows:
+        for batch in torch.arange(len(rows), device=generator.device).split(batch_size):
+            yield len(batch), objective(rows.take(batch), generator)
+
+
+def _mean(batches: _BatchLosses, ranks: Ranks) -> dict[str, float]:
+    """Over the rows of all ranks, so that they agree on when to stop."""
+    sums: dict[str, Tensor] = {}
+    rows = 0
+    for size, losses in batches:
+        rows += size
+        for name, loss in losses.items():
+            sums[name] = sums.get(name, 0) + loss.detach().double() * size
+    parts = ranks.gather((rows, {name: loss.item() for name, loss in sums.items()}))
+    rows, names = sum(size for size, _ in parts), max((part for _, part in parts), key=len)
+    return {name: sum(part.get(name, 0) for _, part in parts) / rows for name in names}
+
+
+def _resume(objective: nn.Module, optimiser: Optimiser, run: Run) -> _Progress:
+    # The first rank alone keeps the checkpoint, so that machines need not share a disk.
+    saved = run.ranks.gather(run.checkpoint.read(run.stage) if run.checkpoint and run.ranks.own == 0 else None)[0]
+    if not saved:
+        return _Progress(_snapshot(objective))
+    if not saved["progress"]["is_finished"]:
+        objective.load_state_dict(saved["objective"])
+        optimiser.load_state_dict(saved["optimiser"])
+    return _Progress(**saved["progress"])
+
+
+def _keep(progress: _Progress, objective: nn.Module, optimiser: Optimiser, run: Run) -> None:
+    if run.checkpoint and run.ranks.own == 0:
+        unfinished = {"objective": objective.state_dict(), "optimiser": optimiser.state_dict()}
+        run.checkpoint.write(run.stage, {"progress": vars(progress)} | ({} if progress.is_finished else unfinished))
+
+
+def _judge_epoch(progress: _Progress, candidate: nn.Module, schedule: Schedule) -> None:
+    latest = progress.history[-1]
+    loss = latest["val_loss" if "val_loss" in latest else "loss"]
+    if not math.isfinite(loss + latest["loss"]):
+        advice = (
+            f"The loss was not finite in epoch {latest['epoch']}: lower learning_rate from {schedule.learning_rate}."
+        )
+        if math.isinf(progress.best_loss):
+            raise FloatingPointError(advice)
+        warn_user(f"{advice} The best weights before it are kept.", parameter="learning_rate")
+        progress.is_finished = True
+        return
+    is_progress = loss < progress.best_loss - schedule.tolerance * abs(loss)
+    progress.stalled_epochs = 0 if is_progress else progress.stalled_epochs + 1
+    if loss < progress.best_loss:
+        progress.best_loss, progress.best_state = loss, _snapshot(candidate)
+    progress.is_finished = progress.stalled_epochs >= schedule.patience or latest["epoch"] >= schedule.max_epochs
+
+
+def _snapshot(module: nn.Module) -> dict[str, Tensor]:
+    return copy.deepcopy(dict(module.state_dict()))
+
+
+def _generator(run: Run, epoch: int) -> torch.Generator:
+    return torch.Generator(run.device).manual_seed((run.seed + 1_000_003 * epoch + 7919 * run.ranks.own) % 2**32)

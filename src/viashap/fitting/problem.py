@@ -1,0 +1,120 @@
+"""What the fit of any backbone of tables starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from sklearn.base import clone
+
+from viashap.fitting.loop import Run, TensorRows
+from viashap.fitting.optimisers import Schedule
+from viashap.fitting.sampling import ALWAYS_HELD, NEVER_HELD, Sample, assign_folds, oversampled
+from viashap.losses.base import Loss
+from viashap.settings.value_functions import Marginal
+from viashap.tables.encoder import Encoder
+
+_MOST_VALIDATION_ROWS = 200_000
+_TARGET_COLUMNS = 16
+
+
+class Batch(NamedTuple):
+    """Encoded rows. Member m of an ensemble holds out the rows of fold m."""
+
+    x: Any
+    y: Any
+    weight: Any
+    fold: Any
+
+    def take(self, rows: Any) -> "Batch":
+        return Batch(*(each[rows] for each in self))
+
+    def tensors(self) -> TensorRows:
+        return TensorRows(*map(torch.from_numpy, self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    encoder: Encoder
+    loss: Loss
+    backbone: Any
+    value_function: Any
+    directions: np.ndarray  # 1 or −1 for a monotone column, else 0
+    sample: Sample
+    validation: Sample | None  # the user's own rows; without them, `held_out_share` of the sample
+    held_out_share: float
+    oversample: bool
+    schedule_choices: dict[str, Any]  # the fields of `Schedule` that the user set
+    run: Run
+    own_rows: Sample | None = None  # with several ranks, this one's; `sample` is then drawn from all, and common to all
+
+    def split(
+        self, x: np.ndarray, step: Callable[[np.ndarray], np.ndarray], folds: int, fewest_held: int = 0
+    ) -> tuple[Batch, Batch]:
+        """The rows to learn from, and those to validate on. `x` is the sample as `step` encodes it."""
+        # Apart from the generator that shapes the model, which all ranks must draw from alike.
+        generator, sample = np.random.default_rng([self.run.seed, 1 + self.run.ranks.own]), self.own_rows or self.sample
+        x = x if self.own_rows is None else sample.encoded(self.encoder, step)
+        fold = assign_folds(sample.y, 0 if self.validation else self.held_out_share, generator)
+        fold[(fold >= folds) | (np.count_nonzero(fold == 0) < fewest_held)] = NEVER_HELD
+        rows = Batch(x, sample.y, sample.weight.astype(np.float32), fold)
+        if given := self.validation:
+            held = Batch(
+                given.encoded(self.encoder, step),
+                given.y,
+                given.weight.astype(np.float32),
+                np.full(len(given), ALWAYS_HELD),
+            )
+        else:
+            positions = np.flatnonzero(fold != NEVER_HELD)
+            held = rows.take(positions[:: 1 + len(positions) // _MOST_VALIDATION_ROWS])
+        if not self.oversample:
+            return rows, held
+        # The classes must count alike in validation too, or the epoch that leans least would win.
+        repeats = (len(self.sample) / (2 * np.bincount(self.sample.y))).astype(np.float32)
+        return rows.take(oversampled(np.arange(len(x)), rows.y, generator)), held._replace(
+            weight=held.weight * repeats[held.y]
+        )
+
+    def schedule(self, default: Schedule) -> Schedule:
+        return replace(default, **self.schedule_choices)
+
+    def start(self) -> np.ndarray:
+        """The best scores that ignore the row."""
+        start = self.loss.start(self.sample.y, self.sample.weight).astype(np.float32)
+        return np.zeros_like(start) if self.oversample else start
+
+    def numeric_target(self) -> np.ndarray:
+        """(rows, columns) for a regression tree to split on: the gradients of the outputs that matter most."""
+        gradient, curvature = self.loss.derivatives(self.start()[None], self.sample.y[:1])
+        chosen = np.argsort(-curvature[0], kind="stable")[:_TARGET_COLUMNS]
+        parts = np.array_split(self.sample.y, 1 + len(self.sample) * gradient.size // 2**22)
+        return np.concatenate(
+            [self.loss.derivatives(np.tile(self.start(), (len(y), 1)), y)[0][:, chosen] for y in parts]
+        )
+
+    def model_fields(self) -> dict[str, Any]:
+        """The fields that every `Model` has. The settings are copies, which a later `set_params` cannot reach."""
+        (scale, shift), background = self.loss.units, None
+        if isinstance(self.value_function, Marginal):
+            background = self.encoder.read(self.sample.table.take(self._draw(self.value_function.background_size)))
+        settings = {"backbone": clone(self.backbone), "value_function": clone(self.value_function)}
+        return {
+            "encoder": self.encoder,
+            "loss": self.loss,
+            "scale": scale,
+            "shift": shift,
+            "background": background,
+        } | settings
+
+    def _draw(self, count: int) -> np.ndarray:
+        """Positions in the user's table of `count` rows, drawn by weight; all of a smaller table of equal weights."""
+        weight = self.sample.weight
+        if len(weight) <= count and np.ptp(weight) == 0:
+            return self.sample.source
+        # Systematic sampling: a row comes twice only if its weight calls for it.
+        generator = np.random.default_rng(self.run.seed)
+        order = generator.permutation(len(weight))
+        marks = (np.arange(count) + generator.random()) / count * weight.sum()
+        return self.sample.source[order[np.searchsorted(weight[order].cumsum()[:-1], marks)]]

@@ -1,0 +1,1 @@
+"""What a model predicts, and how its errors are counted. One file for each loss."""

@@ -1,0 +1,163 @@
+"""The log loss of labels: log-odds for two classes, logits for more."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from viashap.limits import MAX_OUTPUTS
+from viashap.losses.base import Array, Loss
+from viashap.losses.target_cells import label_column
+from viashap.notices import InputError, ViaShapWarning, warn_user
+from viashap.tables.cells import BOOLEAN_TWINS, as_level, convert, distinct
+
+_SPELLINGS = 4  # allowed for each class, before their number alone refuses the labels
+
+
+@dataclass(frozen=True)
+class LogLoss(Loss):
+    classes: np.ndarray
+    name: str | None = None  # of the column that held them
+
+    kind = "log_loss"
+
+    def __post_init__(self) -> None:
+        if self.classes.ndim != 1 or not 2 <= len(self.classes) <= MAX_OUTPUTS:
+            raise ValueError("its list of classes is impossible")
+
+    @classmethod
+    def fit(cls, y: Any, n_rows: int) -> "LogLoss":
+        cells, name = label_column(y, n_rows, "y", warn=True)
+        labels = _different_labels(cells)
+        if len(labels) > max(20, n_rows / 2):
+            message = f"y holds {len(labels):,} classes in {n_rows:,} rows."
+            warn_user(ViaShapWarning(message, "If it is a quantity, use {regressor}.", parameter="y"))
+        try:
+            labels.sort()
+        except TypeError:
+            labels.sort(key=str)
+        classes = np.fromiter(labels, dtype=object)
+        if cells.dtype != object:
+            return cls(classes.astype(cells.dtype), name)
+        narrowed = pd.Series(classes, dtype=object).infer_objects().to_numpy()
+        return cls(narrowed.copy() if narrowed.dtype.kind in "biuf" else classes, name)
+
+    @cached_property
+    def output_names(self) -> list[Any]:
+        classes = pd.Series(self.classes).tolist()  # NumPy's own list holds some times as integers
+        return classes if self.is_centred else classes[1:]
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        unit = "logits" if self.is_centred else "log-odds"
+        return {"classes": pd.Series(self.classes).tolist(), "output_names": self.output_names, "unit": unit}
+
+    @property
+    def target_names(self) -> list[str]:
+        return [self.name] if self.name else []
+
+    @property
+    def is_centred(self) -> bool:
+        return len(self.classes) > 2
+
+    def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
+        """Each label's position in `classes`. Labels are matched by value, so 1, 1.0 and "1" are the same."""
+        cells, _ = label_column(y, n_rows, argument, warn=False)
+        codes, unknown = convert(cells, self.number_of)
+        if len(unknown):
+            raise InputError(
+                f"{argument} holds {cells[unknown[0]]!r} in row {unknown[0]}, which is not one of the classes "
+                f"{self.classes.tolist()}.",
+                row=int(unknown[0]),
+                parameter=argument,
+            )
+        return codes.astype(np.int64)
+
+    def start(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        logits = np.log(np.bincount(y, weight, len(self.classes)) + 0.01)
+        return logits - logits.mean() if self.is_centred else np.diff(logits)
+
+    def value(self, scores: Array, y: Array, xp: Any = np) -> Array:
+        if self.outputs == 1:
+            against = xp.where(y > 0, -scores[..., 0], scores[..., 0])
+            return xp.logaddexp(xp.zeros_like(against), against)
+        scores = scores - xp.amax(scores, axis=-1, keepdims=True)
+        return xp.log(xp.exp(scores).sum(-1)) - (scores * (y[:, None] == xp.arange(self.outputs, device=y.device))).sum(
+            -1
+        )
+
+    def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chance = self.link(scores)
+        return chance - (y[:, None] == np.arange(len(self.classes))[-self.outputs :]), chance * (1 - chance)
+
+    def link(self, scores: Array, xp: Any = np) -> Array:
+        if self.outputs == 1:
+            return 1 / (1 + xp.exp((-scores).clip(max=80)))
+        odds = xp.exp(scores - xp.amax(scores, axis=-1, keepdims=True))
+        return odds / odds.sum(-1)[..., None]
+
+    def class_weights(self, class_weight: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A factor for each class, from None, "balanced" or a dict."""
+        factors = np.ones(len(self.classes))
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            mass = np.bincount(codes, weights, len(self.classes))
+            return np.divide(mass.sum(), len(mass) * mass, out=factors, where=mass > 0)
+        if class_weight is not None and not isinstance(class_weight, Mapping):
+            raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+        for label, factor in (class_weight or {}).items():
+            code = self.number_of(label)
+            if code is None:
+                raise ValueError(f"class_weight names {label!r}, but the classes are {self.classes.tolist()}.")
+            if not isinstance(factor, Real) or not 0 <= float(factor) < np.inf:
+                raise ValueError(f"class_weight for {label!r} is {factor!r}, and must be finite and not negative.")
+            factors[code] = factor
+        return factors
+
+    def number_of(self, label: Any) -> int | None:
+        return self._codes.get(as_level(label))
+
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        codes = {as_level(label): code for code, label in enumerate(self.classes)}
+        return {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes} | codes
+
+
+def probabilities(scores: np.ndarray) -> np.ndarray:
+    """(rows, classes), from log-odds (rows,) or logits (rows, classes)."""
+    return np.stack([expit(-scores), expit(scores)], 1) if scores.ndim == 1 else softmax(scores, 1)
+
+
+def _different_labels(cells: np.ndarray) -> list[Any]:
+    positions, different = distinct(cells)
+    # The cheap refusals come first: a column of a million different numbers must not be read label by label.
+    for label in different[: _SPELLINGS * MAX_OUTPUTS]:
+        if isinstance(label, float | np.floating | Decimal) and not pd.isna(label) and not float(label).is_integer():
+            raise InputError(
+                f"Unknown label type: y holds {label}, which looks continuous.",
+                "Use {regressor}, or pass the labels as text.",
+                parameter="y",
+            )
+    count = len(different) - 1
+    if count < _SPELLINGS * MAX_OUTPUTS:
+        levels = [as_level(label) for label in different]
+        rows = np.flatnonzero(np.array([level is None for level in levels])[positions])
+        if len(rows):
+            message = f"y is missing (NaN) in {len(rows):,} rows, first in row {rows[0]}. Drop those rows."
+            raise InputError(message, row=int(rows[0]), parameter="y")
+        different = list({levels[i]: different[i] for i in np.unique(positions)}.values())
+        count = len(different)
+    if count < 2:
+        raise ValueError(f"y holds only one class, {different[0]}, and a classifier needs at least two.")
+    if count > MAX_OUTPUTS:
+        raise InputError(
+            f"y holds {count:,} classes, and the limit is {MAX_OUTPUTS:,}.",
+            "Merge rare classes, or use {regressor} if y is a quantity.",
+            parameter="y",
+        )
+    return different

@@ -1,0 +1,93 @@
+"""`y` and `sample_weight`, in whatever container they come, as arrays with one entry for each row."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.exceptions import DataConversionWarning
+
+from viashap.notices import InputError, warn_user
+from viashap.tables.cells import as_number, convert
+from viashap.tables.table import unmasked
+
+
+def label_column(y: Any, n_rows: int, argument: str, warn: bool) -> tuple[np.ndarray, str | None]:
+    """The labels as given, and their column's name if it has one."""
+    cells, names = _as_columns(y, n_rows, argument)
+    if cells.ndim == 2 and cells.shape[1] > 1:
+        raise ValueError(
+            f"{argument} should be a 1d array of labels, but has shape {cells.shape}. Fit a model for each."
+        )
+    if cells.ndim == 2 and warn:
+        message = "A column-vector y was passed when a 1d array was expected. It is read as one column of labels."
+        warn_user(DataConversionWarning(message))
+    return cells.reshape(n_rows), names[0] if names else None
+
+
+def target_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:
+    """(rows, targets) finite numbers, and the targets' names if they have any."""
+    cells, names = _as_columns(y, n_rows, argument)
+    if names and len(set(names)) < len(names):
+        raise ValueError(f"{argument} has two targets of one name, among {names}. Rename them.")
+    cells = cells.reshape(n_rows, -1)
+    numbers = _as_numbers(cells)
+    for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
+        raise InputError(
+            f"{argument} holds {cells[row, column]} in row {row}. Targets must be numbers, with no NaN or infinity: "
+            "drop such rows, or use ViaShapClassifier for labels.",
+            row=int(row),
+            parameter=argument,
+        )
+    return numbers, names
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    cells = unmasked(sample_weight)
+    cells = np.full(n_rows, cells) if cells.ndim == 0 else cells
+    if cells.shape != (n_rows,):
+        raise ValueError(f"sample_weight must hold one number for each of the {n_rows} rows, not shape {cells.shape}.")
+    weights = _as_numbers(cells)
+    for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+        message = f"sample_weight is {cells[row]} in row {row}, and must be a finite number, not negative."
+        raise InputError(message, row=int(row), parameter="sample_weight")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row. At least one weight must be above zero.")
+    return weights
+
+
+def _as_numbers(cells: np.ndarray) -> np.ndarray:
+    """NaN where a cell is missing, or is no number."""
+    if cells.dtype.kind in "fiub":
+        return cells.astype(float)
+    return convert(cells.ravel(), as_number)[0].reshape(cells.shape)
+
+
+def _as_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:
+    if y is None:
+        raise ValueError(f"This estimator requires {argument} to be passed, but the target {argument} is None.")
+    if isinstance(y, str):
+        raise ValueError(
+            f"{argument} must be the target's values, not its name. Pass table[{y!r}], and drop it from X."
+        )
+    if scipy.sparse.issparse(y):
+        raise ValueError(f"{argument} is a sparse matrix. Pass it dense, with {argument}.toarray().")
+    if not isinstance(y, pd.DataFrame | pd.Series):
+        native = nw.from_native(y, pass_through=True, allow_series=True)
+        y = native.to_pandas() if isinstance(native, nw.DataFrame | nw.Series) else y
+    names = None
+    if isinstance(y, pd.DataFrame):
+        names = [str(name) for name in y.columns]
+    elif isinstance(y, pd.Series) and y.name not in (None, ""):
+        names = [str(y.name)]
+    cells = unmasked(y)
+    if cells.dtype.kind == "U" and isinstance(y, list | tuple) and not all(isinstance(each, str) for each in y):
+        cells = np.asarray(y, dtype=object)  # NumPy would turn a NaN among text into the label "nan"
+    if cells.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {argument}.")
+    if cells.ndim not in (1, 2) or len(cells) != n_rows or cells.size == 0:
+        raise ValueError(f"{argument} must have one entry for each of the {n_rows} rows, but has shape {cells.shape}.")
+    return cells, names

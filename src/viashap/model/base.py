@@ -1,0 +1,176 @@
+"""A fitted model of a table, without its training: tables in, raw scores and values out, in bounded memory."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+
+from viashap.games.enumeration import Game, mixing_game
+from viashap.kernels.runtime import in_parallel
+from viashap.limits import MAX_RESULT_CELLS
+from viashap.losses.base import Loss
+from viashap.losses.log_loss import LogLoss
+from viashap.losses.squared_error import SquaredError
+from viashap.notices import InputError
+from viashap.settings import Settings
+from viashap.settings.backbones import BACKBONES
+from viashap.settings.value_functions import VALUE_FUNCTIONS, Marginal
+from viashap.tables.encoder import Encoder
+from viashap.tables.table import Table
+from viashap.terms.frozen import require
+
+if TYPE_CHECKING:
+    from viashap.nodes import Nodes
+
+LOSSES = {loss.kind: loss for loss in (LogLoss, SquaredError)}
+
+Arrays = dict[str, np.ndarray]
+Step = Callable[[np.ndarray], np.ndarray]  # of encoded rows
+
+_PART_ROWS = 1024
+_PART_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """All that scoring, the audit, the file and the exports need. A change is a new model, so no cache goes stale.
+
+    *Numbers* are cells as `Encoder.read` gives them, and `x` is rows as `encode` gives them. The raw score is `scale`
+    times `score_rows`, plus `shift`: the target's units, and any calibration.
+    """
+
+    encoder: Encoder
+    loss: Loss
+    backbone: Settings
+    value_function: Settings
+    scale: np.ndarray  # (O,)
+    shift: np.ndarray  # (O,)
+    background: np.ndarray | None = None  # the numbers of a marginal model's rows
+
+    @abstractmethod
+    def encode(self, numbers: np.ndarray) -> np.ndarray:
+        """Float32 (B, P), column by column, so that the cells of encoded rows can be mixed."""
+
+    @abstractmethod
+    def score_rows(self, x: np.ndarray) -> np.ndarray:
+        """(B, O)."""
+
+    @abstractmethod
+    def value_step(self, players: np.ndarray | None, pairwise: bool) -> Step:
+        """From `x` to values (B, players, O) before `scale`, with another axis of players if `pairwise`."""
+
+    @property
+    @abstractmethod
+    def base(self) -> np.ndarray:
+        """The raw score (O,) that the values are measured from."""
+
+    @abstractmethod
+    def write_values(self, node: "Nodes", numbers: str) -> str:
+        """`encode` and `value_step`, as ONNX nodes."""
+
+    def on(self, device: Any) -> Self:
+        """The model that scores where an estimator's `device` asks."""
+        return self
+
+    def measured_from(self, reference: Any) -> Self:
+        self.refuse("reference")
+
+    def refuse(self, feature: str) -> NoReturn:
+        raise InputError(
+            f"{feature} needs backbone='exact', whose values have a closed form. The {self.backbone.name!r} backbone "
+            "learned one value a column, for one game, in training.",
+            parameter="backbone",
+        )
+
+    @property
+    def reference_numbers(self) -> np.ndarray:
+        """The rows whose cells stand in for absent ones."""
+        return self.encoder.statistics[:1] if self.background is None else self.background
+
+    @property
+    def base_name(self) -> str:
+        """What `base` is the score of, in words."""
+        return (
+            "the baseline row" if self.background is None else f"the mean of {len(self.background):,} background rows"
+        )
+
+    @cached_property
+    def reference_cells(self) -> np.ndarray | None:
+        """The cells of the one row that the values are measured from, if there is one."""
+        is_one_row = self.base_name.endswith(" row")
+        return self.encoder.write(self.reference_numbers).to_numpy()[0] if is_one_row else None
+
+    def scores(self, table: Table) -> np.ndarray:
+        """Raw scores (B, O), of an aligned table."""
+        scores = np.empty((table.n_rows, self.loss.outputs))
+        for rows, numbers in self.encoder.chunks(table):
+            self._run(lambda part: self.score_rows(self.encode(part)), numbers, scores[rows])
+        return scores * self.scale + self.shift
+
+    def raw_scores(self, x: np.ndarray) -> np.ndarray:
+        """(B, O), of encoded rows."""
+        return self._run(self.score_rows, x, np.empty((len(x), self.loss.outputs))) * self.scale + self.shift
+
+    def values(self, table: Table, players: np.ndarray | None, pairwise: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The values of an aligned table, and its numbers."""
+        step, count = self.value_step(players, pairwise), len(self.encoder.columns)
+        shape = (
+            table.n_rows,
+            *[count if players is None else int(players.max()) + 1] * (1 + pairwise),
+            self.loss.outputs,
+        )
+        if math.prod(shape) > MAX_RESULT_CELLS:
+            raise InputError(
+                f"The result would have shape {shape}, and the limit is {MAX_RESULT_CELLS:,} numbers. "
+                "Explain fewer rows at a time."
+            )
+        values, cells = np.empty(shape), np.empty((table.n_rows, count))
+        for rows, numbers in self.encoder.chunks(table):
+            self._run(lambda part: step(self.encode(part)) * self.scale, numbers, values[rows])
+            cells[rows] = numbers
+        return values, cells
+
+    def game(self, x: np.ndarray) -> Game:
+        """The model's own game of the rows `x`, through its scores alone: (K, P) to raw scores (K, B, O)."""
+        return mixing_game(self.raw_scores, x, self.encode(self.reference_numbers))
+
+    def to_file(self) -> tuple[dict[str, Any], Arrays]:
+        """The fields and arrays of a model file."""
+        state = {"encoder": self.encoder.to_dict(), "loss": self.loss.kind, "target": asdict(self.loss)}  # type: ignore[call-overload]
+        arrays = {"scale": self.scale, "shift": self.shift, "background": self.background}
+        settings = {"backbone": self.backbone, "value_function": self.value_function}
+        return state | settings, {name: array for name, array in arrays.items() if array is not None}
+
+    @classmethod
+    def common_fields(cls, state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+        """The reverse of `to_file`. A checksum vouches for no author, so everything is checked before it is used."""
+        encoder, loss = Encoder.from_dict(state["encoder"]), LOSSES[state["loss"]](**state["target"])
+        for name, options in (("backbone", BACKBONES), ("value_function", VALUE_FUNCTIONS)):
+            require(isinstance(state[name], options), "backbone or value function")
+            require(len(getattr(state[name], "hidden", ())) <= len(arrays), "number of layers")
+            state[name].check()
+        scale, shift = arrays["scale"].astype(float), arrays["shift"].astype(float)
+        require(scale.shape == shift.shape == (loss.outputs,) and np.isfinite([scale, shift]).all(), "scale or shift")
+        background = arrays["background"].astype(float) if isinstance(state["value_function"], Marginal) else None
+        require(background is None or encoder.could_read(background), "background")
+        settings = {name: state[name] for name in ("backbone", "value_function")}
+        return {"encoder": encoder, "loss": loss, "scale": scale, "shift": shift, "background": background} | settings
+
+    def _run(self, step: Step, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+        size = max(1, min(_PART_ROWS, _PART_CELLS // max(out[0].size, rows.shape[1] * self.loss.outputs)))
+
+        def run_rows(first: int, last: int) -> None:
+            for start in range(first, last, size):
+                part = slice(start, min(start + size, last))
+                out[part] = step(rows[part])
+
+        in_parallel(run_rows, len(rows), work=len(rows) * 30_000)
+        return out
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Caches are made anew: some are large, and some lie on a GPU.
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,0 +1,135 @@
+"""The model whose values have a closed form: a sum of terms, all frozen NumPy arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from viashap.model.base import Arrays, Model, Step
+from viashap.model.onnx_cells import write_cells, write_fill, write_places, write_scale
+from viashap.settings.value_functions import Conditional
+from viashap.terms.additive import Additive
+from viashap.terms.base import Explainer, Term
+from viashap.terms.cosine_units import CosineUnits
+from viashap.terms.frozen import require
+from viashap.terms.grid import Grid
+from viashap.terms.reference import Reference
+
+if TYPE_CHECKING:
+    from viashap.nodes import Nodes
+
+TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits)}
+
+_ONNX_CELLS = 256  # of a chunk of rows, for each of which the graph holds thousands of numbers
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExactModel(Model):
+    grid: Grid
+    terms: tuple[Term, ...]
+    bias: np.ndarray  # (O,)
+    has_scaled_knots: bool = False  # they are z-scores, as in format 1, and not in the columns' own units
+    reference: np.ndarray | None = None  # the numbers of the rows that the user chose to measure from
+
+    def encode(self, numbers: np.ndarray) -> np.ndarray:
+        encoder = self.encoder
+        return self.grid.places(
+            encoder.scale(numbers).astype(float) if self.has_scaled_knots else encoder.fill(numbers)
+        )
+
+    def score_rows(self, x: np.ndarray) -> np.ndarray:
+        cells, scores = self.grid.cells(x), np.tile(self.bias, (len(x), 1))
+        for term in self.terms:
+            term.add_scores(cells, scores)
+        return scores
+
+    def value_step(self, players: np.ndarray | None, pairwise: bool) -> Step:
+        explainers = self._explainers if players is None else self._prepare(players)
+        count = len(self.grid.sizes) if players is None else int(players.max()) + 1
+        return partial(self._interactions if pairwise else self._values, explainers, count)
+
+    @cached_property
+    def base(self) -> np.ndarray:
+        return self.raw_scores(self.encode(self.reference_numbers)).mean(0)
+
+    def measured_from(self, reference: Any) -> Self:
+        return replace(self, reference=reference)
+
+    @property
+    def reference_numbers(self) -> np.ndarray:
+        return super().reference_numbers if self.reference is None else self.reference
+
+    @property
+    def base_name(self) -> str:
+        if self.reference is None:
+            return super().base_name
+        return (
+            "the reference row" if len(self.reference) == 1 else f"the mean of {len(self.reference):,} reference rows"
+        )
+
+    def write_values(self, node: "Nodes", numbers: str) -> str:
+        columns, outputs = len(self.grid.sizes), self.loss.outputs
+
+        def step(node: "Nodes", places: str) -> str:
+            cells = write_cells(node, places, self.grid)
+            values = node("ConstantOfShape", node("Concat", node("Shape", cells.row), [outputs], axis=0))
+            for explainer in self._explainers:
+                values = explainer.write_values(node, cells, values)
+            return node("Transpose", values, perm=[1, 0, 2])
+
+        x = node.cast((write_scale if self.has_scaled_knots else write_fill)(node, numbers, self.encoder), np.float64)
+        return node.in_chunks(
+            write_places(node, x, self.grid), max(1, _ONNX_CELLS // columns), (columns, outputs), step
+        )
+
+    def to_file(self) -> tuple[dict[str, Any], Arrays]:
+        state, arrays = super().to_file()
+        state |= {"terms": [term.kind for term in self.terms], "has_scaled_knots": self.has_scaled_knots}
+        parts = {"grid": self.grid} | {f"terms.{number}": term for number, term in enumerate(self.terms)}
+        arrays |= {f"{owner}.{name}": array for owner, part in parts.items() for name, array in part.arrays().items()}
+        return state, arrays | {"bias": self.bias}
+
+    @classmethod
+    def from_file(cls, state: dict[str, Any], arrays: Arrays) -> Self:
+        def part(owner: str) -> Arrays:
+            return {
+                name.removeprefix(f"{owner}."): array for name, array in arrays.items() if name.startswith(f"{owner}.")
+            }
+
+        common, grid, bias = cls.common_fields(state, arrays), Grid(**part("grid")), arrays["bias"].astype(float)
+        require(not isinstance(state["value_function"], Conditional), "value function")
+        require(bias.shape == (common["loss"].outputs,) and np.isfinite(bias).all(), "bias")
+        grid.check(len(common["encoder"].columns))
+        terms = tuple(TERMS[kind](**part(f"terms.{number}")) for number, kind in enumerate(state["terms"]))
+        for term in terms:
+            term.check(grid, len(bias))
+        return cls(**common, grid=grid, terms=terms, bias=bias, has_scaled_knots=bool(state["has_scaled_knots"]))
+
+    @cached_property
+    def _explainers(self) -> list[Explainer]:
+        return self._prepare(np.arange(len(self.grid.sizes)))
+
+    def _prepare(self, players: np.ndarray) -> list[Explainer]:
+        reference = Reference.of_rows(self.grid.cells(self.encode(self.reference_numbers)))
+        return [term.against(reference, players) for term in self.terms]
+
+    def _values(self, explainers: list[Explainer], players: int, x: np.ndarray) -> np.ndarray:
+        cells, values = self.grid.cells(x), np.zeros((len(x), players, len(self.bias)))
+        for explainer in explainers:
+            explainer.add_values(cells, values)
+        return values
+
+    def _interactions(self, explainers: list[Explainer], players: int, x: np.ndarray) -> np.ndarray:
+        """Half of a pair's index off the diagonal, and the rest of the value on it."""
+        cells, pairs, each = (
+            self.grid.cells(x),
+            np.zeros((len(x), players, players, len(self.bias))),
+            np.arange(players),
+        )
+        for explainer in explainers:
+            explainer.add_interactions(cells, pairs)
+        pairs[:, each, each] = 0
+        pairs = (pairs + pairs.swapaxes(1, 2)) / 2  # equal to the last bit
+        pairs[:, each, each] = self._values(explainers, players, x) - pairs.sum(2)
+        return pairs

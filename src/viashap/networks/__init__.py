@@ -1,1 +1,0 @@
-"""Networks whose score is the sum of their values. Axes: B rows, P players, O outputs."""

@@ -1,0 +1,1 @@
+"""The paper's networks, images and FastSHAP, in torch."""

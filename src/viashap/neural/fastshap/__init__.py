@@ -1,0 +1,1 @@
+"""The rival explainer: a second network, trained after the model."""

@@ -1,0 +1,64 @@
+"""What an image fit is given: labelled images, their split, and the grid of patches."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS, assign_folds
+from viashap.images import Images, Shape, folder_labels
+from viashap.limits import MAX_PATCHES, MIN_IMAGE_SIDE
+from viashap.losses.target_cells import check_weights
+from viashap.neural.images.batches import ImageRows
+from viashap.neural.images.patches import PatchLayout
+from viashap.settings import check_whole
+
+
+def check_image_size(size: Any) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    sides = list(size) if np.iterable(size) else [size, size]
+    if len(sides) != 2:
+        raise ValueError(f"image_size must be a number of pixels or (height, width), not {size!r}.")
+    height, width = (check_whole(side, "Each side of image_size", MIN_IMAGE_SIDE) for side in sides)
+    return height, width
+
+
+def patch_layout(shape: Shape, patch_size: Any, outputs: int) -> PatchLayout:
+    layout, (height, width, _) = PatchLayout(shape, check_whole(patch_size, "patch_size"), outputs), shape
+    common = math.gcd(height, width)
+    sizes = [
+        size for size in range(1, common + 1) if common % size == 0 and 2 <= height * width / size**2 <= MAX_PATCHES
+    ]
+    if layout.patch_size not in sizes:
+        choices = f"Use one of {sizes}, or crop" if sizes else "Crop"
+        raise ValueError(
+            f"patch_size={patch_size} must divide images of {height} × {width} pixels into 2 to {MAX_PATCHES:,} whole "
+            f"patches. {choices} or resize the images."
+        )
+    return layout
+
+
+def given_labels(X: Any, y: Any, images: Images, argument: str) -> Any:
+    """`y`, or else the subfolders of the folder `X`."""
+    return folder_labels(X, images, argument) if y is None else y
+
+
+def labelled_rows(images: Images, codes: np.ndarray, weights: np.ndarray) -> ImageRows:
+    """Without the images of weight 0, and with weights whose mean is 1."""
+    positions = np.flatnonzero(check_weights(weights, len(images)))
+    weights = weights[positions] / weights[positions].mean()
+    return ImageRows(images, positions, (torch.from_numpy(codes[positions]), torch.from_numpy(weights).float()))
+
+
+def hold_out(rows: ImageRows, share: float, seed: int) -> tuple[ImageRows, ImageRows | None]:
+    classes = rows.labels[0].numpy() if rows.labels else np.zeros(len(rows), dtype=int)
+    held = assign_folds(classes, share, np.random.default_rng(seed)) == 0
+    if held.sum() < FEWEST_VALIDATION_ROWS:
+        return rows, None
+    kept, validation = (
+        ImageRows(rows.images, rows.positions[part], tuple(label[torch.from_numpy(part)] for label in rows.labels))
+        for part in (~held, held)
+    )
+    return kept, validation

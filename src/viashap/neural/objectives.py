@@ -1,0 +1,94 @@
+"""Objectives: modules that turn a batch `(x, y, weight)` into named losses. The one named "loss" is minimised."""
+
+import torch
+from torch import Tensor, nn
+
+from viashap.losses.base import Loss
+from viashap.neural.base import ShapleyNetwork
+from viashap.neural.coalitions import sample_coalitions
+from viashap.neural.shapley_loss import shapley_loss, shapley_weight
+from viashap.neural.value_functions import ConditionalValue, MarginalValue
+from viashap.settings.shapley_loss import ShapleyLoss
+
+Losses = dict[str, Tensor]
+
+_BACKGROUND_DRAWS = 2  # the fewest that give an unbiased squared residual
+
+
+class _NetworkObjective(nn.Module):
+    def __init__(self, network: ShapleyNetwork, players: int, loss: Loss, settings: ShapleyLoss) -> None:
+        super().__init__()
+        self.network, self.players, self.loss, self.settings = network, players, loss, settings
+
+    def hidden_matrices(self) -> list[Tensor]:
+        return self.network.hidden_matrices()
+
+    def _losses(self, batch: tuple[Tensor, ...], values: Tensor, shapley: Tensor, empty: Tensor) -> Losses:
+        _, y, weight, *_ = batch
+        prediction = (self.loss.value(self.network.bias + values.sum(1), y, torch) * weight).mean()
+        if self.settings.pair_difference and self.settings.efficiency:
+            # v(∅) cancels in a pair's difference, so efficiency needs a term of its own.
+            shapley = shapley + (empty - self.network.bias).square().mean()
+        # With no gate the first residuals are large, and more weight on them would keep the network from learning.
+        beta = shapley_weight(self.settings, self.loss, values) if self.network.absent_is_zero else self.settings.beta
+        return {
+            "loss": prediction + beta * shapley,
+            "prediction_loss": prediction,
+            "shapley_loss": shapley,
+        }
+
+
+class ViaShapObjective(_NetworkObjective):
+    """The network is its own black box: a coalition's worth is its score of the masked row."""
+
+    def __init__(
+        self, network: ShapleyNetwork, game: MarginalValue, players: int, loss: Loss, settings: ShapleyLoss
+    ) -> None:
+        super().__init__(network, players, loss, settings)
+        self.game = game
+
+    def forward(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> Losses:
+        x, background = batch[0], self.game.background
+        present = sample_coalitions(len(x), self.settings.coalitions, self.players, generator)
+        draws = min(_BACKGROUND_DRAWS, len(background))
+        drawn = torch.randint(len(background), (draws, len(x)), generator=generator, device=x.device)
+        masked = [self.game.fill(x, present, background[rows]).flatten(0, 1) for rows in drawn]
+        empty_rows = background[:0] if self.network.absent_is_zero else background
+
+        # One call, so that batch norm has one set of statistics and the game trained is the game served.
+        values, others = self.network.attribute(torch.cat([x, *masked, empty_rows])).tensor_split([len(x)])
+        worth, empty = (self.network.bias + others.sum(1)).tensor_split([len(others) - len(empty_rows)])
+        empty = empty if len(empty) else self.network.bias[None]
+        base = empty[drawn][:, :, None] if self.settings.efficiency else self.network.bias
+        shapley = shapley_loss(
+            self.settings, values, present, worth.unflatten(0, (draws, *present.shape[:2])), base, self.loss
+        )
+        return self._losses(batch, values, shapley, empty.mean(0))
+
+
+class ConditionalObjective(_NetworkObjective):
+    """A surrogate learns the network's expected score given a coalition, while the network learns its values."""
+
+    def __init__(
+        self, network: ShapleyNetwork, game: ConditionalValue, players: int, loss: Loss, settings: ShapleyLoss
+    ) -> None:
+        super().__init__(network, players, loss, settings)
+        self.game = game
+
+    def forward(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> Losses:
+        x = batch[0]
+        present = sample_coalitions(len(x), self.settings.coalitions, self.players, generator)
+        # Batch norm needs two rows, and the extra one is free to be anything.
+        values = self.network.attribute(torch.cat([x, torch.zeros_like(x[:1])]))[:-1]
+        estimates = self.game.estimate(x, torch.cat([present, torch.zeros_like(present[:, :1])], 1))
+        scores = (self.network.bias + values.sum(1)).detach()
+        surrogate = ((estimates - scores[:, None]).square().mean((1, 2)) * batch[2]).mean()
+
+        worth, empty = estimates.detach()[None, :, :-1], estimates.detach()[0, -1]
+        base = empty if self.settings.efficiency else self.network.bias
+        losses = self._losses(
+            batch, values, shapley_loss(self.settings, values, present, worth, base, self.loss), empty
+        )
+        # Most of the surrogate's error is variance that it cannot remove, and that grows with the model's confidence.
+        # It must train the surrogate without counting against an epoch.
+        return losses | {"loss": losses["loss"] + surrogate - surrogate.detach(), "surrogate_loss": surrogate}

@@ -1,0 +1,88 @@
+"""The settings of the tabular backbones."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from viashap.settings import Settings, check_option, check_whole, check_widths
+
+PAPER_HIDDEN = (64, 128, 64)
+
+
+@dataclass(repr=False)
+class Exact(Settings):
+    """A two-layer Kolmogorov–Arnold network with cosines outside, whose Shapley values have a closed form.
+
+    Parameters
+    ----------
+    members : int
+        Members of each kind in the ensemble. Each holds out its own share of the rows. Fewer fit and explain faster.
+    bins : int
+        Intervals in the piecewise-linear function of a numeric column.
+    """
+
+    _: KW_ONLY
+    members: int = 6
+    bins: int = 96
+
+    name = "exact"
+
+    def check(self) -> None:
+        check_whole(self.members, "members")
+        check_whole(self.bins, "bins", least=2)
+
+
+@dataclass(repr=False)
+class LearnedBackbone(Settings):
+    """A network that learns its own Shapley values, as in the paper.
+
+    Parameters
+    ----------
+    hidden : tuple of int
+        Widths of the hidden layers.
+    embedding : {"ramps", "standard"}
+        "ramps" learns 4 numbers a column from piecewise-linear ramps. "standard" is the paper's: z-scores, and
+        32 numbers a level.
+    gate : bool
+        Multiply each value by its column's ramp embedding, so that an absent column gets exactly 0. Only the
+        baseline value function is gated.
+    bias : bool
+        Add the learned constant δ to the score.
+    """
+
+    hidden: tuple[int, ...] = (64, 64)
+    _: KW_ONLY
+    embedding: str = "ramps"
+    gate: bool = True
+    bias: bool = True
+
+    def check(self) -> None:
+        check_widths(self.hidden, "hidden")
+        check_option(self.embedding, ("ramps", "standard"), "embedding")
+        check_option(self.gate, (True, False), "gate")
+        check_option(self.bias, (True, False), "bias")
+
+
+class KAN(LearnedBackbone):
+    """Kolmogorov–Arnold layers of cubic B-splines. Takes `hidden`, `embedding`, `gate` and `bias`."""
+
+    name = "kan"
+
+
+class RbfKAN(KAN):
+    """The KAN with Gaussians in place of splines. Takes `hidden`, `embedding`, `gate` and `bias`."""
+
+    name = "rbf_kan"
+
+
+class MLP(LearnedBackbone):
+    """Linear layers with batch norm and ReLU. Takes `hidden`, `embedding`, `gate` and `bias`."""
+
+    name = "mlp"
+
+
+class WideMLP(LearnedBackbone):
+    """The MLP, widened until it has as many weights as the KAN with the same settings."""
+
+    name = "wide_mlp"
+
+
+BACKBONES = (Exact, KAN, RbfKAN, MLP, WideMLP)

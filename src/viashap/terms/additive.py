@@ -1,0 +1,72 @@
+"""A piecewise-linear function of each of some columns. A column's value is its function less the reference's."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from viashap.terms.base import Explainer, Term
+from viashap.terms.frozen import require, starts
+from viashap.terms.grid import Cells, Grid, look_up
+from viashap.terms.reference import Reference
+
+if TYPE_CHECKING:
+    from viashap.nodes import Nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Additive(Term):
+    columns: np.ndarray
+    start: np.ndarray  # each of those columns' first row of `table`
+    table: np.ndarray  # (rows, O)
+
+    kind = "additive"
+
+    @classmethod
+    def of(cls, table: np.ndarray, grid: Grid) -> "Additive":
+        """From a table with every row of the grid. Columns that are 0 throughout are left out."""
+        columns = np.unique(grid.row_columns[table.any(1)])
+        return cls(
+            columns, starts(grid.sizes[columns])[:-1], table[np.isin(grid.row_columns, columns)].astype(np.float32)
+        )
+
+    def check(self, grid: Grid, outputs: int) -> None:
+        self.check_layout(columns=(np.int64, len(self.start)), start=(np.int64, len(self.columns)))
+        require((self.columns >= 0) & (self.columns < len(grid.sizes)), "list of additive columns")
+        expected = starts(grid.sizes[self.columns])
+        require(self.start == expected[:-1], "additive table")
+        self.check_layout(table=(np.float32, expected[-1], outputs))
+
+    def effects(self, cells: Cells) -> np.ndarray:
+        """(columns, B, O)."""
+        return look_up(self.table, self.start, cells, self.columns)
+
+    def add_scores(self, cells: Cells, scores: np.ndarray) -> None:
+        for effect in self.effects(cells):  # in one order, whatever the batch
+            scores += effect
+
+    def against(self, reference: Reference, players: np.ndarray) -> Explainer:
+        means = np.zeros((len(self.columns), 1, self.table.shape[1]))
+        for entries in reference.parts(means.size):
+            means[:, 0] += (self.effects(reference.part(entries)) * reference.chance[self.columns, entries, None]).sum(
+                1
+            )
+        return _AdditiveExplainer(self, means, players[self.columns])
+
+
+@dataclass(frozen=True, eq=False)
+class _AdditiveExplainer(Explainer):
+    term: Additive
+    means: np.ndarray
+    players: np.ndarray
+
+    def add_values(self, cells: Cells, values: np.ndarray) -> None:
+        for player, effect in zip(self.players, self.term.effects(cells) - self.means, strict=True):
+            values[:, player] += effect
+
+    def add_interactions(self, cells: Cells, pairs: np.ndarray) -> None:
+        """There are none."""
+
+    def write_values(self, node: "Nodes", cells: Cells, values: str) -> str:
+        effects = node.look_up(self.term.table, self.term.start, cells, self.term.columns)
+        return node.add_at(values, self.players, node("Sub", effects, self.means.astype(np.float32)))

@@ -1,0 +1,78 @@
+"""Knots for every column. An exact model knows a cell by its *place* among them, which keeps its order at any scale.
+
+A missing cell's place is 0, the first knot's 1, and a cell halfway from the first knot to the second has 1.5. A cell
+beyond the ends has the place of the end.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from viashap.kernels.knots import locate
+from viashap.terms.frozen import FrozenArrays, require
+
+
+class Cells(NamedTuple):
+    """A batch, as terms read it. Each field is (P, B)."""
+
+    place: Any  # float32
+    row: Any  # of the column's table, at or below the place
+    fraction: Any  # of the way to the next row
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(FrozenArrays):
+    """Column p owns the rows `start[p]:start[p + 1]` of a table: one for missing, then one for each knot."""
+
+    knots: np.ndarray
+    start: np.ndarray
+
+    def check(self, columns: int) -> None:
+        self.check_layout(start=(np.int64, columns + 1))
+        require(self.start[0] == 0 and (self.sizes >= 3).all(), "list of grid sizes")
+        self.check_layout(knots=(np.float64, self.start[-1]))
+        require((self.knots[1:] > self.knots[:-1]) | (self.row_numbers[1:] <= 1), "order of knots")
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.start)
+
+    @cached_property
+    def row_columns(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def row_numbers(self) -> np.ndarray:
+        """0 for a column's missing row, 1 for its first knot, and so on."""
+        return np.arange(len(self.knots)) - self.start[self.row_columns]
+
+    def places(self, numbers: np.ndarray) -> np.ndarray:
+        """From float64 (B, P) to float32 (B, P)."""
+        row, fraction = locate(numbers, self.knots, self.start)
+        return np.add(row, fraction, dtype=np.float32).T
+
+    def cells(self, places: np.ndarray) -> Cells:
+        place = np.array(places.T, np.float32, order="C")
+        row = np.minimum(place.astype(np.int64), self.sizes[:, None] - 2)
+        return Cells(place, row, np.subtract(place, row, dtype=np.float32))
+
+    def frequency(self, places: np.ndarray) -> np.ndarray:
+        """The share of the cells that falls on each row; a column's shares sum to 1."""
+        counts = np.zeros(len(self.knots))
+        for chunk in np.array_split(places, 1 + places.size // 2**20):
+            cells = self.cells(chunk)
+            row, fraction = (cells.row + self.start[:-1, None]).ravel(), cells.fraction.ravel()
+            counts += np.bincount(row, 1 - fraction, len(counts)) + np.bincount(row + 1, fraction, len(counts))
+        return counts / len(places)
+
+
+def look_up(table: np.ndarray, start: np.ndarray, cells: Cells, columns: np.ndarray) -> np.ndarray:
+    """(columns, B, width), from the rows of `table` that begin at each `start`.
+
+    In float64, where rounding cannot undo the order of a monotone table.
+    """
+    row = cells.row[columns] + start[:, None]
+    low = table[row].astype(float)
+    return low + (table[row + 1] - low) * cells.fraction[columns, :, None]

@@ -1,1 +1,0 @@
-"""Objectives, and the one loop that minimises them."""

@@ -1,0 +1,154 @@
+"""Each term's closed form against enumeration, on random weights: far rougher than trained ones."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from viashap.games import enumerate_shapley
+from viashap.terms.additive import Additive
+from viashap.terms.cosine_units import CosineUnits
+from viashap.terms.grid import Grid
+from viashap.terms.reference import Reference
+
+ROWS = 6  # of each column's table
+
+
+def blend(table, place):
+    """A column's function by NumPy's own interpolation: (B, width)."""
+    return np.transpose([np.interp(place, np.arange(ROWS), each) for each in table.T])
+
+
+def random_units(rng, grid, outputs, amplitude=1.0):
+    columns = len(grid.sizes)
+    blocks = [list(range(columns)), *(sorted(rng.permutation(columns)[:width]) for width in (1, 4, 5))]
+    shapes = (sum(map(len, blocks)) * ROWS, 16), (4, 16), (4, outputs, 16)
+    tables, phase, readout = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    term = CosineUnits.of(blocks, grid, tables * np.float32(amplitude), phase, readout)
+
+    def score(x):
+        wires = iter(term.tables.reshape(-1, ROWS, 16))
+        angles = [sum(blend(next(wires), x[:, column]) for column in block) for block in blocks]
+        return np.einsum("kbr,kor->bo", np.cos(phase[:, None] + angles), readout)
+
+    return term, score
+
+
+def random_additive(rng, grid, outputs):
+    table = rng.standard_normal((len(grid.knots), outputs), np.float32) * (grid.row_columns != 1)[:, None]
+    columns = table.reshape(-1, ROWS, outputs)
+    return Additive.of(table, grid), lambda x: sum(blend(own, x[:, p]) for p, own in enumerate(columns))
+
+
+TERMS = {
+    "additive": random_additive,
+    "units": random_units,
+    "slow units": lambda *arguments: random_units(*arguments, amplitude=0.05),
+    "fast units": lambda *arguments: random_units(*arguments, amplitude=5.0),
+}
+every_term = pytest.mark.parametrize("make", TERMS.values(), ids=TERMS)
+
+
+def draw(seed, columns):
+    rng = np.random.default_rng(seed)
+    grid = Grid(np.tile(np.arange(float(ROWS)), columns), np.arange(columns + 1) * ROWS)
+    places = rng.uniform(0.5, ROWS - 0.5, (9, columns)).clip(1, ROWS - 1) * (rng.random((9, columns)) > 0.1)
+    return rng, grid, places.astype(np.float32)
+
+
+def game_of(score, x, rows, players):
+    def worth(present):
+        mixed = np.where(present[:, None, None, players], x[:, None], rows)
+        return score(mixed.reshape(-1, x.shape[1])).reshape(*mixed.shape[:3], -1).mean(2)
+
+    return worth
+
+
+def values_of(term, grid, x, reference, players, outputs):
+    values = np.zeros((len(x), players.max() + 1, outputs))
+    term.against(reference, players).add_values(grid.cells(x), values)
+    return values
+
+
+@every_term
+def test_scores_are_those_of_the_formula(make):
+    rng, grid, x = draw(1, 7)
+    (term, score), scores = make(rng, grid, 3), np.ones((len(x), 3))
+    term.check(grid, 3)
+    term.add_scores(grid.cells(x), scores)
+    np.testing.assert_allclose(scores, 1 + score(x), atol=1e-4)
+
+
+@every_term
+@given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 3), st.integers(1, 6), st.booleans())
+def test_values_are_those_of_enumeration(make, seed, columns, outputs, references, is_grouped):
+    rng, grid, places = draw(seed, columns)
+    (term, score), x, rows = make(rng, grid, outputs), places[:3], places[3 : 3 + references]
+    players = np.arange(columns) % 3 if is_grouped else np.arange(columns)
+    truth = enumerate_shapley(game_of(score, x, rows, players), players.max() + 1).swapaxes(0, 1)
+    found = values_of(term, grid, x, Reference.of_rows(grid.cells(rows)), players, outputs)
+    np.testing.assert_allclose(found, truth, atol=1e-5 * max(1, np.abs(truth).max()))
+
+
+def assert_interactions(explainer, cells, game, count):
+    values = enumerate_shapley(game, count)
+    found = np.zeros((values.shape[1], count, count, values.shape[2]))
+    explainer.add_interactions(cells, found)
+    # The index of (i, j) is j's value among the others with i present, less its value with i absent.
+    for i, j in combinations(range(count), 2):
+        gap = enumerate_shapley(
+            lambda S, i=i: game(np.insert(S, i, True, 1)) - game(np.insert(S, i, False, 1)), count - 1
+        )
+        for pair in found[:, i, j], found[:, j, i]:
+            np.testing.assert_allclose(pair, gap[j - 1] / 2, atol=2e-5 * max(1, np.abs(values).max()))
+
+
+@every_term
+@given(st.integers(0, 1000), st.integers(2, 6), st.integers(1, 2), st.booleans())
+def test_interactions_are_those_of_enumeration(make, seed, columns, outputs, is_grouped):
+    rng, grid, places = draw(seed, columns)
+    (term, score), x, rows = make(rng, grid, outputs), places[:2], places[2:4]
+    players = np.arange(columns) % 3 if is_grouped else np.arange(columns)
+    explainer = term.against(Reference.of_rows(grid.cells(rows)), players)
+    assert_interactions(explainer, grid.cells(x), game_of(score, x, rows, players), players.max() + 1)
+
+
+def wide_block(amplitude, drift):
+    """One block of 100 columns, and each column's factor exp(𝐢ψ) of some rows."""
+    rng, grid, places = draw(0, 100)
+    term = random_units(rng, grid, 1, amplitude)[0]
+    # Angles of one sign oscillate the most.
+    tables = term.tables + np.float32(drift) * (np.arange(len(term.tables), dtype=np.float32) % ROWS)[:, None]
+    term = replace(term, tables=tables, readout=term.readout * np.float32([1, 0, 0, 0])[:, None, None])
+    turns = np.exp(1j * np.stack([blend(tables[p * ROWS :][:ROWS], places[:, p]) for p in range(100)], 1))
+    return term, grid, places, turns
+
+
+def by_every_node(term, present, absent):
+    """Owen's integral, with enough nodes to be exact."""
+    values, weight = 0, term.readout[0, 0] * np.exp(1j * term.phase[0].astype(float))
+    for node, node_weight in zip(*np.polynomial.legendre.leggauss(50), strict=True):
+        factors = absent + (present - absent) * (node + 1) / 2
+        values += ((present - absent) / factors * factors.prod(1, keepdims=True) @ weight).real * node_weight / 2
+    return values
+
+
+@pytest.mark.parametrize("amplitude", [0.02, 0.1, 0.3, 3.0])
+@pytest.mark.parametrize("drift", [0, 0.1])
+def test_fewer_nodes_stay_within_the_bound(amplitude, drift):
+    term, grid, places, turns = wide_block(amplitude, drift)
+    found = values_of(term, grid, places[1:], Reference.of_rows(grid.cells(places[:1])), np.arange(100), 1)[..., 0]
+    truth = by_every_node(term, turns[1:], turns[0])
+    assert (np.abs(found - truth).max(1) < 1e-5 * np.abs(truth).max(1)).all()
+
+
+@every_term
+def test_a_cell_equal_to_the_reference_gets_exactly_zero(make):
+    rng, grid, x = draw(2, 7)
+    x[:, 3] = x[0, 3]
+    values = values_of(make(rng, grid, 2)[0], grid, x, Reference.of_rows(grid.cells(x[:1])), np.arange(7), 2)
+    assert not values[:, 3].any()
+    assert values[1:, 2].any()
