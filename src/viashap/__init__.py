@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from viashap.notices import AbsentCellsWarning as AbsentCellsWarning
     from viashap.notices import ColumnWarning as ColumnWarning
     from viashap.notices import InputError as InputError
+    from viashap.notices import RepeatedRowsWarning as RepeatedRowsWarning
     from viashap.notices import ViaShapWarning as ViaShapWarning
     from viashap.settings.backbones import KAN as KAN
     from viashap.settings.backbones import MLP as MLP
@@ -53,6 +54,7 @@ _HOMES = {
     "InputError": "notices",
     "ViaShapWarning": "notices",
     "ColumnWarning": "notices",
+    "RepeatedRowsWarning": "notices",
     "AbsentCellsWarning": "notices",
 }
 __all__ = list(_HOMES)

@@ -15,6 +15,8 @@ PYTHON_WORDS = {
     "drop": "Drop the column",
     "regressor": "ViaShapRegressor",
     "monotone": "monotonic_cst",
+    "groups": "groups= in fit",
+    "balanced": "class_weight='balanced'",
 }
 
 
@@ -54,6 +56,10 @@ class ColumnWarning(ViaShapWarning):
 
 class AbsentCellsWarning(ViaShapWarning):
     """New levels, or missing cells in a column that had none, count as absent."""
+
+
+class RepeatedRowsWarning(ViaShapWarning):
+    """Training rows look like repeated subjects, or like an oversampled class."""
 
 
 def warn_user(warning: str | Warning, parameter: str | None = None) -> None:

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from viashap import RepeatedRowsWarning
 from viashap.fitting.sampling import NEVER_HELD, assign_folds, canonical, held_out_share, oversampled
 from viashap.tables.encoder import Encoder
 from viashap.tables.table import as_table
@@ -15,6 +16,7 @@ def sample_of(x, y, weight):
 @given(st.lists(st.tuples(st.sampled_from([0.0, -0.0, 1.0, np.nan]), st.integers(0, 1), st.integers(0, 3)), min_size=1))
 def test_a_canonical_sample_ignores_order_and_keeps_each_rows_share_of_the_weight(rows):
     cells, y, weight = np.array([*rows, (1.0, 1, 1)]).T
+    y = y.astype(int)
     sample, backwards = (sample_of(cells[::s, None], y[::s], weight[::s]) for s in (1, -1))
     for name in ("key", "y", "weight"):
         np.testing.assert_array_equal(getattr(sample, name), getattr(backwards, name))
@@ -23,9 +25,37 @@ def test_a_canonical_sample_ignores_order_and_keeps_each_rows_share_of_the_weigh
         assert np.average(after, weights=sample.weight) == pytest.approx(np.average(before, weights=weight))
 
 
-def test_a_duplicated_row_cannot_be_both_learned_and_validated_on():
+def test_the_rows_of_a_table_that_was_doubled_cannot_be_both_learned_and_validated_on():
     x = np.arange(50.0)[:, None].repeat(2, 0)
-    assert len(sample_of(x, np.zeros(100), np.ones(100))) == 50
+    assert len(sample_of(x, np.zeros((100, 1)), np.ones(100))) == 50
+
+
+@given(st.lists(st.integers(0, 8), min_size=2, max_size=80).filter(any), st.sampled_from([1.0, 0.1, 3e7]))
+def test_a_weight_is_that_many_copies(counts, unit):
+    x, y = np.arange(float(len(counts)))[:, None], np.arange(len(counts)) % 2
+    weighted, copied = (
+        sample_of(x, y, np.array(counts) * unit),
+        sample_of(x.repeat(counts, 0), y.repeat(counts), np.ones(sum(counts))),
+    )
+    np.testing.assert_array_equal(weighted.key, copied.key)
+    np.testing.assert_allclose(weighted.weight, copied.weight)
+
+
+@pytest.mark.parametrize(
+    ("weights", "rows"),
+    [([1, 1, 1, 2, 5], 400), ([1, 2, 3, 4, 5], 200), ([1000, 1001, 2500, 3, 7], 200), ([1, 1, 1, 2, 2.01], 200)],
+    ids=["natural copies", "evenly spread weights", "survey weights", "fractions"],
+)
+def test_only_natural_copies_may_fall_into_different_folds(weights, rows):
+    assert len(sample_of(np.arange(200.0)[:, None], np.arange(200) % 2, np.tile(weights, 40).astype(float))) == rows
+
+
+def test_an_oversampled_class_is_merged_with_a_warning():
+    rows = np.append(np.arange(300), np.random.default_rng(0).integers(40, size=220))
+    with pytest.warns(RepeatedRowsWarning, match="220 rows are copies .* class_weight") as caught:
+        sample = sample_of(rows[:, None] / 7, (rows < 40).astype(int), np.ones(520))
+    assert len(sample) == 300 and caught[0].message.parameter == "class_weight"
+    assert np.average(sample.y, weights=sample.weight) == pytest.approx(0.5)
 
 
 def test_folds_are_stratified():

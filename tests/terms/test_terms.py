@@ -1,7 +1,7 @@
 """Each term's closed form against enumeration, on random weights: far rougher than trained ones."""
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from viashap.games import enumerate_shapley
 from viashap.terms.additive import Additive
 from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.grid import Grid
-from viashap.terms.reference import Reference
+from viashap.terms.reference import Population, Reference
 
 ROWS = 6  # of each column's table
 
@@ -59,10 +59,10 @@ def draw(seed, columns):
     return rng, grid, places.astype(np.float32)
 
 
-def game_of(score, x, rows, players):
+def game_of(score, x, rows, players, chance=None):
     def worth(present):
         mixed = np.where(present[:, None, None, players], x[:, None], rows)
-        return score(mixed.reshape(-1, x.shape[1])).reshape(*mixed.shape[:3], -1).mean(2)
+        return np.average(score(mixed.reshape(-1, x.shape[1])).reshape(*mixed.shape[:3], -1), 2, chance)
 
     return worth
 
@@ -116,6 +116,36 @@ def test_interactions_are_those_of_enumeration(make, seed, columns, outputs, is_
     assert_interactions(explainer, grid.cells(x), game_of(score, x, rows, players), players.max() + 1)
 
 
+def independent(grid, places):
+    """Two cells for each column, the first three times as likely: as a reference, and as all the rows they make."""
+    population = Population.of(
+        [(column, np.array([3.0, 1.0])) for column in places[:2].T], np.zeros(len(grid.sizes), bool)
+    )
+    choices = np.array(list(product([0, 1], repeat=len(grid.sizes))))
+    return population.reference(grid), np.take_along_axis(places, choices, 0), np.where(choices, 0.25, 0.75).prod(1)
+
+
+@every_term
+@given(st.integers(0, 1000), st.integers(1, 7), st.integers(1, 2), st.booleans())
+def test_independent_columns_are_the_mean_over_all_their_rows(make, seed, columns, outputs, is_grouped):
+    rng, grid, places = draw(seed, columns)
+    (term, score), x, (reference, rows, chance) = make(rng, grid, outputs), places[2:4], independent(grid, places)
+    players = np.arange(columns) % 5 if is_grouped else np.arange(columns)
+    count = players.max() + 1
+    # Each coalition is scored once, and then looked up by its bits.
+    worths = game_of(score, x, rows, players, chance)(np.arange(2**count)[:, None] >> np.arange(count) & 1 == 1)
+    tolerance, explainer = 1e-5 * max(1, np.abs(worths).max()), term.against(reference, players)
+
+    def game(present):
+        return worths[present @ 2 ** np.arange(count)]
+
+    found, effects = values_of(term, grid, x, reference, players, outputs), np.zeros((2, count, outputs))
+    np.testing.assert_allclose(found, enumerate_shapley(game, count).swapaxes(0, 1), atol=tolerance)
+    explainer.add_effects(grid.cells(x), effects)
+    np.testing.assert_allclose(effects, (game(np.eye(count, dtype=bool)) - worths[0]).swapaxes(0, 1), atol=tolerance)
+    assert_interactions(explainer, grid.cells(x), game, count)
+
+
 def wide_block(amplitude, drift):
     """One block of 100 columns, and each column's factor exp(𝐢ψ) of some rows."""
     rng, grid, places = draw(0, 100)
@@ -143,6 +173,11 @@ def test_fewer_nodes_stay_within_the_bound(amplitude, drift):
     found = values_of(term, grid, places[1:], Reference.of_rows(grid.cells(places[:1])), np.arange(100), 1)[..., 0]
     truth = by_every_node(term, turns[1:], turns[0])
     assert (np.abs(found - truth).max(1) < 1e-5 * np.abs(truth).max(1)).all()
+
+    population = Population.of([(column, np.ones(9)) for column in places.T], np.zeros(100, bool))
+    found = values_of(term, grid, places, population.reference(grid), np.arange(100), 1)[..., 0]
+    truth = by_every_node(term, turns, turns.mean(0))
+    assert (np.abs(found - truth).max(1) < 2e-5 * np.abs(truth).max(1)).all()
 
 
 @every_term

@@ -18,6 +18,8 @@ _WORDS = {
     "drop": "Leave it out with --ignore",
     "regressor": "--task regression",
     "monotone": "--increasing and --decreasing",
+    "groups": "--groups",
+    "balanced": "--balanced",
 }
 
 

@@ -71,11 +71,20 @@ def fit(
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
+    groups: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's subject, whose rows are held out together.")
+    ] = None,
+    effort: Annotated[
+        Literal["quick", "normal", "best"] | None, Option(help="Time against accuracy. By default, normal.")
+    ] = None,
+    reference: shared.Reference = None,
 ) -> None:
     """Train a model, and print its held-out score."""
     from viashap.cli.fitting import FitRequest, run_fit
     from viashap.cli.training_data import Roles
 
+    if effort is not None and backbone != "exact":
+        raise ValueError("--effort is a setting of the exact backbone. Leave out one of --effort and --backbone.")
     params = {
         "backbone": backbone,
         "value_function": value_function,
@@ -91,14 +100,15 @@ def fit(
             data=data,
             output=output,
             options=FileOptions(encoding, separator, no_header, sheet, decimal, date_order),
-            roles=Roles(target, weight, ignore or [], categorical or [], increasing or [], decreasing or []),
+            roles=Roles(target, weight, ignore or [], categorical or [], increasing or [], decreasing or [], groups),
             task=task,
             params=params,
-            settings=settings or [],
+            settings=[f"backbone__effort={effort}"] * bool(effort) + (settings or []),
             balanced=balanced,
             calibrate=calibrate,
             holdout=holdout,
             validation=validation,
+            reference=reference,
         )
     )
 
@@ -138,7 +148,7 @@ def explain(
         Literal["both", "for", "against"], Option(help="With --top: reasons that raise it, or lower it.")
     ] = "both",
     labels: Annotated[Path | None, Option(help='With --top: JSON wording, as {"dti": "Debt ratio"}.')] = None,
-    reference: Annotated[Path | None, Option(help="Measure from these rows, in place of the baseline.")] = None,
+    reference: shared.Reference = None,
     scheduler: shared.Scheduler = None,
     workers: shared.Workers = None,
     threads: shared.Threads = None,
@@ -148,13 +158,16 @@ def explain(
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
+    exclude: Annotated[
+        Names, Option(metavar="COLUMN", help="With --top: never give it as a reason. Repeatable.")
+    ] = None,
 ) -> None:
     """Write each row's score and its Shapley values."""
     from viashap.cli.scoring import Scoring
 
     options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
     scoring = Scoring(model, data, output, options, ids or [], scheduler, workers, threads)
-    scoring.explain(reference, top, of_class, direction, labels)
+    scoring.explain(reference, top, of_class, direction, labels, exclude)
 
 
 @app.command()
@@ -169,11 +182,14 @@ def audit(
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
+    reference: shared.Reference = None,
 ) -> None:
     """Check the values against the true Shapley values."""
     from viashap.cli.reviewing import run_audit
 
-    run_audit(model, data, rows, output, FileOptions(encoding, separator, no_header, sheet, decimal, date_order))
+    run_audit(
+        model, data, rows, output, reference, FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
+    )
 
 
 @app.command()
@@ -190,22 +206,25 @@ def report(
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
+    reference: shared.Reference = None,
 ) -> None:
     """Write a validation report, as one HTML file."""
     from viashap.cli.reviewing import run_report
 
     options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
-    run_report(model, data, output, target, segment, compare, options)
+    run_report(model, data, output, target, segment, compare, reference, options)
 
 
 @app.command()
 def export(
     model: shared.ModelPath,
     output: Annotated[Path | None, Option("--output", "-o", help="By default, the model's name with .onnx.")] = None,
+    reference: shared.Reference = None,
 ) -> None:
     """Write the model as one ONNX graph."""
-    from viashap.cli.paths import check_output, load_model
+    from viashap.cli.paths import check_output, load_model, reference_path
+    from viashap.cli.scoring import follow_reference
 
     output = output or model.with_suffix(".onnx")
-    check_output(output, model)
-    load_model(model).to_onnx(output)
+    check_output(output, model, reference_path(reference))
+    follow_reference(load_model(model), reference, FileOptions()).to_onnx(output)

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from viashap.cli.held_out import print_score, split_rows
-from viashap.cli.paths import check_output
+from viashap.cli.paths import check_output, reference_path
+from viashap.cli.scoring import follow_reference
 from viashap.cli.training_data import (
     Examples,
     Roles,
@@ -43,10 +44,21 @@ class FitRequest:
     calibrate: bool
     holdout: float
     validation: Path | None
+    reference: str | None
 
 
 def run_fit(request: FitRequest) -> None:
-    check_output(request.output, request.data, request.validation, request.params["checkpoint"])
+    check_output(
+        request.output,
+        request.data,
+        request.validation,
+        request.params["checkpoint"],
+        reference_path(request.reference),
+    )
+    if (path := reference_path(request.reference)) is not None and not path.exists():
+        raise FileNotFoundError(f"{path} does not exist. --reference takes a file of rows, or the word population.")
+    if request.reference is not None and request.params["backbone"] != "exact":
+        raise ValueError("--reference needs the exact backbone.")
     check_output(request.params["checkpoint"], request.data, request.validation)
     is_distributed = int(os.environ.get("WORLD_SIZE", "1")) > 1
     if request.calibrate and request.validation is None and (is_distributed or not request.holdout):
@@ -61,7 +73,7 @@ def run_fit(request: FitRequest) -> None:
         if spare is None:
             raise ValueError("There are too few held-out rows to calibrate on. Leave out --calibrate.")
         model.calibrate(spare.X, spare.y, spare.weights)
-    model.save(request.output)
+    follow_reference(model, request.reference, request.options).save(request.output)
     if held is not None:
         print_score(model, held, "held-out" if request.validation is None else "validation")
     print(f"Wrote {request.output}.")
@@ -78,7 +90,7 @@ def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Any, 
     text = [column.name for column in columns if column.kind == "category"]
     lapsed = [name for name in text if infer_kind(examples.X[name].array) != "category"]
     model = _estimator(request, replace(roles, categorical=[*roles.categorical, *lapsed]), task)
-    return model.fit(examples.X, examples.y, examples.weights), held
+    return model.fit(examples.X, examples.y, examples.weights, groups=examples.groups), held
 
 
 def _fit_on_ranks(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Any, Examples | None]:
@@ -95,12 +107,12 @@ def _fit_on_ranks(request: FitRequest, file: TableFile, roles: Roles) -> tuple[A
         share = TableFile(source.rows(start, stop), file.name, request.options)
         return share, *read_examples(share, roles, task)
 
-    def read_share(rank: int, ranks: int) -> tuple[pd.DataFrame, pd.Series]:
+    def read_share(rank: int, ranks: int) -> tuple[pd.DataFrame, pd.Series, Any]:
         if source.stop < ranks:
             raise ValueError(f"{request.data} has fewer rows than there are ranks. Start fewer processes.")
         share, examples, _ = read(source.stop * rank // ranks, source.stop * (rank + 1) // ranks, task)
         describe_columns(share, examples.X, roles.categorical)
-        return examples.X, examples.y
+        return examples.X, examples.y, examples.groups
 
     opening, examples, task = read(0, min(source.stop, _OPENING_ROWS), request.task)
     columns = _describe(opening, examples, roles, task, is_shown=os.environ.get("RANK", "0") == "0")
@@ -148,7 +160,8 @@ def _estimator(request: FitRequest, roles: Roles, task: str) -> Any:
     if both := set(roles.increasing) & set(roles.decreasing):
         raise ValueError(f"{min(both)!r} is given as both --increasing and --decreasing.")
     model = (ViaShapRegressor if task == "regression" else ViaShapClassifier)(
-        categorical_features=sorted(set(roles.categorical) - {roles.target, roles.weight, *roles.ignored}) or None,
+        categorical_features=sorted(set(roles.categorical) - {roles.target, roles.weight, roles.groups, *roles.ignored})
+        or None,
         monotonic_cst=dict.fromkeys(roles.increasing, 1) | dict.fromkeys(roles.decreasing, -1) or None,
         **request.params,
     )

@@ -12,12 +12,15 @@ from viashap.notices import warn_user
 
 
 def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> tuple[Examples, Examples | None]:
-    """The rest, and about `share` of the rows. Rounding is down in each class, so that training loses none."""
-    order = np.random.default_rng(seed).permutation(len(examples.y))
-    strata = pd.Series(pd.factorize(examples.y)[0][order] if by_class else np.zeros(len(order)))
-    groups = strata.groupby(strata)
+    """The rest, and about `share` of the subjects. Rounding is down in each class, so that training loses none."""
+    subject = np.arange(len(examples.y)) if examples.groups is None else pd.factorize(examples.groups)[0]
+    first_rows = np.unique(subject, return_index=True)[1]
+    order = np.random.default_rng(seed).permutation(len(first_rows))
+    strata = pd.Series(pd.factorize(examples.y)[0][first_rows[order]] if by_class else np.zeros(len(order)))
+    classes = strata.groupby(strata)
     is_held = np.zeros(len(order), dtype=bool)
-    is_held[order] = groups.cumcount() < np.floor(groups.transform("size") * share)
+    is_held[order] = classes.cumcount() < np.floor(classes.transform("size") * share)
+    is_held = is_held[subject]
     if is_held.sum() < 2:
         if share:
             warn_user("There are too few rows to hold any out, so there is no score.")

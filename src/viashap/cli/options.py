@@ -43,3 +43,7 @@ Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal m
 DateOrder = Annotated[
     Literal["day-first", "month-first", "year-first"] | None, Option(help="How to read dates such as 01/02/2024.")
 ]
+Reference = Annotated[
+    str | None,
+    Option(metavar="population|FILE", help="Measure values from the training population, or from these rows."),
+]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viashap.cli.paths import check_output, load_model
-from viashap.cli.scoring import read_whole
+from viashap.cli.paths import check_output, load_model, reference_path
+from viashap.cli.scoring import follow_reference, read_whole
 from viashap.cli.training_data import check_cells, read_target
 from viashap.tables.columns import CellError
 from viashap.tables.files.options import FileOptions
@@ -15,10 +15,12 @@ from viashap.tables.files.table_file import TableFile
 from viashap.tables.files.writer import check_table_name, write_table
 
 
-def run_audit(model_path: Path, data: Path, rows: int, output: Path | None, options: FileOptions) -> None:
-    check_output(output, model_path, data)
+def run_audit(
+    model_path: Path, data: Path, rows: int, output: Path | None, reference: str | None, options: FileOptions
+) -> None:
+    check_output(output, model_path, data, reference_path(reference))
     check_table_name(output)
-    model = load_model(model_path)
+    model = follow_reference(load_model(model_path), reference, options)
     audit = model.audit(_draw_rows(model, data, rows, options))
     print(audit)
     if output is not None:
@@ -32,10 +34,11 @@ def run_report(
     targets: list[str] | None,
     segment: str | None,
     compare: Path | None,
+    reference: str | None,
     options: FileOptions,
 ) -> None:
-    check_output(output, model_path, data, compare)
-    model = load_model(model_path)
+    check_output(output, model_path, data, compare, reference_path(reference))
+    model = follow_reference(load_model(model_path), reference, options)
     from viashap.report import write_report
 
     encoder, targets = model.model_.encoder, targets or _target_names(model)

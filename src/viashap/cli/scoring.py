@@ -1,6 +1,7 @@
 """`viashap predict` and `viashap explain`."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from viashap.cli.paths import check_output, load_model
+from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.training_data import check_cells
 from viashap.notices import AbsentCellsWarning
 from viashap.tables.files.options import FileOptions
@@ -37,21 +38,34 @@ class Scoring:
         self._write(model, prediction_table)
 
     def explain(
-        self, reference: Path | None, top: int | None, output: str | None, direction: str, labels: Path | None
+        self,
+        reference: str | None,
+        top: int | None,
+        output: str | None,
+        direction: str,
+        labels: Path | None,
+        exclude: list[str] | None,
     ) -> None:
-        if top is None and (output is not None or direction != "both" or labels is not None):
+        if top is None and (output is not None or direction != "both" or labels is not None or exclude):
             raise ValueError(
-                "--class, --direction and --labels choose among a row's reasons. Add --top, as in --top 4."
+                "--class, --direction, --labels and --exclude choose among a row's reasons. Add --top, as in --top 4."
             )
-        model = self._load(reference, labels)
+        model = self._load(reference_path(reference), labels)
         from viashap.serving.results import reason_table, value_table
 
-        rows = None if reference is None else read_whole(model, reference, self.options)
-        if top is None:
-            self._write(model, partial(value_table, reference=rows))
-        else:
-            choices = {"top": top, "output": output, "direction": direction, "labels": _read_labels(labels)}
-            self._write(model, partial(reason_table, reference=rows, **choices))
+        # Rows that are named on the spot add no column, as the tables of earlier releases had none.
+        is_named = reference_path(reference) is None and (reference is not None or model.model_.reference is not None)
+        choices = {
+            "top": top,
+            "output": output,
+            "direction": direction,
+            "labels": _read_labels(labels),
+            "exclude": exclude,
+        }
+        tabulate = partial(value_table) if top is None else partial(reason_table, **choices)
+        self._write(follow_reference(model, reference, self.options), partial(tabulate, names_reference=is_named))
+        if sys.stderr.isatty():
+            print(f"The values are measured from {model.model_.base_name}.", file=sys.stderr)
 
     @property
     def _is_on_cluster(self) -> bool:
@@ -81,6 +95,14 @@ class Scoring:
                 with TableFile.open(self.data, model.model_.encoder.names, self.options) as file:
                     write_table(_with_progress(scored_batches(model, file, tabulate, self.ids, absent)), self.output)
         absent.warn()
+
+
+def follow_reference(model: Any, reference: str | None, options: FileOptions) -> Any:
+    """The model, measured from `--reference` if that is given."""
+    if reference is None:
+        return model
+    path = reference_path(reference)
+    return model.set_reference(reference if path is None else read_whole(model, path, options))
 
 
 def read_whole(model: Any, path: Path, options: FileOptions) -> pd.DataFrame:

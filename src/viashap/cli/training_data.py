@@ -25,14 +25,17 @@ class Roles:
     categorical: list[str] = field(default_factory=list)
     increasing: list[str] = field(default_factory=list)
     decreasing: list[str] = field(default_factory=list)
+    groups: str | None = None
 
     def spelled_as(self, file: TableFile) -> Self:
         lists = {name: file.find(names) for name, names in vars(self).items() if isinstance(names, list)}
-        weight = self.weight and file.find([self.weight])[0]
-        return replace(self, target=file.find([self.target])[0], weight=weight, **lists)
+        singles = {name: file.find([column])[0] for name, column in vars(self).items() if isinstance(column, str)}
+        return replace(self, **singles | lists)  # type: ignore[arg-type]
 
     def features(self, file: TableFile) -> list[str]:
-        names = [name for name in file.source.names if name not in (self.target, self.weight, *self.ignored)]
+        names = [
+            name for name in file.source.names if name not in (self.target, self.weight, self.groups, *self.ignored)
+        ]
         if not names:
             raise ValueError(f"{file.name} has no column to predict {self.target!r} from.")
         return names
@@ -43,15 +46,17 @@ class Examples:
     X: pd.DataFrame
     y: pd.Series
     weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def take(self, rows: np.ndarray | slice) -> "Examples":
-        return Examples(self.X.iloc[rows], self.y.iloc[rows], None if self.weights is None else self.weights[rows])
+        weights, groups = (None if each is None else each[rows] for each in (self.weights, self.groups))
+        return Examples(self.X.iloc[rows], self.y.iloc[rows], weights, groups)
 
 
 def read_examples(file: TableFile, roles: Roles, task: str | None) -> tuple[Examples, str]:
     """All rows of the file, and the task: the one given, else the one that the target suggests."""
     features = roles.features(file)
-    typed = file.typed([*features, *dict.fromkeys(filter(None, [roles.target, roles.weight]))])
+    typed = file.typed([*features, *dict.fromkeys(filter(None, [roles.target, roles.weight, roles.groups]))])
     _refuse_missing(file, typed[roles.target], typed[roles.target].astype("string").fillna("").to_numpy() == "")
     is_labelled = task == "classification" or roles.target in roles.categorical
     kinds = {name: "category" if name in roles.categorical else None for name in features}
@@ -62,7 +67,8 @@ def read_examples(file: TableFile, roles: Roles, task: str | None) -> tuple[Exam
     is_number = frame[roles.target].dtype.kind == "f"
     y = read_target(file, (frame if is_number else typed)[roles.target], task)
     weights = None if roles.weight is None else read_weights(file, frame[roles.weight])
-    return Examples(frame[features], y, weights), task
+    groups = None if roles.groups is None else read_target(file, typed[roles.groups], "classification").to_numpy()
+    return Examples(frame[features], y, weights, groups), task
 
 
 def infer_task(y: pd.Series) -> str:

@@ -22,7 +22,7 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
     backbone : {"exact", "kan", "rbf_kan", "mlp", "wide_mlp"}, or a settings object such as `KAN(hidden=(32, 32))`
         "exact" has closed-form values. The others are the paper's, and learn theirs.
     value_function : {"baseline", "marginal", "conditional"}, or a settings object
-        What stands in for an absent column: its mean, the cells of background rows, or its conditional distribution.
+        What stands in for an absent column: one cell, those of background rows, or its conditional distribution.
     categorical_features : names, positions or a mask
         Columns to read as levels, besides those that hold text, categories or booleans.
     monotonic_cst : dict or list of 1, −1 and 0

@@ -10,7 +10,7 @@ import pandas as pd
 from viashap.estimators.tabular import TabularEstimator
 from viashap.fitting.ranks import Ranks, joined
 from viashap.fitting.runtime import training_device
-from viashap.fitting.sampling import canonical, held_out_share
+from viashap.fitting.sampling import canonical, group_keys, held_out_share
 from viashap.limits import MAX_LEVELS
 from viashap.losses.log_loss import LogLoss
 from viashap.tables.table import as_table, stacked
@@ -19,15 +19,15 @@ _POOLED_CELLS = 5_000_000
 _FEWEST_POOLED_ROWS = 5_000
 
 
-def fit_distributed(model: TabularEstimator, read_share: Callable[[int, int], tuple[pd.DataFrame, Any]]) -> bool:
-    """Fit `model` on the rows that `read_share(rank, ranks)` gives each rank. True on the rank that should save it."""
+def fit_distributed(model: TabularEstimator, read_share: Callable[[int, int], tuple[Any, ...]]) -> bool:
+    """Fit `model` on the `X`, `y` and any `groups` that `read_share(rank, ranks)` gives. True on the first rank."""
     with joined(training_device(model.device)) as (ranks, device):
-        X, y = read_share(ranks.own, ranks.count)
-        _fit_share(model, X, pd.DataFrame(y) if np.ndim(y) == 2 else pd.Series(y), ranks, device)
+        X, y, *groups = read_share(ranks.own, ranks.count)
+        _fit_share(model, X, pd.DataFrame(y) if np.ndim(y) == 2 else pd.Series(y), ranks, device, *groups)
     return ranks.own == 0
 
 
-def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, device: Any) -> None:
+def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, device: Any, groups: Any = None) -> None:
     sizes = ranks.gather(len(X))
     if 0 in sizes:
         raise ValueError(
@@ -39,14 +39,14 @@ def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, d
     chosen = np.union1d(np.arange(0, len(X), every), np.concatenate([_witnesses(X), _witnesses(pd.DataFrame(y))]))
     shares = zip(*ranks.gather((X.iloc[chosen], y.iloc[chosen])), strict=True)
     pooled_X, pooled_y = (stacked(parts).reset_index(drop=True) for parts in shares)
-    problem = model._pose(as_table(pooled_X), pooled_y, None, None, None)
+    problem = model._pose(as_table(pooled_X), pooled_y, None, None, None, None)
     target, encoder = problem.loss, problem.encoder
 
     encoded, weights = target.encode(y, len(X)), np.ones(len(X))
     if isinstance(target, LogLoss):
         counts = np.sum(ranks.gather(np.bincount(encoded, minlength=len(target.classes))), 0)
         weights = target.class_weights(getattr(model, "class_weight", None), np.arange(len(counts)), counts)[encoded]
-    share = canonical(encoder, encoder.align(X), encoded, weights)
+    share = canonical(encoder, encoder.align(X), encoded, weights, group_keys(groups, len(X)))
     # `canonical` gave this share a mean weight of 1, but shares must keep their weights against each other.
     share = replace(share, weight=share.weight * (weights.sum() / len(share)))
     mass, rows = np.sum(ranks.gather((weights.sum(), len(share))), 0)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from viashap.estimators.base import ViaShapEstimator
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.explanation.auditing import audit_model
-from viashap.explanation.explaining import explanation_fields
+from viashap.explanation.explaining import explanation_fields, with_reference
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.interactions import Interactions
 from viashap.files import replacing
@@ -64,10 +64,15 @@ class TabularEstimator(ViaShapEstimator):
         model = cls(settings, shapley_loss=loss, optimizer="adam", learning_rate=1e-3, batch_size=64, patience=10)
         return model.set_params(**cls._paper_params).set_params(**params)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        """Learn from a raw table. `X_val` and `y_val`, if given, decide when to stop in place of held-out rows."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None, groups: Any = None
+    ) -> Self:
+        """Learn from a raw table. `X_val` and `y_val`, if given, decide when to stop in place of held-out rows.
+
+        `groups` gives each row's subject, such as a patient, whose rows then stay on one side of every split.
+        """
         self._method()  # a wrong setting is refused before any data is read
-        return self._solve(self._pose(as_table(X), y, sample_weight, X_val, y_val))
+        return self._solve(self._pose(as_table(X), y, sample_weight, X_val, y_val, groups))
 
     def raw_score(self, X: Any) -> np.ndarray:
         """What the base and the values add up to: (rows,), or (rows, outputs) for several classes or targets."""
@@ -79,14 +84,26 @@ class TabularEstimator(ViaShapEstimator):
     def explain(self, X: Any, reference: Any = None, groups: Any = None) -> Explanation:
         """Each row's raw score, split into a base and one Shapley value a column. A dict is one row.
 
-        The exact backbone can measure from any `reference` row, or from the mean over several, and can treat the
-        columns of each entry of `groups` as one player.
+        The exact backbone can measure from any `reference` row, from the mean over several, or from the training
+        `"population"`. It can treat the columns of each entry of `groups` as one player.
         """
         return Explanation(**self._explain(X, reference, groups, pairwise=False))
 
     def explain_interactions(self, X: Any, reference: Any = None, groups: Any = None) -> Interactions:
         """Pairwise Shapley interaction values, for the exact backbone. The arguments are those of `explain`."""
         return Interactions(**self._explain(X, reference, groups, pairwise=True))
+
+    def set_reference(self, reference: Any) -> Self:
+        """Measure from these rows, from `"population"`, or with None from the baseline again.
+
+        `explain`, `audit`, the report, the exports and the command line follow it, and `save` keeps it: rows are then
+        in the model's file. An explicit `reference=` still wins, and a later `fit` starts afresh.
+        """
+        check_is_fitted(self)
+        self.model_ = (
+            self.model_.measured_from(None) if reference is None else with_reference(self.model_, reference)[0]
+        )
+        return self
 
     def audit(
         self, X: Any, *, max_coalitions: int | None = None, tolerance: float = TOLERANCE, random_state: int | None = 0
@@ -96,7 +113,7 @@ class TabularEstimator(ViaShapEstimator):
         The truth is exact if all 2ⁿ coalitions fit in `max_coalitions`. Otherwise KernelSHAP samples them, until its
         largest standard error is within `tolerance` of the range of a row's values. None allows 32,768 coalitions a
         row: fewer for a marginal model, which scores each against all its background rows, and more for wide tables.
-        A hundred rows are usually enough.
+        Against the population, or many reference rows, it samples those too. A hundred rows are usually enough.
         """
         with kernel_threads(self.n_jobs):
             return audit_model(*self._read(X), max_coalitions, tolerance=tolerance, random_state=random_state)
@@ -131,6 +148,14 @@ class TabularEstimator(ViaShapEstimator):
             raise AttributeError("Only a model fitted with value_function='marginal' has background_.")
         return self._as_given(self.model_.encoder.write(self.model_.background))
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's mean absolute value over a sample of the training rows, and over the outputs."""
+        check_is_fitted(self)
+        if self.model_.importances is None:
+            raise AttributeError("A model from a file of format 1 has no feature_importances_. Fit it again.")
+        return (self.model_.importances * self.model_.scale).mean(1)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
@@ -150,9 +175,9 @@ class TabularEstimator(ViaShapEstimator):
             )
         return backbone, value_function, loss
 
-    def _pose(self, table: Table, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> "Problem":
+    def _pose(self, table: Table, y: Any, sample_weight: Any, X_val: Any, y_val: Any, groups: Any) -> "Problem":
         from viashap.fitting.problem import Problem
-        from viashap.fitting.sampling import canonical, held_out_share
+        from viashap.fitting.sampling import canonical, group_keys, held_out_share
 
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val go together: pass both, or neither.", parameter="X_val")
@@ -167,13 +192,15 @@ class TabularEstimator(ViaShapEstimator):
         encoded = loss.encode(y, table.n_rows)
         weights = weights if factors is None else weights * factors[encoded]
         encoder = Encoder.fit(table, weights, self.categorical_features)
+        if getattr(backbone, "embedding", None) == "ramps":
+            encoder = encoder.centred_on_medians(table, weights)
         directions = _monotone_directions(self.monotonic_cst, encoder, loss, backbone)
-        samples = [canonical(encoder, table, encoded, weights)]
+        samples = [canonical(encoder, table, encoded, weights, group_keys(groups, table.n_rows))]
         if X_val is not None:
             held = encoder.align(X_val)
             encoded = loss.encode(y_val, held.n_rows, "y_val")
             weights = check_weights(None if factors is None else factors[encoded], held.n_rows)
-            samples.append(canonical(encoder, held, encoded, weights, warn=True))
+            samples.append(canonical(encoder, held, encoded, weights, is_training=False))
         return Problem(
             encoder=encoder,
             loss=loss,
@@ -194,9 +221,11 @@ class TabularEstimator(ViaShapEstimator):
         from viashap.fitting.runtime import training_mode
         from viashap.neural.fit import fit_learned
 
+        problem.warn_of_subjects()
         with training_mode(), kernel_threads(self.n_jobs):
             is_exact = isinstance(problem.backbone, Exact)
             model, history = fit_exact(problem) if is_exact else fit_learned(problem, self._method()[2], self.optimizer)
+            model = problem.with_importances(model)
         self._finish_fit(history, **_fitted(model))
         return self
 

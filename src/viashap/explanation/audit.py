@@ -34,7 +34,7 @@ class Audit:
     truth: np.ndarray
     std_errors: np.ndarray
     converged: bool  # the truth is exact, or met its tolerance in every row
-    method: str  # "enumeration" or "KernelSHAP"
+    method: str  # "enumeration", "KernelSHAP", or "sampling" of orders and reference rows
     n_coalitions: int  # the most that any row took
     index: pd.Index
     feature_names: list[str] | None = None
@@ -83,6 +83,7 @@ class Audit:
                 f"R² at least {_LEAST_R2}); a pass needs {_LEAST_SHARE:.0%}.",
                 *(f"  {name:<9} mean {each.mean():.4f}   lowest {each.min():.4f}" for name, each in measures.items()),
                 f"Worst rows: {', '.join(map(str, self.worst(3).index))}.",
+                f"The values are measured from {self.base_name}.",
                 self._source(),
             ]
         )
@@ -104,7 +105,7 @@ class Audit:
     def _source(self) -> str:
         if self.method == "enumeration":
             return f"The truth is exact, from all {self.n_coalitions:,} coalitions of each row."
-        source = f"The truth is estimated by KernelSHAP, from up to {self.n_coalitions:,} coalitions a row"
+        source = f"The truth is estimated by {self.method}, from up to {self.n_coalitions:,} coalitions a row"
         if self.converged:
             return f"{source}, and it converged."
         return f"{source}. It did not converge in every row, which lowers the figures: raise max_coalitions."

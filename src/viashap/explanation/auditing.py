@@ -3,23 +3,52 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from viashap.explanation.audit import Audit, audit_values
 from viashap.explanation.explaining import explanation_fields
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import quantity_of_all
 from viashap.games.enumeration import Game
+from viashap.games.orders import sample_orders
 from viashap.model.base import Model
+from viashap.settings import check_positive, check_whole
 from viashap.tables.table import Table
 
 _SCORES_A_ROW = 2**15
+_FEW_REFERENCES = 32
 _FEWEST_COALITIONS = 2**10
 _COALITIONS_A_COLUMN = 16
 
 
 def audit_model(model: Model, table: Table, max_coalitions: int | None, **options: Any) -> Audit:
     explanation, x = Explanation(**explanation_fields(model, table)), model.encoder.encode(table, model.encode)
-    return audit_explanation(
-        explanation, lambda rows: model.game(x[rows]), len(model.reference_numbers), max_coalitions, **options
+    references = len(model.reference_numbers)
+    if isinstance(model.reference, str) or (model.reference is not None and references > _FEW_REFERENCES):
+        return _audit_by_orders(model, explanation, x, max_coalitions, **options)
+    return audit_explanation(explanation, lambda rows: model.game(x[rows]), references, max_coalitions, **options)
+
+
+def _audit_by_orders(
+    model: Model,
+    explanation: Explanation,
+    x: np.ndarray,
+    max_coalitions: int | None,
+    tolerance: float,
+    random_state: int | None,
+) -> Audit:
+    """No coalition can be scored against all of a large reference, so its rows are sampled too."""
+    budget = _SCORES_A_ROW if max_coalitions is None else check_whole(max_coalitions, "max_coalitions")
+    generator, tolerance = np.random.default_rng(random_state), check_positive(tolerance, "tolerance", or_zero=True)
+    found = [sample_orders(model.raw_scores, row, model.draw_references, budget, tolerance, generator) for row in x]
+    return Audit(
+        values=explanation.values,
+        truth=np.reshape([each.values for each in found], explanation.shape),
+        std_errors=np.reshape([each.std_errors for each in found], explanation.shape),
+        converged=all(each.converged.all() for each in found),
+        method="sampling",
+        n_coalitions=max(each.n_coalitions for each in found),
+        **_names(explanation),
     )
 
 
@@ -37,9 +66,11 @@ def audit_explanation(
         game_of,
         explanation.values,
         max_coalitions=affordable if max_coalitions is None else max_coalitions,
-        index=explanation.index,
-        feature_names=explanation.feature_names,
-        quantity=quantity_of_all(explanation),
-        base_name=explanation.base_name,
+        **_names(explanation),
         **options,
     )
+
+
+def _names(explanation: Explanation) -> dict[str, Any]:
+    names = {name: getattr(explanation, name) for name in ("index", "feature_names", "base_name")}
+    return names | {"quantity": quantity_of_all(explanation)}

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viashap.model.base import Model
+from viashap.model.base import POPULATION, Model
+from viashap.notices import InputError
 from viashap.tables.cells import is_missing
 from viashap.tables.columns import Category
 from viashap.tables.encoder import Encoder
@@ -47,6 +48,12 @@ def explanation_fields(
 
 def with_reference(model: Model, reference: Any) -> tuple[Model, np.ndarray | None]:
     """The model as measured from a user's `reference`, and that reference's cells if it is one row."""
+    if isinstance(reference, str):
+        if reference != POPULATION:
+            raise InputError(
+                f"reference must be {POPULATION!r}, a table of rows or None, not {reference!r}.", parameter="reference"
+            )
+        return model.measured_from(reference), None
     table = model.encoder.align(reference)
     numbers = np.concatenate([part for _, part in model.encoder.chunks(table)])
     return model.measured_from(numbers), as_shown(model.encoder, table, numbers)[0] if len(numbers) == 1 else None

@@ -28,12 +28,15 @@ class Explanation(Printable):
         batch = self.with_row_axis()
         if output is not None:
             chosen = one_output(batch, output)
-            return pd.DataFrame(chosen.values, batch.index, pd.Index(self.feature_names, name=chosen.quantity))
-        if batch.values.ndim == 2:
-            return pd.DataFrame(batch.values, batch.index, pd.Index(self.feature_names, name=quantity_of_all(self)))
-        columns = pd.MultiIndex.from_product([self.output_names, self.feature_names], names=["output", "feature"])
-        frame = pd.DataFrame(batch.values.transpose(0, 2, 1).reshape(len(batch), len(columns)), batch.index, columns)
-        frame.attrs["unit"] = self.unit
+            frame = pd.DataFrame(chosen.values, batch.index, pd.Index(self.feature_names, name=chosen.quantity))
+        elif batch.values.ndim == 2:
+            frame = pd.DataFrame(batch.values, batch.index, pd.Index(self.feature_names, name=quantity_of_all(self)))
+        else:
+            columns = pd.MultiIndex.from_product([self.output_names, self.feature_names], names=["output", "feature"])
+            frame = pd.DataFrame(
+                batch.values.transpose(0, 2, 1).reshape(len(batch), len(columns)), batch.index, columns
+            )
+        frame.attrs |= {"unit": self.unit, "measured_from": self.base_name}
         return frame
 
     def reasons(
@@ -44,11 +47,13 @@ class Explanation(Printable):
         direction: str = "both",
         labels: Mapping[Any, str] | None = None,
         ids: Any = None,
+        exclude: Any = None,
     ) -> pd.DataFrame:
         """Each row's strongest reasons, one a line, under that row's index.
 
         The columns are `output`, `rank`, `feature`, `value`, `reference`, `contribution` and `unit`. A row has fewer
         than `top` lines if fewer of its values point in the direction asked for.
+        `attrs["measured_from"]` names the reference.
 
         Parameters
         ----------
@@ -60,8 +65,10 @@ class Explanation(Printable):
             Your wording for any of the features. It is added as the column `reason`.
         ids : a column or table with one entry a row
             Taken by position, and put in front.
+        exclude : names
+            Features that are never given as a reason. The next strongest take their places.
         """
-        return reason_table(self, top, output, direction, labels, ids)
+        return reason_table(self, top, output, direction, labels, ids, exclude)
 
     def to_shap(self, output: Any = None) -> Any:
         """A `shap.Explanation`, for shap's plots. They call the base E[f(X)], whatever `base_name` says it is."""

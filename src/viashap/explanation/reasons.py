@@ -10,13 +10,19 @@ import pandas as pd
 from viashap.explanation.attributions import Attributions
 from viashap.explanation.outputs import Output, each_output, one_output
 from viashap.settings import check_option, check_whole
-from viashap.tables.selection import some
+from viashap.tables.selection import select_columns, some
 
 _STRENGTH = {"both": np.abs, "for": np.positive, "against": np.negative}
 
 
 def reason_table(
-    explanation: Attributions, top: int, output: Any, direction: str, labels: Mapping[Any, str] | None, ids: Any
+    explanation: Attributions,
+    top: int,
+    output: Any,
+    direction: str,
+    labels: Mapping[Any, str] | None,
+    ids: Any,
+    exclude: Any,
 ) -> pd.DataFrame:
     check_whole(top, "top")
     check_option(direction, tuple(_STRENGTH), "direction")
@@ -24,8 +30,9 @@ def reason_table(
     names = np.array(batch.feature_names, dtype=object)
     wording = None if labels is None else _wording(labels, batch.feature_names)
 
+    excluded = select_columns(exclude, batch.feature_names, "exclude")
     outputs = [one_output(batch, output)] if batch.classes else each_output(batch, output)
-    found = [_strongest(each, top, direction) for each in outputs]
+    found = [_strongest(each, top, direction, excluded) for each in outputs]
     rows, ranks, features, contributions, explained = map(np.concatenate, zip(*found, strict=True))
     references = np.full(len(names), None) if batch.reference_data is None else batch.reference_data
     columns = {
@@ -43,13 +50,15 @@ def reason_table(
     if ids is not None:
         passed = _id_columns(ids, len(batch), list(columns))
         table = pd.concat([passed.iloc[rows].reset_index(drop=True), table], axis=1)
+    table.attrs["measured_from"] = batch.base_name
     order = np.argsort(rows, kind="stable")
     return table.iloc[order].set_axis(batch.index[rows[order]])
 
 
-def _strongest(output: Output, top: int, direction: str) -> tuple[np.ndarray, ...]:
+def _strongest(output: Output, top: int, direction: str, excluded: list[int]) -> tuple[np.ndarray, ...]:
     """The row, rank, feature, contribution and output of each reason. A value of 0 or of the wrong sign is none."""
     strength = _STRENGTH[direction](output.values)
+    strength[:, excluded] = 0
     ranked = np.argsort(-strength, axis=1, kind="stable")[:, :top]
     rows, ranks = np.nonzero(np.take_along_axis(strength, ranked, 1) > 0)
     features = ranked[rows, ranks]

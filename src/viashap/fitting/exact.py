@@ -5,13 +5,14 @@ import numpy as np
 from viashap.fitting.knots import choose_knots, sampled
 from viashap.fitting.loop import History
 from viashap.fitting.members import Columns, merge
+from viashap.fitting.neutral import with_neutral_baseline
 from viashap.fitting.problem import Problem
 from viashap.fitting.stack import stack
 from viashap.fitting.units import KINDS, column_odds, fit_units
 from viashap.model.exact import ExactModel
-from viashap.terms.additive import Additive
 from viashap.terms.frozen import starts
 from viashap.terms.grid import Grid
+from viashap.terms.reference import Population
 
 _STACKED_CELLS = 500_000
 
@@ -38,9 +39,22 @@ def fit_exact(problem: Problem) -> tuple[ExactModel, History]:
     weights = stack(problem.loss, problem.start(), *map(np.concatenate, zip(*parts, strict=True)))
     kept = [(float(weight), members) for weight, members in zip(weights, ensemble, strict=True) if weight]
     units, additive, bias = merge(kept, grid, problem.loss.is_centred)
-    terms = (units, Additive.of(additive, grid)) if additive.any() else (units,)
-    model = ExactModel(**problem.model_fields(), grid=grid, terms=terms, bias=bias + problem.start())
+    population = _population(problem, x if problem.own_rows is None else problem.own_rows.encoded(encoder, place))
+    model = ExactModel(
+        **problem.model_fields(), grid=grid, terms=(units,), bias=bias + problem.start(), population=population
+    )
+    model = with_neutral_baseline(model, population, additive)
     return model, [epoch for history in histories for epoch in history]
+
+
+def _population(problem: Problem, x: np.ndarray) -> Population:
+    """Of the rows of all ranks, each of which sums up its own first."""
+    is_category, weight = np.array(problem.encoder.level_counts) > 0, (problem.own_rows or problem.sample).weight
+    parts = problem.run.ranks.gather(Population.of(((column, weight) for column in x.T), is_category))
+    if len(parts) == 1:
+        return parts[0]
+    columns = (np.concatenate([part.column(position) for part in parts], 1) for position in range(x.shape[1]))
+    return Population.of(((place, weight) for place, weight in columns), is_category)
 
 
 def _fit_grid(problem: Problem, target: np.ndarray) -> Grid:

@@ -10,13 +10,17 @@ from sklearn.base import clone
 
 from viashap.fitting.loop import Run, TensorRows
 from viashap.fitting.optimisers import Schedule
-from viashap.fitting.sampling import ALWAYS_HELD, NEVER_HELD, Sample, assign_folds, oversampled
+from viashap.fitting.sampling import ALWAYS_HELD, NEVER_HELD, Sample, assign_folds, assign_group_folds, oversampled
+from viashap.fitting.subjects import warn_of_subjects
 from viashap.losses.base import Loss
+from viashap.model.base import Model
 from viashap.settings.value_functions import Marginal
 from viashap.tables.encoder import Encoder
 
 _MOST_VALIDATION_ROWS = 200_000
 _TARGET_COLUMNS = 16
+_SEARCHED_ROWS, _SEARCHED_CELLS = 20_000, 2_000_000  # for repeated subjects
+_EXPLAINED_ROWS, _EXPLAINED_CELLS = 512, 2**22  # for the columns' importances
 
 
 class Batch(NamedTuple):
@@ -56,7 +60,11 @@ class Problem:
         # Apart from the generator that shapes the model, which all ranks must draw from alike.
         generator, sample = np.random.default_rng([self.run.seed, 1 + self.run.ranks.own]), self.own_rows or self.sample
         x = x if self.own_rows is None else sample.encoded(self.encoder, step)
-        fold = assign_folds(sample.y, 0 if self.validation else self.held_out_share, generator)
+        share = 0 if self.validation else self.held_out_share
+        if sample.group is None:
+            fold = assign_folds(sample.y, share, generator)
+        else:
+            fold = assign_group_folds(sample.group, sample.y, share, self.run.seed, self.run.ranks)
         fold[(fold >= folds) | (np.count_nonzero(fold == 0) < fewest_held)] = NEVER_HELD
         rows = Batch(x, sample.y, sample.weight.astype(np.float32), fold)
         if given := self.validation:
@@ -85,14 +93,30 @@ class Problem:
         start = self.loss.start(self.sample.y, self.sample.weight).astype(np.float32)
         return np.zeros_like(start) if self.oversample else start
 
-    def numeric_target(self) -> np.ndarray:
+    def numeric_target(self, rows: Any = slice(None)) -> np.ndarray:
         """(rows, columns) for a regression tree to split on: the gradients of the outputs that matter most."""
-        gradient, curvature = self.loss.derivatives(self.start()[None], self.sample.y[:1])
-        chosen = np.argsort(-curvature[0], kind="stable")[:_TARGET_COLUMNS]
-        parts = np.array_split(self.sample.y, 1 + len(self.sample) * gradient.size // 2**22)
-        return np.concatenate(
-            [self.loss.derivatives(np.tile(self.start(), (len(y), 1)), y)[0][:, chosen] for y in parts]
+        start, y = self.start(), self.sample.y[rows]
+        chosen = np.argsort(-self.loss.derivatives(start[None], y[:1])[1][0], kind="stable")[:_TARGET_COLUMNS]
+        parts = np.array_split(y, 1 + len(y) * len(start) // 2**22)
+        return np.concatenate([self.loss.derivatives(np.tile(start, (len(y), 1)), y)[0][:, chosen] for y in parts])
+
+    def warn_of_subjects(self) -> None:
+        """A run of neighbours in the user's table is searched, since a subject's rows often lie together."""
+        sample, count = self.sample, min(_SEARCHED_ROWS, _SEARCHED_CELLS // len(self.encoder.columns))
+        if (self.own_rows or sample).group is None and self.validation is None and self.run.ranks.own == 0:
+            different = np.unique(sample.key, return_index=True)[1]
+            rows = np.sort(different[np.argsort(sample.source[different])[:count]])
+            numbers = self.encoder.read(sample.table.take(sample.source[rows]))
+            warn_of_subjects(numbers, self.numeric_target(rows), self.encoder.names)
+
+    def with_importances(self, model: Model) -> Model:
+        most = min(
+            _EXPLAINED_CELLS // (len(self.encoder.columns) * self.loss.outputs),
+            8 * _EXPLAINED_ROWS // len(model.reference_numbers),
         )
+        rows = self.sample.table.take(self._draw(int(np.clip(most, 1, _EXPLAINED_ROWS))))
+        values = model.value_step(None, pairwise=False)(model.encode(self.encoder.read(rows)))
+        return replace(model, importances=np.abs(values).mean(0, dtype=float))
 
     def model_fields(self) -> dict[str, Any]:
         """The fields that every `Model` has. The settings are copies, which a later `set_params` cannot reach."""

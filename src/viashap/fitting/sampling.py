@@ -1,6 +1,6 @@
 """Which rows a fit learns from, and which it holds out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from viashap.fitting.copies import split_copies
+from viashap.fitting.ranks import Ranks
+from viashap.losses.target_cells import label_column
+from viashap.notices import InputError
+from viashap.tables.cells import as_level, distinct
 from viashap.tables.encoder import Encoder
 from viashap.tables.table import Table
 
@@ -15,7 +20,6 @@ NEVER_HELD = -1
 ALWAYS_HELD = -2  # the user's own validation rows
 
 FEWEST_VALIDATION_ROWS = 8  # fewer would pick the epoch by chance, and are better learned from
-_COPIES_MERGED = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Sample:
     key: np.ndarray
     y: np.ndarray
     weight: np.ndarray
+    group: np.ndarray | None
 
     def __len__(self) -> int:
         return len(self.source)
@@ -35,24 +40,44 @@ class Sample:
         return encoder.encode(self.table, step)[self.source]
 
 
-def canonical(encoder: Encoder, table: Table, y: np.ndarray, weight: np.ndarray, warn: bool = False) -> Sample:
-    """Rows in an order that their content decides, without those of weight 0, and with weights whose mean is 1.
-
-    Up to four copies of a row become one heavier row: left apart, they would be both learned and validated on.
-    A row that recurs more often is a common case, which belongs on both sides.
-    """
-    key = np.zeros(table.n_rows, dtype=np.uint64)
-    for rows, numbers in encoder.chunks(table, warn):
+def canonical(
+    encoder: Encoder,
+    table: Table,
+    y: np.ndarray,
+    weight: np.ndarray,
+    group: np.ndarray | None = None,
+    is_training: bool = True,
+) -> Sample:
+    """Rows in an order that their content decides, without those of weight 0, and with weights whose mean is 1."""
+    key = np.zeros(table.n_rows, dtype=np.uint64) if group is None else group.copy()
+    for rows, numbers in encoder.chunks(table, warn=not is_training):
         for cells in [*numbers.T, *y[rows].reshape(len(numbers), -1).T]:
             key[rows] = pd.util.hash_array(
                 key[rows] + pd.util.hash_array(np.where(np.isnan(cells), np.inf, cells + 0.0))
             )
     order = np.lexsort([weight, key])
     order = order[weight[order] > 0]
-    copy_number = np.arange(len(order)) - np.searchsorted(key[order], key[order])
-    starts = np.flatnonzero(copy_number % _COPIES_MERGED == 0)
-    merged, source = np.add.reduceat(weight[order], starts), order[starts]
-    return Sample(table, source, key[source], y[source], merged / merged.mean())
+    strata = y[order] if y.ndim == 1 else np.zeros(len(order), dtype=int)
+    positions, weight = split_copies(key[order], strata, weight[order], warn=is_training)
+    source = order[positions]
+    return Sample(
+        table, source, key[source], y[source], weight / weight.mean(), None if group is None else group[source]
+    )
+
+
+def group_keys(groups: Any, n_rows: int) -> np.ndarray | None:
+    """A hash of each row's group, which is the same on every rank."""
+    if groups is None:
+        return None
+    if isinstance(groups, str | Mapping):
+        raise InputError("groups must hold each row's subject, such as table['patient'].", parameter="groups")
+    positions, different = distinct(label_column(groups, n_rows, "groups", warn=False)[0])
+    names = np.array([as_level(each) for each in different], dtype=object)
+    for row in np.flatnonzero(pd.isna(names)[positions])[:1]:
+        raise InputError(
+            f"groups is missing in row {row}. Give every row its subject.", row=int(row), parameter="groups"
+        )
+    return pd.util.hash_array(names)[positions]
 
 
 def held_out_share(validation_fraction: Any, n_rows: int) -> float:
@@ -87,6 +112,17 @@ def assign_folds(y: np.ndarray, share: float, generator: np.random.Generator) ->
     elif (folds == folds[0]).all():
         folds[0] = NEVER_HELD
     return folds
+
+
+def assign_group_folds(group: np.ndarray, y: np.ndarray, share: float, seed: int, ranks: Ranks) -> np.ndarray:
+    """As `assign_folds`, with one fold for all the rows of a group, on whichever ranks they lie."""
+    own, first = np.unique(group, return_index=True)
+    keys, labels = map(np.concatenate, zip(*ranks.gather((own, y[first])), strict=True))
+    keys, first = np.unique(keys, return_index=True)
+    if share and len(keys) == 1:
+        raise InputError("groups names one subject for all rows, so none can be held out.", parameter="groups")
+    folds = assign_folds(labels[first], share, np.random.default_rng([seed, 0]))
+    return folds[keys.searchsorted(group)]
 
 
 def fold_count(share: float) -> int:

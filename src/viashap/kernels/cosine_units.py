@@ -44,13 +44,13 @@ def tile_sums(rows: int, *sums_a_row: int) -> np.ndarray:
 
 
 def workspace(most_factors: int, arrays: int) -> np.ndarray:
-    """`arrays` rows, each with room for the factors of a group of rows, or for four times those of one."""
-    size = max(_GROUP_FLOATS, 8 * (most_factors + 4) * LANES)
+    """`arrays` rows, each with room for the factors of a group of rows, or for what quadrature keeps of one."""
+    size = max(_GROUP_FLOATS, 9 * (most_factors + 4) * LANES)
     return scratch(arrays * size).reshape(arrays, size)
 
 
 @inline
-def _psi(units: Units, wire: int, cells: Cells, b: int) -> Lanes:
+def psi(units: Units, wire: int, cells: Cells, b: int) -> Lanes:
     cell = np.uint64(units.wire_column[np.uint64(wire)]), np.uint64(b)  # unsigned, to skip the check for wrap-around
     at = (units.wire_start[np.uint64(wire)] + cells.row[cell]) * LANES
     low = load(units.tables, at)
@@ -68,7 +68,7 @@ def add_scores(units: Units, cells: Cells, sums: np.ndarray, angles: np.ndarray,
                 store(angles, b * LANES, load(units.phase, block * LANES))
             for wire in range(units.block_start[block], units.block_start[block + 1]):
                 for b in range(rows):
-                    add_to(angles, b * LANES, _psi(units, wire, cells, start + b))
+                    add_to(angles, b * LANES, psi(units, wire, cells, start + b))
             for b in range(rows):
                 unit = cos(load(angles, b * LANES))
                 for o in range(outputs):
@@ -86,10 +86,10 @@ def factor_angles(
     """Σ ψ over a factor's wires, for `rows` rows."""
     first = factors.wire_start[factor]
     for b in range(rows):
-        store(angles, b * LANES, _psi(units, factors.wires[first], cells, start + b))
+        store(angles, b * LANES, psi(units, factors.wires[first], cells, start + b))
     for entry in range(first + 1, factors.wire_start[factor + 1]):
         for b in range(rows):
-            add_to(angles, b * LANES, _psi(units, factors.wires[entry], cells, start + b))
+            add_to(angles, b * LANES, psi(units, factors.wires[entry], cells, start + b))
 
 
 @inline

@@ -12,11 +12,11 @@ from viashap.kernels.runtime import inline
 # Gauss–Legendre with q positive nodes errs by at most (32/15) M ρ^(2 − 4q) / (ρ² − 1) on [0, 1], where M bounds the
 # integrand on the Bernstein ellipse ρ (Trefethen, Approximation Theory and Approximation Practice, theorem 19.3).
 # On the ellipse whose minor half-axis is α, log M ≤ α² Σ sin² / 2 + α (|Σ sin·cos| + 1/2).
-_ALPHA = 3.0
-_RHO = _ALPHA + math.hypot(_ALPHA, 1)
+ALPHA = 3.0
+_RHO = ALPHA + math.hypot(ALPHA, 1)
 _TOLERANCE = 1e-6  # on an integral of at most 1
 _NODES_PER_LOG = 1 / (4 * math.log(_RHO))
-_LOG_MARGIN = _ALPHA / 2 + math.log(32 / 15 * _RHO**2 / (_RHO**2 - 1) / _TOLERANCE)
+_LOG_MARGIN = ALPHA / 2 + math.log(32 / 15 * _RHO**2 / (_RHO**2 - 1) / _TOLERANCE)
 
 
 @cache
@@ -30,6 +30,12 @@ def quadrature(most_factors: int) -> np.ndarray:
 
 
 @inline
+def nodes_for(log_bound: float) -> int:
+    """The positive nodes that keep the error within the tolerance."""
+    return math.ceil((log_bound + _LOG_MARGIN) * _NODES_PER_LOG)
+
+
+@inline
 def _node_count(sines: np.ndarray, cosines: np.ndarray, origin: int, count: int) -> int:
     exact = (count + 3) // 4
     if exact <= 3:
@@ -38,8 +44,8 @@ def _node_count(sines: np.ndarray, cosines: np.ndarray, origin: int, count: int)
     for at in range(origin, origin + count * LANES, LANES):
         squares += load(sines, at) * load(sines, at)
         products += load(sines, at) * load(cosines, at)
-    log_bound = largest(squares * (_ALPHA**2 / 2) + magnitude(products) * _ALPHA)
-    return min(exact, math.ceil((log_bound + _LOG_MARGIN) * _NODES_PER_LOG))
+    log_bound = largest(squares * (ALPHA**2 / 2) + magnitude(products) * ALPHA)
+    return min(exact, nodes_for(log_bound))
 
 
 @inline

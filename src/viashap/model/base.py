@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 LOSSES = {loss.kind: loss for loss in (LogLoss, SquaredError)}
 
+POPULATION = "population"
+
 Arrays = dict[str, np.ndarray]
 Step = Callable[[np.ndarray], np.ndarray]  # of encoded rows
 
@@ -50,6 +52,8 @@ class Model(ABC):
     scale: np.ndarray  # (O,)
     shift: np.ndarray  # (O,)
     background: np.ndarray | None = None  # the numbers of a marginal model's rows
+    reference: np.ndarray | str | None = None  # what the user chose to measure from: the numbers of rows, or POPULATION
+    importances: np.ndarray | None = None  # (P, O): the mean size of the values of training rows, before `scale`
 
     @abstractmethod
     def encode(self, numbers: np.ndarray) -> np.ndarray:
@@ -76,8 +80,9 @@ class Model(ABC):
         """The model that scores where an estimator's `device` asks."""
         return self
 
-    def measured_from(self, reference: Any) -> Self:
-        self.refuse("reference")
+    def measured_from(self, reference: np.ndarray | str | None) -> Self:
+        """The same scores, with values against another reference."""
+        return self if reference is None else self.refuse("reference")
 
     def refuse(self, feature: str) -> NoReturn:
         raise InputError(
@@ -88,12 +93,22 @@ class Model(ABC):
 
     @property
     def reference_numbers(self) -> np.ndarray:
-        """The rows whose cells stand in for absent ones."""
+        """The rows whose cells stand in for absent ones, unless those come from the population."""
+        if isinstance(self.reference, np.ndarray):
+            return self.reference
         return self.encoder.statistics[:1] if self.background is None else self.background
 
     @property
     def base_name(self) -> str:
         """What `base` is the score of, in words."""
+        if isinstance(self.reference, str):
+            return "the training population"
+        if self.reference is not None:
+            return (
+                "the reference row"
+                if len(self.reference) == 1
+                else f"the mean of {len(self.reference):,} reference rows"
+            )
         return (
             "the baseline row" if self.background is None else f"the mean of {len(self.background):,} background rows"
         )
@@ -138,10 +153,19 @@ class Model(ABC):
         """The model's own game of the rows `x`, through its scores alone: (K, P) to raw scores (K, B, O)."""
         return mixing_game(self.raw_scores, x, self.encode(self.reference_numbers))
 
+    def draw_references(self, count: int, generator: np.random.Generator) -> np.ndarray:
+        """`count` encoded rows from the reference, spread over it as evenly as chance allows."""
+        return self.encode(self.reference_numbers[np.resize(generator.permutation(len(self.reference_numbers)), count)])
+
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
         """The fields and arrays of a model file."""
         state = {"encoder": self.encoder.to_dict(), "loss": self.loss.kind, "target": asdict(self.loss)}  # type: ignore[call-overload]
-        arrays = {"scale": self.scale, "shift": self.shift, "background": self.background}
+        arrays = {
+            "scale": self.scale,
+            "shift": self.shift,
+            "background": self.background,
+            "importances": self.importances,
+        }
         settings = {"backbone": self.backbone, "value_function": self.value_function}
         return state | settings, {name: array for name, array in arrays.items() if array is not None}
 
@@ -157,7 +181,9 @@ class Model(ABC):
         require(scale.shape == shift.shape == (loss.outputs,) and np.isfinite([scale, shift]).all(), "scale or shift")
         background = arrays["background"].astype(float) if isinstance(state["value_function"], Marginal) else None
         require(background is None or encoder.could_read(background), "background")
-        settings = {name: state[name] for name in ("backbone", "value_function")}
+        importances = arrays.get("importances")
+        require(importances is None or importances.shape == (len(encoder.columns), loss.outputs), "list of importances")
+        settings = {name: state[name] for name in ("backbone", "value_function")} | {"importances": importances}
         return {"encoder": encoder, "loss": loss, "scale": scale, "shift": shift, "background": background} | settings
 
     def _run(self, step: Step, rows: np.ndarray, out: np.ndarray) -> np.ndarray:

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from viashap.model.base import Arrays, Model, Step
+from viashap.model.base import POPULATION, Arrays, Model, Step
 from viashap.model.onnx_cells import write_cells, write_fill, write_places, write_scale
+from viashap.notices import InputError
 from viashap.settings.value_functions import Conditional
 from viashap.terms.additive import Additive
 from viashap.terms.base import Explainer, Term
 from viashap.terms.cosine_units import CosineUnits
-from viashap.terms.frozen import require
+from viashap.terms.frozen import FrozenArrays, require
 from viashap.terms.grid import Grid
-from viashap.terms.reference import Reference
+from viashap.terms.reference import Population, Reference
 
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
@@ -30,7 +31,7 @@ class ExactModel(Model):
     terms: tuple[Term, ...]
     bias: np.ndarray  # (O,)
     has_scaled_knots: bool = False  # they are z-scores, as in format 1, and not in the columns' own units
-    reference: np.ndarray | None = None  # the numbers of the rows that the user chose to measure from
+    population: Population | None = None  # format 1 has none
 
     def encode(self, numbers: np.ndarray) -> np.ndarray:
         encoder = self.encoder
@@ -51,22 +52,35 @@ class ExactModel(Model):
 
     @cached_property
     def base(self) -> np.ndarray:
-        return self.raw_scores(self.encode(self.reference_numbers)).mean(0)
+        x = self.encode(self.reference_numbers)
+        if not isinstance(self.reference, str):
+            return self.raw_scores(x).mean(0)
+        # The values of any row add up to its score less the base.
+        return self.raw_scores(x[:1])[0] - self.value_step(None, pairwise=False)(x[:1])[0].sum(0) * self.scale
 
-    def measured_from(self, reference: Any) -> Self:
-        return replace(self, reference=reference)
+    def measured_from(self, reference: np.ndarray | str | None) -> Self:
+        if not isinstance(reference, str):
+            return replace(self, reference=reference)
+        if self.population is None:
+            raise InputError(
+                "This model comes from a file of format 1, which holds no population.",
+                "Fit it again, or pass rows as the reference.",
+                parameter="reference",
+            )
+        return self if isinstance(self.reference, str) else self._on_population
 
-    @property
-    def reference_numbers(self) -> np.ndarray:
-        return super().reference_numbers if self.reference is None else self.reference
+    def draw_references(self, count: int, generator: np.random.Generator) -> np.ndarray:
+        if self.population is None or not isinstance(self.reference, str):
+            return super().draw_references(count, generator)
+        strata = generator.permuted(np.arange(count)[:, None].repeat(len(self.grid.sizes), 1), axis=0)
+        return self.population.quantiles((strata + generator.random(strata.shape)) / count)
 
-    @property
-    def base_name(self) -> str:
-        if self.reference is None:
-            return super().base_name
-        return (
-            "the reference row" if len(self.reference) == 1 else f"the mean of {len(self.reference):,} reference rows"
-        )
+    def effects(self, x: np.ndarray) -> np.ndarray:
+        """(B, P, O) before `scale`: each cell's partial dependence over the population, less the population's base."""
+        cells, effects = self.grid.cells(x), np.zeros((*x.shape, len(self.bias)))
+        for explainer in self.measured_from(POPULATION)._explainers:
+            explainer.add_effects(cells, effects)
+        return effects
 
     def write_values(self, node: "Nodes", numbers: str) -> str:
         columns, outputs = len(self.grid.sizes), self.loss.outputs
@@ -86,7 +100,12 @@ class ExactModel(Model):
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
         state, arrays = super().to_file()
         state |= {"terms": [term.kind for term in self.terms], "has_scaled_knots": self.has_scaled_knots}
-        parts = {"grid": self.grid} | {f"terms.{number}": term for number, term in enumerate(self.terms)}
+        parts: dict[str, FrozenArrays] = {"grid": self.grid} | {
+            f"terms.{number}": term for number, term in enumerate(self.terms)
+        }
+        parts |= {} if self.population is None else {"population": self.population}
+        if self.reference is not None:
+            (state if isinstance(self.reference, str) else arrays)["reference"] = self.reference  # type: ignore[assignment]
         arrays |= {f"{owner}.{name}": array for owner, part in parts.items() for name, array in part.arrays().items()}
         return state, arrays | {"bias": self.bias}
 
@@ -104,14 +123,27 @@ class ExactModel(Model):
         terms = tuple(TERMS[kind](**part(f"terms.{number}")) for number, kind in enumerate(state["terms"]))
         for term in terms:
             term.check(grid, len(bias))
+        if population := Population(**part("population")) if "population.start" in arrays else None:
+            population.check(grid)
+        reference = arrays["reference"].astype(float) if "reference" in arrays else state.get("reference")
+        is_rows = "reference" in arrays and common["encoder"].could_read(reference)
+        require(is_rows or reference is None or (population is not None and reference == POPULATION), "reference")
+        common |= {"population": population, "reference": reference}
         return cls(**common, grid=grid, terms=terms, bias=bias, has_scaled_knots=bool(state["has_scaled_knots"]))
 
     @cached_property
     def _explainers(self) -> list[Explainer]:
         return self._prepare(np.arange(len(self.grid.sizes)))
 
+    @cached_property
+    def _on_population(self) -> Self:
+        return replace(self, reference=POPULATION)
+
     def _prepare(self, players: np.ndarray) -> list[Explainer]:
-        reference = Reference.of_rows(self.grid.cells(self.encode(self.reference_numbers)))
+        if self.population is not None and isinstance(self.reference, str):
+            reference = self.population.reference(self.grid)
+        else:
+            reference = Reference.of_rows(self.grid.cells(self.encode(self.reference_numbers)))
         return [term.against(reference, players) for term in self.terms]
 
     def _values(self, explainers: list[Explainer], players: int, x: np.ndarray) -> np.ndarray:

@@ -37,7 +37,10 @@ def explain_partitions(model: Any, data: Any, *, ids: Sequence[str] = (), refere
 
     `data` and `ids` are as in `predict_partitions`, and `reference` as in `model.explain`.
     """
-    return _lazily(model, data, partial(value_table, reference=reference), ids)
+    check_is_fitted(model)
+    is_named = isinstance(reference, str) or (reference is None and model.model_.reference is not None)
+    model = model if reference is None else copy.copy(model).set_reference(reference)
+    return _lazily(model, data, partial(value_table, names_reference=is_named), ids)
 
 
 def import_dask() -> Any:

@@ -18,9 +18,9 @@ def prediction_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame) -> pd.DataF
     return _table(ids, _predictions(model, model.raw_score(X)))
 
 
-def value_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, reference: Any = None) -> pd.DataFrame:
+def value_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, names_reference: bool = False) -> pd.DataFrame:
     """The predictions, then `score`, `base` and `value_<column>`. With several outputs, each name has the output's."""
-    explanation = model.explain(X, reference=reference)
+    explanation = model.explain(X)
     scores = explanation.base_values + explanation.values.sum(1)
     columns = _predictions(model, scores)
     tags = [""] if scores.ndim == 1 else [f"_{name}" for name in explanation.output_names]
@@ -29,13 +29,17 @@ def value_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, reference: Any =
         columns.append((f"score{tag}", scores.reshape(len(X), -1)[:, output]))
         columns.append((f"base{tag}", explanation.base_values.reshape(len(X), -1)[:, output]))
         columns += [(f"value{tag}_{name}", values[:, i, output]) for i, name in enumerate(explanation.feature_names)]
-    return _table(ids, columns)
+    return _table(ids, columns + [("measured_from", explanation.base_name)] * names_reference)
 
 
-def reason_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, reference: Any = None, **choices: Any) -> pd.DataFrame:
+def reason_table(
+    model: Any, X: pd.DataFrame, ids: pd.DataFrame, names_reference: bool = False, **choices: Any
+) -> pd.DataFrame:
     """`Explanation.reasons`. With no ids, `row` counts the input's rows from 1."""
     ids = ids if len(ids.columns) else pd.DataFrame({"row": X.index + 1})
-    reasons = model.explain(X, reference=reference).reasons(ids=ids, **choices)
+    reasons = model.explain(X).reasons(ids=ids, **choices)
+    if names_reference:
+        reasons["measured_from"] = pd.array([model.model_.base_name] * len(reasons), "string")
     # A batch with no reasons must have the types of any other.
     outputs = np.asarray(getattr(model, "classes_", ""))
     return reasons.astype({"output": outputs.dtype if outputs.dtype.kind in "biuf" else object, "feature": "string"})

@@ -9,7 +9,7 @@ PAPER_HIDDEN = (64, 128, 64)
 
 @dataclass(repr=False)
 class Exact(Settings):
-    """A two-layer Kolmogorov–Arnold network with cosines outside, whose Shapley values have a closed form.
+    """Oblivious trees and cosine units, whose Shapley values have a closed form.
 
     Parameters
     ----------
@@ -17,17 +17,21 @@ class Exact(Settings):
         Members of each kind in the ensemble. Each holds out its own share of the rows. Fewer fit and explain faster.
     bins : int
         Intervals in the piecewise-linear function of a numeric column.
+    effort : {"quick", "normal", "best"}
+        "quick" fits trees alone, for a first look. "best" fits more and larger members, which also explain more slowly.
     """
 
     _: KW_ONLY
     members: int = 6
     bins: int = 96
+    effort: str = "normal"
 
     name = "exact"
 
     def check(self) -> None:
         check_whole(self.members, "members")
         check_whole(self.bins, "bins", least=2)
+        check_option(self.effort, ("quick", "normal", "best"), "effort")
 
 
 @dataclass(repr=False)
@@ -39,8 +43,8 @@ class LearnedBackbone(Settings):
     hidden : tuple of int
         Widths of the hidden layers.
     embedding : {"ramps", "standard"}
-        "ramps" learns 4 numbers a column from piecewise-linear ramps. "standard" is the paper's: z-scores, and
-        32 numbers a level.
+        "ramps" learns 4 numbers a column from piecewise-linear ramps, and an absent number takes its median.
+        "standard" is the paper's: z-scores, with the mean for an absent number, and 32 numbers a level.
     gate : bool
         Multiply each value by its column's ramp embedding, so that an absent column gets exactly 0. Only the
         baseline value function is gated.

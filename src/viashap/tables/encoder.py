@@ -1,7 +1,7 @@
 """The encoder: the one check that every table passes, and its cells as numbers, with NaN for missing."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from viashap.limits import MAX_COLUMNS
 from viashap.notices import AbsentCellsWarning, InputError, warn_user
 from viashap.tables.columns import Category, CellError, Column, column_from_dict
-from viashap.tables.inference import learn_column
+from viashap.tables.inference import at_median, learn_column
 from viashap.tables.selection import select_columns, some
 from viashap.tables.table import Table, as_table
 
@@ -29,6 +29,11 @@ class Encoder:
         categorical = set(select_columns(categorical_features, names, "categorical_features"))
         columns = (learn_column(names[i], cells, weights, i in categorical) for i, cells in enumerate(table.columns))
         return cls(tuple(columns), table.names is not None)
+
+    def centred_on_medians(self, table: Table, weights: np.ndarray) -> "Encoder":
+        """With each number's median as its baseline, in place of its mean."""
+        pairs = zip(self.columns, table.columns, strict=True)
+        return replace(self, columns=tuple(at_median(column, cells, weights) for column, cells in pairs))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Encoder":

@@ -35,6 +35,17 @@ def learn_column(name: str, cells: Cells, weights: np.ndarray, is_categorical: b
     return _learn_quantity(Quantity(name, kind), cells, weights)
 
 
+def at_median(column: Column, cells: Cells, weights: np.ndarray) -> Column:
+    if isinstance(column, Category) or column.was_empty:
+        return column
+    numbers = column.read(cells)
+    present = ~np.isnan(numbers)
+    median = np.quantile(numbers[present], 0.5, method="inverted_cdf", weights=weights[present])
+    return replace(
+        column, centre=float(np.clip(round(median) if column.kind == "time" else median, column.low, column.high))
+    )
+
+
 def infer_kind(cells: Cells) -> Literal["number", "time", "category"]:
     if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind == "b":
         return "category"

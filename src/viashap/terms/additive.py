@@ -37,18 +37,18 @@ class Additive(Term):
         require(self.start == expected[:-1], "additive table")
         self.check_layout(table=(np.float32, expected[-1], outputs))
 
-    def effects(self, cells: Cells) -> np.ndarray:
+    def heights(self, cells: Cells) -> np.ndarray:
         """(columns, B, O)."""
         return look_up(self.table, self.start, cells, self.columns)
 
     def add_scores(self, cells: Cells, scores: np.ndarray) -> None:
-        for effect in self.effects(cells):  # in one order, whatever the batch
-            scores += effect
+        for height in self.heights(cells):  # in one order, whatever the batch
+            scores += height
 
     def against(self, reference: Reference, players: np.ndarray) -> Explainer:
         means = np.zeros((len(self.columns), 1, self.table.shape[1]))
         for entries in reference.parts(means.size):
-            means[:, 0] += (self.effects(reference.part(entries)) * reference.chance[self.columns, entries, None]).sum(
+            means[:, 0] += (self.heights(reference.part(entries)) * reference.chance[self.columns, entries, None]).sum(
                 1
             )
         return _AdditiveExplainer(self, means, players[self.columns])
@@ -61,12 +61,15 @@ class _AdditiveExplainer(Explainer):
     players: np.ndarray
 
     def add_values(self, cells: Cells, values: np.ndarray) -> None:
-        for player, effect in zip(self.players, self.term.effects(cells) - self.means, strict=True):
-            values[:, player] += effect
+        for player, value in zip(self.players, self.term.heights(cells) - self.means, strict=True):
+            values[:, player] += value
+
+    def add_effects(self, cells: Cells, effects: np.ndarray) -> None:
+        self.add_values(cells, effects)
 
     def add_interactions(self, cells: Cells, pairs: np.ndarray) -> None:
         """There are none."""
 
     def write_values(self, node: "Nodes", cells: Cells, values: str) -> str:
-        effects = node.look_up(self.term.table, self.term.start, cells, self.term.columns)
-        return node.add_at(values, self.players, node("Sub", effects, self.means.astype(np.float32)))
+        heights = node.look_up(self.term.table, self.term.start, cells, self.term.columns)
+        return node.add_at(values, self.players, node("Sub", heights, self.means.astype(np.float32)))

@@ -43,5 +43,9 @@ class Explainer(ABC):
         """Add half of each pair's interaction index to `pairs` (B, players, players, O). The diagonal is ignored."""
 
     @abstractmethod
+    def add_effects(self, cells: Cells, effects: np.ndarray) -> None:
+        """Add to `effects` (B, players, O) what each player alone adds to the base. The columns are independent."""
+
+    @abstractmethod
     def write_values(self, node: "Nodes", cells: Cells, values: str) -> str:
         """`add_values` as ONNX nodes. The fields of `cells` are then names, and `values` is (P, B, O)."""

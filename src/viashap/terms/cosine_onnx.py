@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,6 +33,36 @@ def write_row_values(node: "Nodes", units: Units, cells: Cells, rows: Cells, val
 
     each_row = np.stack([rows.row.T, rows.fraction.T], 1, dtype=np.float32)[..., None]
     return node("Add", values, node.sum(each_row, node("Shape", values), against))
+
+
+def write_mean_values(node: "Nodes", units: Units, cells: Cells, means: np.ndarray, values: str) -> str:
+    """Add the values (P, B, O) against independent columns, in which each wire's exp(𝐢ψ) has one of the `means`."""
+    tables = node.named(units.tables)
+    for blocks, wires in _rectangles(units):
+        angle = node.look_up(tables, units.wire_start[wires], cells, units.wire_column[wires])
+        mean = [part[wires, None].astype(np.float32) for part in (means.real, means.imag)]
+        change = [node("Sub", node(function, angle), part) for function, part in zip(("Cos", "Sin"), mean, strict=True)]
+        phase = [function(units.phase[blocks, None, None]) for function in (np.cos, np.sin)]
+        rule = _rule(wires.shape[1])
+        rule = (np.concatenate([rule, rule * [-1, 1]]) + np.array([1, 0])).astype(np.float32) / 2  # on [0, 1]
+        integrand = partial(_mean_integrand, mean=mean, change=change, phase=phase, count=wires.shape[1])
+        values = _read_out(node, values, node.sum(rule, node("Shape", angle), integrand), units, blocks, wires, 1)
+    return values
+
+
+def _mean_integrand(node: "Nodes", point: str, mean: Any, change: Any, phase: Any, count: int) -> str:
+    """At one weighted quadrature point: the real part of each factor's change times the other factors."""
+    real, imaginary = (
+        node("Add", m, node("Mul", d, node("Gather", point, 0))) for m, d in zip(mean, change, strict=True)
+    )
+    whole = _times(node, *_times(node, *_product(node, real, imaginary, count), *phase), *change)
+    quotient = node("Add", node("Mul", whole[0], real), node("Mul", whole[1], imaginary))
+    modulus = node("Add", node("Mul", real, real), node("Mul", imaginary, imaginary))
+    return node("Mul", node("Div", quotient, node("Max", modulus, np.float32(1e-30))), node("Gather", point, 1))
+
+
+def _times(node: "Nodes", a: Any, b: Any, c: Any, d: Any) -> tuple[str, str]:
+    return node("Sub", node("Mul", a, c), node("Mul", b, d)), node("Add", node("Mul", a, d), node("Mul", b, c))
 
 
 def _rectangles(units: Units) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -71,8 +101,7 @@ def _product(node: "Nodes", real: str, imaginary: str, count: int) -> tuple[str,
         half, given = count // 2, (real, imaginary)
         a, b = (node("Slice", part, [0], [half], [1]) for part in given)
         c, d = (node("Slice", part, [half], [2 * half], [1]) for part in given)
-        real = node("Sub", node("Mul", a, c), node("Mul", b, d))
-        imaginary = node("Add", node("Mul", a, d), node("Mul", b, c))
+        real, imaginary = _times(node, a, b, c, d)
         if count % 2:
             odd_real, odd_imaginary = (node("Slice", part, [count - 1], [count], [1]) for part in given)
             real, imaginary = node("Concat", real, odd_real, axis=1), node("Concat", imaginary, odd_imaginary, axis=1)

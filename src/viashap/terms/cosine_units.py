@@ -1,18 +1,18 @@
 """A sum of cosine units. `kernels.cosine_units` gives its formula, and defines blocks, wires and factors."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from viashap.kernels.cosine_means import NARROW, add_mean_values, average_turns
 from viashap.kernels.cosine_units import Factors, Units, add_scores, add_values, tile_sums, workspace
 from viashap.kernels.lanes import LANES
 from viashap.kernels.quadrature import quadrature
 from viashap.terms.base import Explainer, Term
-from viashap.terms.cosine_onnx import write_row_values
+from viashap.terms.cosine_onnx import write_mean_values, write_row_values
 from viashap.terms.frozen import require, starts
 from viashap.terms.grid import Cells, Grid, look_up
 from viashap.terms.reference import Reference
@@ -20,6 +20,7 @@ from viashap.terms.reference import Reference
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
+_FEW_ROWS = 2  # which cost less one by one than through their means
 _WIDEST_BLOCK = 512  # columns; finding the quadrature rules takes the fourth power of this
 
 
@@ -83,35 +84,87 @@ class _UnitsExplainer(Explainer):
 
     def add_values(self, cells: Cells, values: np.ndarray) -> None:
         sums, work = tile_sums(*values.shape), workspace(4 * self._rules.shape[1], 7)
-        blocks = np.arange(len(self.units.phase))
-        add_values(self.units, self.factors, blocks, self._rules, cells, self.reference.cells, sums, work, values)
+        by_means, by_rows = self._routes
+        if len(by_means):
+            add_mean_values(self.units, self.factors, by_means, self._rules, cells, *self._means, sums, work, values)
+        if len(by_rows):
+            add_values(self.units, self.factors, by_rows, self._rules, cells, self.reference.cells, sums, work, values)
 
     def add_interactions(self, cells: Cells, pairs: np.ndarray) -> None:
-        for block, (first, last) in enumerate(
-            zip(self.factors.block_start, self.factors.block_start[1:], strict=False)
-        ):
-            present, player = self._turns(block, cells), self.factors.player[first:last]
-            weight = self.units.readout[block] * np.exp(1j * self.units.phase[block].astype(float))
-            for absent, chance in self._absent(block):
-                pairs[:, player[:, None], player] += _half_indices(present, absent, weight) * chance
+        for block in range(len(self.units.phase)):
+            present, player, absent = self._turns(block, cells), self._players(block), self._absent(block)
+            for each in absent:
+                pairs[:, player[:, None], player] += _half_indices(present, each, self._weights(block)) / len(absent)
+
+    def add_effects(self, cells: Cells, effects: np.ndarray) -> None:
+        for block in range(len(self.units.phase)):
+            (means,) = self._absent(block)
+            changes = (self._turns(block, cells) - means) * (means.prod(0) / means)
+            effects[:, self._players(block)] += (changes @ self._weights(block).T).real
 
     def write_values(self, node: "Nodes", cells: Cells, values: str) -> str:
+        if self.reference.is_independent:
+            return write_mean_values(node, self.units, cells, self._wire_means, values)
         return write_row_values(node, self.units, cells, self.reference.cells, values)
 
     @cached_property
     def _rules(self) -> np.ndarray:
         return quadrature(int(np.diff(self.factors.block_start).max(initial=1))).astype(np.float32)
 
+    @cached_property
+    def _routes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The blocks whose values come from means, and those that take each reference row in turn."""
+        is_narrow = np.diff(self.factors.block_start) <= NARROW
+        by_means = (is_narrow & (len(self.reference) > _FEW_ROWS)) | self.reference.is_independent
+        return np.flatnonzero(by_means), np.flatnonzero(~by_means)
+
+    @cached_property
+    def _means(self) -> tuple[np.ndarray, np.ndarray]:
+        """What `add_mean_values` takes for each of its blocks, end to end, and where each block's begin."""
+        tables = []
+        for block in self._routes[0]:
+            absent, phase = self._absent(block), np.exp(1j * self.units.phase[block : block + 1].astype(float))
+            count = absent.shape[1]
+            absent = np.pad(absent, [(0, 0), (0, max(NARROW - count, count % 2)), (0, 0)], constant_values=1)
+            products = np.ones((len(absent), 1, 1))
+            for factor in range(NARROW):  # over the factors that each coalition lacks
+                products = np.concatenate([products * absent[:, factor, None], products * np.ones(LANES)], 1)
+            tables.append(products.mean(0) * phase if count <= NARROW else np.concatenate([phase, absent[0] / 2]))
+        means = np.concatenate(tables)
+        return np.stack([means.real, means.imag], 1, dtype=np.float32), starts([len(table) for table in tables])
+
+    @cached_property
+    def _wire_means(self) -> np.ndarray:
+        means = np.zeros((len(self.units.wire_column), 2, LANES), np.float32)
+        average_turns(self.units, self.reference.cells, self.reference.chance, means)
+        return means[:, 0].astype(float) + 1j * means[:, 1]
+
+    def _players(self, block: int) -> np.ndarray:
+        return self.factors.player[self.factors.block_start[block] : self.factors.block_start[block + 1]]
+
+    def _weights(self, block: int) -> np.ndarray:
+        """w exp(𝐢 b): (O, 16)."""
+        return self.units.readout[block] * np.exp(1j * self.units.phase[block].astype(float))
+
+    def _wires(self, block: int) -> tuple[np.ndarray, np.ndarray]:
+        """A block's wires, and where each factor's begin among them."""
+        edges = self.factors.wire_start[self.factors.block_start[block] : self.factors.block_start[block + 1] + 1]
+        return self.factors.wires[edges[0] : edges[-1]], edges[:-1] - edges[0]
+
     def _turns(self, block: int, cells: Cells) -> np.ndarray:
         """exp(𝐢 Σ ψ) for each factor of a block: (B, factors, 16)."""
-        edges = self.factors.wire_start[self.factors.block_start[block] : self.factors.block_start[block + 1] + 1]
-        wires = self.factors.wires[edges[0] : edges[-1]]
-        psi = look_up(self.units.tables, self.units.wire_start[wires], cells, self.units.wire_column[wires])
-        return np.exp(1j * np.add.reduceat(psi, edges[:-1] - edges[0])).swapaxes(0, 1)
+        wires, first = self._wires(block)
+        angles = look_up(self.units.tables, self.units.wire_start[wires], cells, self.units.wire_column[wires])
+        angles = (angles if len(first) == len(wires) else np.add.reduceat(angles, first)).swapaxes(0, 1)
+        angles = angles.astype(np.float32)[..., None]  # whose sines take a tenth of the time
+        return np.concatenate([np.cos(angles), np.sin(angles)], -1, dtype=float).view(complex)[..., 0]
 
-    def _absent(self, block: int) -> Iterator[tuple[np.ndarray, float]]:
-        """What a block's factors (factors, 16) may be when their players are absent, each with its chance."""
-        return ((row, 1 / len(self.reference)) for row in self._turns(block, self.reference.cells))
+    def _absent(self, block: int) -> np.ndarray:
+        """(N, factors, 16): a block's factors at each reference row, or their one mean over independent columns."""
+        if not self.reference.is_independent:
+            return self._turns(block, self.reference.cells)
+        wires, first = self._wires(block)
+        return np.multiply.reduceat(self._wire_means[wires], first)[None]
 
 
 def _half_indices(present: np.ndarray, absent: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -1,10 +1,14 @@
 """What values are measured from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from viashap.terms.grid import Cells
+from viashap.terms.frozen import FrozenArrays, require, starts
+from viashap.terms.grid import Cells, Grid
+
+_ENTRIES, _ENTRIES_A_COLUMN = 2**18, (256, 4096)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,3 +33,64 @@ class Reference:
         """Runs of entries, so that work on each takes bounded memory."""
         size = max(1, 2**20 // max(1, numbers_an_entry))
         return [slice(first, first + size) for first in range(0, len(self), size)]
+
+
+@dataclass(frozen=True, eq=False)
+class Population(FrozenArrays):
+    """Each column's training distribution, apart from the others': its places in order, with their weights."""
+
+    start: np.ndarray  # each column's first entry
+    place: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, columns: Iterable[tuple[np.ndarray, np.ndarray]], is_category: np.ndarray) -> "Population":
+        """From each column's places and their weights."""
+        most = int(np.clip(_ENTRIES // len(is_category), *_ENTRIES_A_COLUMN))
+        parts = (_summary(*column, None if flag else most) for column, flag in zip(columns, is_category, strict=True))
+        places, weights = zip(*parts, strict=True)
+        return cls(
+            starts([len(each) for each in places]), np.concatenate(places, dtype=np.float32), np.concatenate(weights)
+        )
+
+    def check(self, grid: Grid) -> None:
+        self.check_layout(start=(np.int64, len(grid.start)))
+        require(self.start[0] == 0 and (np.diff(self.start) > 0).all(), "population")
+        self.check_layout(place=(np.float32, self.start[-1]), weight=(np.float64, self.start[-1]))
+        require(
+            (self.weight > 0) & (self.place >= 0) & (self.place < grid.sizes.repeat(np.diff(self.start))), "population"
+        )
+
+    def column(self, position: int) -> tuple[np.ndarray, np.ndarray]:
+        entries = slice(*self.start[position : position + 2])
+        return self.place[entries], self.weight[entries]
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        """The places (N, P) at the `levels` (N, P), each between 0 and 1."""
+        columns = map(self.column, range(levels.shape[1]))
+        return np.stack(
+            [
+                place[(weight.cumsum()[:-1] / weight.sum()).searchsorted(own)]
+                for (place, weight), own in zip(columns, levels.T, strict=True)
+            ],
+            1,
+        )
+
+    def reference(self, grid: Grid) -> Reference:
+        counts = np.diff(self.start)
+        is_entry = np.arange(counts.max()) < counts[:, None]
+        place, weight = np.zeros(is_entry.shape, np.float32), np.zeros(is_entry.shape)
+        place[is_entry], weight[is_entry] = self.place, self.weight
+        return Reference(grid.cells(place.T), weight / weight.sum(1, keepdims=True), is_independent=True)
+
+
+def _summary(places: np.ndarray, weights: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Past `most` different places, neighbours are merged into runs of equal weight. Missing stays apart."""
+    places, entry = np.unique(places, return_inverse=True)
+    weights = np.bincount(entry, weights)
+    if most is not None and len(places) > most:
+        runs = np.where(places > 0, (weights.cumsum() - weights / 2) / weights.sum() * most // 1, -1)
+        first = np.unique(runs, return_index=True)[1]
+        places, weights = np.add.reduceat(places * weights, first), np.add.reduceat(weights, first)
+        places /= weights.clip(min=np.finfo(float).tiny)
+    return places[weights > 0], weights[weights > 0]

@@ -24,8 +24,9 @@ class OwnModel:
     """One of our models, in its own game."""
 
     def __init__(self, model: Model) -> None:
-        if isinstance(model.value_function, Conditional):
-            raise ValueError("FastShap cannot play a conditional game. Pass reference rows to explain this model by.")
+        if isinstance(model.value_function, Conditional) or isinstance(model.reference, str):
+            game = "a conditional game" if model.reference is None else "against the population"
+            raise ValueError(f"FastShap cannot play {game}. Pass reference rows to explain this model by.")
         self.model, self.description = model, model.loss.description
         self.encoder, self.reference = model.encoder, model.encode(model.reference_numbers)
 

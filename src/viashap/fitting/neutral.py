@@ -1,0 +1,72 @@
+"""The baseline of an exact model: the row whose every cell leaves the population's mean score as it is."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from viashap.model.exact import ExactModel
+from viashap.tables.columns import Quantity
+from viashap.terms.additive import Additive
+from viashap.terms.reference import Population
+
+_PROBES = 63  # of real cells in each column, and as many between them. Odd, so that the median is one.
+_TAIL = 0.02  # of the cells at each end, which no plausible row has
+_PROBED_CELLS = 2**23
+# What a cell must gain, against the size of its column's usual effect, to be chosen though it is at an end, or made up.
+_COST_OF_AN_END, _COST_OF_A_MADE_UP_CELL = 0.15, 0.05
+_ABSENT = 1  # the place of a category's absent level
+
+
+def with_neutral_baseline(model: ExactModel, population: Population, additive: np.ndarray) -> ExactModel:
+    """`model` has its other terms; `additive` is its additive table, with a row for each of the grid's."""
+    grid, columns = model.grid, list(model.encoder.columns)
+    count = int(np.clip(_PROBED_CELLS // (2 * len(columns) * model.loss.outputs), 3, _PROBES)) | 1
+    places, costs = np.full((len(columns), 2 * count), float(_ABSENT)), np.zeros((len(columns), 2 * count))
+    numeric = [
+        position for position, column in enumerate(columns) if isinstance(column, Quantity) and column.low < column.high
+    ]
+    for position in numeric:
+        places[position], costs[position] = _probes(*population.column(position), count)
+    effects = replace(model, terms=(*model.terms, Additive.of(additive, grid))).effects(places.T)
+
+    sizes = np.linalg.norm(effects, axis=2).T
+    chosen = (sizes / sizes[:, :count].mean(1, keepdims=True).clip(min=1e-12) + costs).argmin(1)
+    for position in numeric:
+        column, knots = columns[position], grid.knots[grid.start[position] : grid.start[position + 1]]
+        assert isinstance(column, Quantity)
+        cell = _cell_at(places[position, chosen[position]], knots, column.kind == "time")
+        columns[position] = replace(column, centre=float(np.clip(cell, column.low, column.high)))
+    # No training row tells what the absent level means, unless rare levels were pooled there. It is made neutral.
+    additive = additive.copy()
+    for position in np.flatnonzero(model.encoder.level_counts):
+        if _ABSENT not in population.column(position)[0]:
+            additive[grid.start[position] + _ABSENT] -= effects[0, position]
+    terms = (*model.terms, Additive.of(additive, grid)) if additive.any() else model.terms
+    return replace(model, encoder=replace(model.encoder, columns=tuple(columns)), terms=terms)
+
+
+def _probes(place: np.ndarray, weight: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Places to try, first real ones and then evenly spaced ones, and what each costs in plausibility."""
+    place, weight = place[place > 0].astype(float), weight[place > 0]
+    if not len(place):  # the column's few cells lie in other ranks' rows, or have next to no weight
+        place, weight = np.ones(1), np.ones(1)
+    below = weight.cumsum() / weight.sum()
+    real = place[below[:-1].searchsorted(np.linspace(_TAIL, 1 - _TAIL, count))]
+    probes = np.append(real, np.linspace(real[0], real[-1], count))
+    levels = np.interp(probes, place, below - weight / weight.sum() / 2)
+    return probes, 2 * np.abs(levels - levels[count // 2]) * _COST_OF_AN_END + np.repeat(
+        [0, _COST_OF_A_MADE_UP_CELL], count
+    )
+
+
+def _cell_at(place: float, knots: np.ndarray, is_time: bool) -> float:
+    """The number at a place, with no more digits than tell it from its neighbours."""
+    row = min(int(place), len(knots) - 2)
+    low, high, fraction = float(knots[row]), float(knots[row + 1]), place - row
+    cell = low * (1 - fraction) + high * fraction
+    if is_time:
+        return round(cell)  # so that, written as a date, it reads back exactly
+    return (
+        cell if fraction in (0, 1) else round(cell, 2 - math.floor(math.log10(max(high / 2 - low / 2, 1e-320)) + 0.31))
+    )

@@ -1,0 +1,42 @@
+"""Whether the rows of a table look like several visits of the same subjects."""
+
+from itertools import combinations
+
+import numpy as np
+
+from viashap.notices import RepeatedRowsWarning, warn_user
+
+_PROBED_COLUMNS, _COMBINED_COLUMNS = 40, 6
+_FEWEST_SUBJECTS = 30
+_LEAST_REPEATS = 0.3  # of the rows
+_LEAST_ERROR, _MOST_ERROR_RATIO = 0.3, 0.25  # against the error of guessing from any other row, and from a near one
+
+
+def warn_of_subjects(numbers: np.ndarray, target: np.ndarray, names: list[str]) -> None:
+    """Some columns name a subject if rows that agree in them share their target, and rows that nearly agree do not.
+
+    `numbers` (B, P) holds no two equal rows, and `target` is (B, O).
+    """
+    cells = np.nan_to_num(numbers, nan=np.inf)
+    distinct = np.array([len(np.unique(column)) for column in cells.T])
+    candidates = [
+        p for p in np.argsort(-distinct, kind="stable") if 5 <= distinct[p] <= len(cells) * (1 - _LEAST_REPEATS)
+    ]
+    order = {p: np.unique(cells[:, p], return_inverse=True)[1] for p in candidates[:_PROBED_COLUMNS]}
+    few, chance = candidates[:_COMBINED_COLUMNS], 2 * target.var(0).sum()
+    for columns in [*combinations(order, 1), *combinations(few, 2), *combinations(few, 3)] if chance > 0 else []:
+        key = np.ravel_multi_index([order[p] for p in columns], distinct[list(columns)])
+        rows = np.argsort(key, kind="stable")
+        is_same, errors = np.diff(key[rows]) == 0, np.square(np.diff(target[rows], axis=0)).sum(1) / chance
+        subjects = np.count_nonzero(~is_same) + 1
+        if subjects < _FEWEST_SUBJECTS or is_same.mean() < _LEAST_REPEATS:
+            continue
+        if (near := errors[~is_same].mean()) > _LEAST_ERROR and errors[is_same].mean() < _MOST_ERROR_RATIO * near:
+            message = (
+                f"The rows look like repeated visits of about {subjects:,} subjects: those that agree in "
+                f"{' and '.join(repr(names[p]) for p in columns)} mostly share their target. The fit may "
+                "remember subjects, and score new ones badly."
+            )
+            advice = "If you will score new subjects, give each row's subject as {groups}."
+            warn_user(RepeatedRowsWarning(message, advice, names[columns[0]], parameter="groups"))
+            return
