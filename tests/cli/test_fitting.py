@@ -157,3 +157,12 @@ def test_under_torchrun_each_rank_reads_its_share_and_one_saves(rank, run, refus
     assert Path("model.viashap").exists() == bool(result.out) == (rank == 0)
     assert "needs Parquet" in refused(FIT)
     assert "--weight does not work" in refused("fit customers.parquet -t churn --weight age")
+
+
+def test_the_rows_of_a_subject_are_held_out_together(run, customers):
+    X = customers[0].assign(patient=np.arange(600) % 97, churn=customers[1]["binary"])
+    X.to_csv("visits.csv", index=False)
+    run("fit visits.csv -t churn --groups Patient")
+    assert "patient" not in load("model.viashap").feature_names_in_
+    rest, held = split_rows(Examples(X, X.churn, groups=X.patient.to_numpy()), 0.2, seed=0, by_class=True)
+    assert 100 < len(held.y) < 130 and not set(rest.X.patient) & set(held.X.patient)

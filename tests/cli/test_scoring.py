@@ -116,3 +116,18 @@ def test_export(run):
     onnx = pytest.importorskip("onnx")
     run("export churn.viashap")
     assert [each.name for each in onnx.load("churn.onnx").graph.input] == ["age", "income", "debt", "plan", "region"]
+
+
+def test_a_reference_is_kept_by_fit_or_given_later_and_the_table_names_it(run, refused, customers):
+    expected = load("churn.viashap").explain(customers[0], "population").to_frame()
+    run("fit customers.csv -t churn --id customer --reference population -o kept.viashap")
+    for command in f"explain {ON} --reference population", "explain kept.viashap customers.csv":
+        written = table(run(command))
+        np.testing.assert_allclose(written.value_debt, expected.debt)
+        assert set(written.measured_from) == {"the training population"}
+    reasons = table(run("explain kept.viashap customers.csv --top 2 --exclude age --exclude plan"))
+    assert set(reasons.feature) == {"income", "debt", "region"} and set(reasons.measured_from) == {
+        "the training population"
+    }
+    assert "measured from the training population" in run(f"audit {ON} --rows 2 --reference population").out
+    assert "or the word population" in refused("fit customers.csv -t churn --reference populaton")

@@ -13,6 +13,7 @@ from viashap.terms.additive import Additive
 from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.grid import Grid
 from viashap.terms.reference import Population, Reference
+from viashap.terms.trees import Trees
 
 ROWS = 6  # of each column's table
 
@@ -43,7 +44,28 @@ def random_additive(rng, grid, outputs):
     return Additive.of(table, grid), lambda x: sum(blend(own, x[:, p]) for p, own in enumerate(columns))
 
 
+def random_trees(rng, grid, outputs):
+    """Each column is seen as itself and through a table, and may come up at several levels of a tree."""
+    columns = len(grid.sizes)
+    tables, leaves = (
+        rng.uniform(0, ROWS, (columns, ROWS)).astype(np.float32),
+        rng.standard_normal((12, 32, outputs), np.float32),
+    )
+    views, thresholds = (
+        rng.integers(2 * columns, size=(12, 5), dtype=np.int32),
+        rng.uniform(0.2, ROWS - 1.2, (12, 5)).astype(np.float32),
+    )
+    start = np.append([0] * columns, np.arange(columns + 1) * ROWS)
+
+    def score(x):
+        seen = np.hstack([x, tables[np.arange(columns), x.astype(int)]])
+        return leaves[np.arange(12), (seen[:, views] > thresholds) @ 2 ** np.arange(5)].sum(1, dtype=float)
+
+    return Trees(np.tile(np.arange(columns), 2), start, tables.ravel(), views, thresholds, leaves), score
+
+
 TERMS = {
+    "trees": random_trees,
     "additive": random_additive,
     "units": random_units,
     "slow units": lambda *arguments: random_units(*arguments, amplitude=0.05),

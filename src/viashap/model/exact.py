@@ -16,11 +16,12 @@ from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.frozen import FrozenArrays, require
 from viashap.terms.grid import Grid
 from viashap.terms.reference import Population, Reference
+from viashap.terms.trees import Trees
 
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
-TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits)}
+TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits, Trees)}
 
 _ONNX_CELLS = 256  # of a chunk of rows, for each of which the graph holds thousands of numbers
 
