@@ -22,7 +22,7 @@ Y = dict(
     noise=0.5,
     bin_noise=1.0,
     channels=3,
-    use=0.0,
+    use=0.2,
     hmix=0.0,
     l2h=0.0,
     rp=0.25,
@@ -79,7 +79,7 @@ class Boosting:
     rate: float = 0.03  # of the first tree, on 5,000 rows
     last_rate: float = 0.15  # the rate climbs to this: noisy tables stop while it is low, and clean ones get far
     row_fraction: float = 0.7
-    view_fraction: float = 0.7
+    view_fraction: float = 0.55
 
 
 EFFORTS = {
@@ -353,10 +353,8 @@ class Booster:
                 hh = hh * np.float32(1 - Y["hmix"]) + np.float32(Y["hmix"] * mass / self._all_rows / self._outputs)
             sampled = sample_rows(search, gg, hh, weight, fraction, draws[offsets[t] :])
             self._find_splits(search, scoring, sampled, views[t], t % MERGED, noise[t], trees.split_view[t], borders[t])
-            leaf_sums = np.zeros((1 << depth, self._outputs, 2))
-            sum_leaves(search.leaf, gradient, curvature, weight, leaf_sums)
             directions = self._directions[trees.split_view[t]] * (borders[t] >= MERGED)  # missing has no direction
-            leaf_sums = self._ranks.add_up(leaf_sums)
+            leaf_sums = self._ranks.add_up(sum_leaves(search.leaf, gradient, curvature, weight, 1 << depth))
             fit_leaves(leaf_sums, l2, Y["doubt"] * chance_gain * f, rate, depth, trees.leaves[t])
             for output in range(self._outputs if directions.any() else 0):
                 make_monotone(trees.leaves[t, :, output], leaf_sums[:, output, 1] + 0.1 * l2, directions)

@@ -8,11 +8,12 @@ is one output, or one random mix of many outputs; each has its own histograms, a
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from viashap.kernels.histogram_lanes import add_pair, evens, last, odds, previous, running_sum, zero_where_negative
 from viashap.kernels.lane_math import add_to, scratch
 from viashap.kernels.lanes import LANES, largest, load, load_one, maximum, splat, store, total
-from viashap.kernels.runtime import inline, kernel
+from viashap.kernels.runtime import kernel
 
 FINE_BINS = 256
 MERGED = 4
@@ -22,6 +23,9 @@ NO_BORDER = FINE_BINS - 1  # no row lies above it
 _EVEN_PART = 0.4  # of a row's chance to be sampled; the rest follows its gradient
 _LEAST_GAIN = 1e-4  # below this, in units of `chance_gain`, a gain is rounding error
 _SPARE_CELLS = 8  # after each parent's histograms, to keep parents out of each other's cache sets
+
+# As `runtime.inline`, but with no entry from Python: unpacking a `Search` in each would double the time to compile.
+_helper = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 
 
 class Search(NamedTuple):
@@ -172,12 +176,12 @@ def find_splits(
     return len(search.pairs) * _parents(first_stage) * 2 * cells
 
 
-@inline
+@_helper
 def _parents(level: int) -> int:
     return max(1 << level >> 1, 1)
 
 
-@inline
+@_helper
 def _count(search: Search, views: np.ndarray, shift: int, parents: int, sampled: int, cells: int) -> None:
     """Histograms of the lighter child of every parent."""
     bins, widths, counted, leaf = search.bins, search.widths, search.counted, search.leaf
@@ -211,12 +215,12 @@ def _count(search: Search, views: np.ndarray, shift: int, parents: int, sampled:
             start += 2 * widths[view]
 
 
-@inline
+@_helper
 def _cell(fine_bin: int, shift: int) -> int:
     return (fine_bin + shift) // MERGED * 2
 
 
-@inline
+@_helper
 def _score(search: Search, scoring: Scoring, views: np.ndarray, level: int, cells: int) -> None:
     """Move the counted histograms into the running sums, and total each bin's gain over the leaves."""
     channels, parents, start = len(search.pairs), _parents(level), 0
@@ -238,7 +242,7 @@ def _score(search: Search, scoring: Scoring, views: np.ndarray, level: int, cell
         start += width
 
 
-@inline
+@_helper
 def _accumulate(counted: np.ndarray, running: np.ndarray, parent: int, light: int, heavy: int, width: int) -> None:
     """Running sums of a counted histogram go to `light`, and what is left of the parent's to `heavy`."""
     g, h = splat(0), splat(0)
@@ -253,7 +257,7 @@ def _accumulate(counted: np.ndarray, running: np.ndarray, parent: int, light: in
         store(running, light + b + LANES, h)
 
 
-@inline
+@_helper
 def _add_gains(
     running: np.ndarray, at: int, width: int, scoring: Scoring, direction: float, is_flags: bool, gains: np.ndarray
 ) -> None:
@@ -282,7 +286,7 @@ def _add_gains(
         add_to(gains, b, maximum(gain - scoring.toll, 0.1 * gain))
 
 
-@inline
+@_helper
 def _choose(
     search: Search, scoring: Scoring, views: np.ndarray, level: int, shift: int, noise: np.ndarray
 ) -> tuple[int, np.uint8]:
@@ -312,11 +316,11 @@ def _choose(
     return views[best], np.uint8(min(MERGED * (best_bin + 1) - 1 - shift, NO_BORDER))
 
 
-@inline
+@_helper
 def _mass_up_to(sums: np.ndarray, b: int) -> float:
     return sums[b + b // LANES * LANES + LANES] if b >= 0 else np.float32(0)
 
 
-@inline
+@_helper
 def _noisy(gain: float, noise: float) -> float:
     return np.sqrt(gain) + noise if gain > _LEAST_GAIN else -np.inf

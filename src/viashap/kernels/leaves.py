@@ -12,28 +12,43 @@ _LARGEST_VALUE = 2.0  # where the curvature vanishes, a Newton step has no bound
 _SWEEPS = 30
 
 
-@kernel
 def sum_leaves(
-    leaf: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, weight: np.ndarray, sums: np.ndarray
+    leaf: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, weight: np.ndarray, leaves: int
+) -> np.ndarray:
+    """The weighted gradient and curvature in each leaf: (leaves, O, 2)."""
+    sums = np.zeros((leaves, gradient.shape[1], 2))
+    _sum_leaves(
+        leaf, gradient.ravel(), curvature.ravel(), weight, leaves, sums.ravel(), np.zeros(4 * sums.size, np.float32)
+    )
+    return sums
+
+
+@kernel
+def _sum_leaves(
+    leaf: np.ndarray,
+    g: np.ndarray,
+    h: np.ndarray,
+    weight: np.ndarray,
+    leaves: int,
+    sums: np.ndarray,
+    copies: np.ndarray,
 ) -> None:
-    """Add each row's weighted gradient and curvature to `sums`, which is (leaves, O, 2)."""
-    leaves, outputs, _ = sums.shape
-    g, h, flat = gradient.ravel(), curvature.ravel(), sums.ravel()
-    copies = np.zeros((4, len(flat)), np.float32)  # neighbouring rows add to different ones, so that none waits
+    outputs = len(sums) // (2 * leaves)
     for first in range(0, len(leaf), 8192):  # short runs keep float32 precise
         rows = range(np.uint64(first), np.uint64(min(first + 8192, len(leaf))))
         if outputs == 1:
-            for i in rows:
+            for i in rows:  # neighbouring rows add to different copies, so that none waits for another
                 add_pair(copies, 2 * (np.int64(i & 3) * leaves + leaf[i]), g[i] * weight[i], h[i] * weight[i])
         else:
             for i in rows:
                 for o in range(outputs):
-                    at = 2 * (leaf[i] * outputs + o)
-                    add_pair(copies, at, gradient[i, o] * weight[i], curvature[i, o] * weight[i])
-        for copy in range(4):
-            for n in range(len(flat)):
-                flat[n] += copies[copy, n]
-                copies[copy, n] = 0
+                    at = np.uint64(np.int64(i) * outputs + o)
+                    add_pair(copies, 2 * (leaf[i] * outputs + o), g[at] * weight[i], h[at] * weight[i])
+        for copy in range(4 if outputs == 1 else 1):
+            for n in range(len(sums)):
+                at = np.uint64(copy * len(sums) + n)
+                sums[n] += copies[at]
+                copies[at] = 0
 
 
 @kernel
