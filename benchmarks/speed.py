@@ -7,6 +7,11 @@ It rewrites the chosen parts of `records/speed.jsonl`. Growth with rows and colu
 """
 
 import argparse
+import copy
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -17,6 +22,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import torch
+from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.datasets import load_split
@@ -24,7 +30,7 @@ from benchmarks.growth import synthetic
 from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 from benchmarks.textbook import textbook_layer
-from viashap import KAN, ViaShapClassifier
+from viashap import KAN, Exact, ViaShapClassifier
 from viashap.fitting.optimisers import Optimiser, Schedule
 from viashap.kernels.runtime import kernel_threads, thread_count
 from viashap.losses.log_loss import LogLoss
@@ -111,6 +117,53 @@ def population(data: Path | None) -> Measures:
         yield {"table": table, "model": "exact", **times}
 
 
+def whole_population(data: Path | None) -> Measures:
+    """10,000 rows against all training rows, on one thread. The baseline is Woodelf on default XGBoost."""
+    from woodelf import WoodelfExplainer
+
+    for table in "elevators", "magic_telescope":
+        split, model = load_split(table, data), fitted("exact", table, data)
+        X, explainer = split.train.X[:10_000], WoodelfExplainer(fitted("xgboost", table, data), split.train_and_val.X)
+        with kernel_threads(1), threadpool_limits(1):
+            baseline = partial(explainer.shap_values, X, verbose=False)
+            times = medians_ms(partial(model.explain, X, "population"), baseline, repeats=3, turns=1)
+        yield {"table": table, "model": "exact", **times}
+
+
+def many_rows(data: Path | None) -> Measures:
+    """5,000 rows against a kept reference of 1,000 rows, with trees alone. The baseline is a reference of one row."""
+    split = load_split("magic_telescope", data)
+    model = ViaShapClassifier(Exact(effort="quick"), random_state=0).fit(*split.train_and_val)
+    many, X = copy.copy(model).set_reference(split.train.X[:1000]), split.train.X[:5000]
+    yield {
+        "table": "magic_telescope",
+        "model": "quick",
+        **medians_ms(partial(many.explain, X), partial(model.explain, X), 3, 3),
+    }
+
+
+def cold_start(data: Path | None) -> Measures:
+    """A new process that loads a model and explains a row, the first time and later. XGBoost's only predicts."""
+    row = load_split("elevators", data).test.X.iloc[0].to_dict()
+    ours = f"import viashap; viashap.load('m').explain({row})"
+    theirs = (
+        f"import xgboost; m = xgboost.XGBClassifier(); m.load_model('m.ubj'); m.predict_proba([{list(row.values())}])"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        fitted("exact", "elevators", data).save(Path(folder, "m"))
+        fitted("xgboost", "elevators", data).save_model(Path(folder, "m.ubj"))
+
+        def run(code: str) -> dict[str, float]:
+            peak = "; print([line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line][0])"
+            environment, start = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/compiled"}, time.perf_counter()
+            output = subprocess.check_output([sys.executable, "-c", code + peak], cwd=folder, env=environment)
+            return {"ms": (time.perf_counter() - start) * 1e3, "mb": int(output) / 1024}
+
+        first, turns = run(ours), [(run(ours), run(theirs)) for _ in range(5)]
+    own, other = (pd.DataFrame(each).median() for each in zip(*turns, strict=True))
+    yield {"table": "elevators", "model": "exact", **own, **other.add_prefix("baseline_"), "first_ms": first["ms"]}
+
+
 def one_row(data: Path | None) -> Measures:
     """A dict of 20 columns, 13 of them text, to its score and values."""
     import shap
@@ -158,7 +211,7 @@ def gpu(data: Path | None) -> Measures:
             }
 
 
-PARTS = {part.__name__: part for part in (step, explain, population, one_row)}
+PARTS = {part.__name__: part for part in (step, explain, population, whole_population, many_rows, cold_start, one_row)}
 
 
 def main() -> None:

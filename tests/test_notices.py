@@ -36,7 +36,7 @@ def test_one_class_of_warning_can_be_filtered_alone(model, customers):
     X = customers[0]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        warnings.simplefilter("ignore", viashap.AbsentCellsWarning)
+        warnings.simplefilter("ignore", viashap.UnseenCellsWarning)
         model.predict(X.assign(plan="new"))
         classifier().fit(X.assign(id=X.index), X.plan)
     assert [(each.category, each.message.column) for each in caught] == [(viashap.ColumnWarning, "id")]

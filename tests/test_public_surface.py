@@ -48,7 +48,9 @@ def members(kind):
 def surface():
     for module in (viashap, viashap.games, viashap.report, viashap.serving):
         for name in sorted(module.__all__):
-            if (item := getattr(module, name)) not in RESULTS:
+            if inspect.isclass(item := getattr(module, name)) and issubclass(item, Exception):
+                yield f"{module.__name__}.{name}({', '.join(parent.__name__ for parent in item.__bases__)})"
+            elif item not in RESULTS:
                 yield f"{module.__name__}.{name}{signature(item)}"
                 yield from members(item) if inspect.isclass(item) and not issubclass(item, Settings) else ()
     for kind in RESULTS:

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from viashap.explanation.explanation import Explanation as Explanation
     from viashap.explanation.plots.diagnostics import plot_history as plot_history
     from viashap.neural.fastshap.explainer import FastShap as FastShap
-    from viashap.notices import AbsentCellsWarning as AbsentCellsWarning
     from viashap.notices import ColumnWarning as ColumnWarning
     from viashap.notices import InputError as InputError
     from viashap.notices import RepeatedRowsWarning as RepeatedRowsWarning
+    from viashap.notices import UnseenCellsWarning as UnseenCellsWarning
     from viashap.notices import ViaShapWarning as ViaShapWarning
     from viashap.settings.backbones import KAN as KAN
     from viashap.settings.backbones import MLP as MLP
@@ -55,7 +55,7 @@ _HOMES = {
     "ViaShapWarning": "notices",
     "ColumnWarning": "notices",
     "RepeatedRowsWarning": "notices",
-    "AbsentCellsWarning": "notices",
+    "UnseenCellsWarning": "notices",
 }
 __all__ = list(_HOMES)
 

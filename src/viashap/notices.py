@@ -54,8 +54,8 @@ class ColumnWarning(ViaShapWarning):
     """A training column looks like an id, or like something other than what it is read as."""
 
 
-class AbsentCellsWarning(ViaShapWarning):
-    """New levels, or missing cells in a column that had none, count as absent."""
+class UnseenCellsWarning(ViaShapWarning):
+    """Cells are unlike any in training: new levels, missing in a column that had none, or far outside the range."""
 
 
 class RepeatedRowsWarning(ViaShapWarning):

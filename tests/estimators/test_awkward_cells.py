@@ -8,9 +8,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sklearn.metrics import r2_score
+from sklearn.metrics import r2_score, roc_auc_score
 
 from tests.estimators.tiny import BACKBONES, assert_same_model, both_trainers, every_backbone, no_warning, regressor
+from viashap import load
 
 ROWS = 240
 _rng = np.random.default_rng(0)
@@ -54,7 +55,6 @@ def assert_read_alike(plain, other, **params):
         *(with_gaps(CODES.astype(str), blank) for blank in ("", "  ", "?", "NA", "#N/A")),
         with_gaps([f" {code}.0 " for code in CODES], None).astype("string"),
         with_gaps([f"{code // 10}e1" for code in CODES], None).astype(pd.ArrowDtype(pa.string())),
-        pd.to_timedelta(np.where(GAPS, np.nan, CODES), "s"),
     ],
     ids=lambda cells: str(cells.dtype),
 )
@@ -192,6 +192,41 @@ def test_wild_cells_and_large_offsets_cost_no_accuracy(backbone):
 def test_a_value_far_outside_the_range_scores_as_the_end_of_the_range(backbone):
     model = regressor(backbone).fit(PLAIN, A)
     assert_same_model(model, model, {"a": [A.max(), A.min()], "b": 0}, {"a": [1.7e308, -1.7e308], "b": 0})
+
+
+def test_cells_far_outside_the_training_range_are_counted_in_a_warning():
+    model = regressor().fit(pd.DataFrame({"age": np.arange(ROWS) % 63 + 18}), A)
+    with pytest.warns(UserWarning, match="far outside the training range .*: 2 in 'age'"):
+        model.predict({"age": [-5, 10, 50, 95, 400]})
+
+
+def test_durations_are_their_seconds_and_are_not_mixed_up_with_plain_numbers(tmp_path):
+    days, seconds = (
+        PLAIN.assign(c=pd.to_timedelta(np.where(GAPS, np.nan, CODES), "D")),
+        PLAIN.assign(c=np.where(GAPS, np.nan, CODES * 86400)),
+    )
+    timed, plain = (regressor().fit(X, CODES) for X in (days, seconds))
+    timed.save(tmp_path / "m")
+    assert_same_model(load(tmp_path / "m"), plain, days, seconds)
+    assert not timed.explain(timed.baseline_).values.any()
+    for model, X, given in (timed, seconds, "a plain number"), (plain, days, "a duration"):
+        for rows in X, X.iloc[1].to_dict():
+            with pytest.raises(ValueError, match=f"Column 'c', row .* is {given}, and"):
+                model.predict(rows)
+
+
+@pytest.mark.parametrize("effort", ["quick", "normal"])
+def test_numbers_keep_their_order_at_any_scale(effort):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"p": 10 ** rng.uniform(-200, 0, 4000), "amount": rng.uniform(0, 200, 4000)})
+    X.loc[::67, "amount"] = rng.uniform(1e4, 1e6, 60)
+    y = pd.DataFrame({"rare": X.p < 1e-118, "large": X.amount > 3e5}).astype(float)
+    scores = (
+        regressor(backbone__effort=effort, backbone__bins=96, max_epochs=8).fit(X[:3000], y[:3000]).predict(X[3000:])
+    )
+    assert roc_auc_score(y.rare[3000:], scores[:, 0]) > 0.995
+    large = X.amount[3000:] > 1e4
+    assert roc_auc_score(y.large[3000:][large], scores[large, 1]) > 0.95
 
 
 def test_a_few_words_among_numbers_are_an_error_unless_the_column_is_named_as_levels():

@@ -1,6 +1,8 @@
 """A fit depends on its data, settings and seed alone, changes nothing else, and fails cleanly."""
 
 import random
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info
 
 from tests.estimators.tiny import assert_same_model, both_trainers, classifier, every_backbone, regressor
-from viashap import KAN, Exact, ViaShapClassifier, ViaShapRegressor
+from viashap import KAN, Exact, UnseenCellsWarning, ViaShapClassifier, ViaShapRegressor, load
 from viashap.fitting import loop
 from viashap.fitting.optimisers import Optimiser
 
@@ -107,15 +109,36 @@ def test_the_callers_torch_mode_does_not_matter(backbone, mode, data):
         assert_same_model(plain, classifier(backbone).fit(*data), data[0])
 
 
-def test_another_default_type_in_torch_is_refused(data):
-    model = classifier("mlp").fit(*data)
+@every_backbone
+def test_another_default_type_in_torch_changes_nothing_and_is_left_as_it_was(backbone, data, tmp_path):
+    plain = classifier(backbone).fit(*data)
     torch.set_default_dtype(torch.float64)
     try:
-        for call in (lambda: model.fit(*data), lambda: model.predict(data[0]), lambda: model.explain(data[0])):
-            with pytest.raises(RuntimeError, match=r"set_default_dtype\(torch.float32\)"):
-                call()
+        classifier(backbone).fit(*data).save(tmp_path / "m")
+        assert_same_model(plain, load(tmp_path / "m"), data[0])
+        assert torch.get_default_dtype() == torch.float64
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+@both_trainers
+def test_a_callback_gets_each_epochs_record_and_can_end_the_fit(backbone, data):
+    records = []
+    model = classifier(backbone).fit(*data, callback=records.append)
+    pd.testing.assert_frame_equal(pd.DataFrame(records), model.history_)
+    stopped = classifier(backbone, max_epochs=5).fit(*data, callback=lambda record: record["epoch"] == 2)
+    assert stopped.n_iter_ == 2 and np.ptp(stopped.decision_function(data[0])) > 0
+
+
+def test_validation_rows_on_another_scale_get_a_warning(data):
+    X, y = data[0][["age", "income"]], data[0].debt
+    scaled = (X - X.mean()) / X.std()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warnings.simplefilter("ignore", UnseenCellsWarning)
+        for X_val, y_val in (scaled[150:], y[150:]), (X[150:], y[150:]), (scaled[150:], 100 * y[150:]):
+            regressor().fit(scaled[:150], y[:150], X_val=X_val, y_val=y_val)
+    assert [each.message.parameter for each in caught] == ["X_val", "y_val"]
 
 
 @both_trainers
@@ -205,3 +228,17 @@ def test_a_notebook_shows_a_model_with_its_users_text_escaped(value_function, da
     assert "Not fitted" not in page
     assert "&lt;b&gt;plan" in page
     assert "<b>plan" not in page and "<b>stay" not in page
+
+
+def test_a_limit_on_threads_holds_for_torchs_matrix_products_too():
+    code = """
+import ctypes, torch
+from viashap.kernels.runtime import kernel_threads
+torch.set_num_threads(2)
+mkl = getattr(ctypes.CDLL(torch._C.__file__), "MKL_Get_Max_Threads", torch.get_num_threads)
+before = mkl()
+with kernel_threads(1):
+    print(mkl(), torch.get_num_threads())
+print(mkl() == before, torch.get_num_threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1", "1", "True", "2"]

@@ -76,6 +76,14 @@ def test_labels_are_returned_as_given_also_after_a_reload(plain, y, tmp_path):
     assert (plain.predict(X) == HIGH).mean() > 0.9
 
 
+def test_text_labels_stay_apart_as_given_and_those_that_look_alike_get_a_warning():
+    y = np.array(["250", "250.0", "250.00"])[np.digitize(A, [-0.5, 0.5])]
+    assert classifier(**LONGER).fit(X, y).score(X, y) > 0.8
+    for other in "Stay", "stay ":
+        with pytest.warns(UserWarning, match="labels that look alike"):
+            assert len(classifier().fit(X, changed(WORDS.tolist(), other)).classes_) == 3
+
+
 def changed(y, cell):
     return [*y[:5], cell, *y[6:]]
 

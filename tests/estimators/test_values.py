@@ -209,6 +209,29 @@ def test_monotone_columns_hold_for_every_input_against_the_data(directions):
     assert_exact(model.explain(X[15:25]).values, true_values(model, X[15:25], model.baseline_))
 
 
+def test_monotone_columns_interact_and_may_be_flags_or_ordered_categories():
+    rng, grades = np.random.default_rng(0), pd.CategoricalDtype(["low", "mid", "high"], ordered=True)
+    X = pd.DataFrame(
+        {"a": rng.random(900), "grade": pd.Categorical.from_codes(rng.integers(3, size=900), dtype=grades)}
+    )
+    X = X.assign(late=rng.random(900) < 0.5, owner=rng.choice(["Yes", "no"], 900), b=rng.normal(size=900))
+    y = X.a * X.grade.cat.codes * X.late + 0.2 * (X.owner == "Yes") * X.b
+    model = ViaShapRegressor(Exact(members=2), monotonic_cst=[1, 1, 1, -1, 0], max_epochs=10, random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.85  # no sum of single columns passes 0.65
+    for name, levels in {"grade": grades.categories, "late": [False, True], "owner": ["Yes", "no"]}.items():
+        assert (np.diff([model.predict(X.assign(**{name: level})) for level in levels], axis=0) >= 0).all()
+    with pytest.raises(ValueError, match="'grade' cannot be monotone"):
+        model.fit(X.astype({"grade": str}), y)
+
+
+@pytest.mark.parametrize(("effort", "kinds"), [("quick", 1), ("best", 4)])
+def test_each_effort_is_exact(customers, new_rows, effort, kinds):
+    X, y = customers[0], customers[1]["binary"]
+    model = ViaShapClassifier(Exact(members=2, effort=effort), max_epochs=5, random_state=0).fit(X[:500], y[:500])
+    assert model.history_.kind.nunique() == kinds and model.score(X[500:], y[500:]) > 0.75
+    assert_exact(model.explain(new_rows).values, true_values(model, new_rows, model.baseline_))
+
+
 def test_a_weak_signal_is_explained_more_closely_with_a_relative_loss():
     X, y = make_classification(1500, 30, n_informative=12, n_classes=5, flip_y=0.6, random_state=0)
     errors = []

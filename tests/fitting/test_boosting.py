@@ -8,7 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from viashap.fitting.boosting import Booster, Boosting, Columns, Rows
-from viashap.fitting.tree_views import level_views, number_view, statistic_view
+from viashap.fitting.sampling import ALWAYS_HELD
+from viashap.fitting.tree_views import level_view, number_view, statistic_view
 from viashap.kernels.histograms import BINS, Scoring, find_splits, new_search, sample_rows
 from viashap.kernels.leaves import make_monotone
 from viashap.kernels.runtime import kernel_threads
@@ -127,7 +128,7 @@ def test_each_level_takes_the_split_that_brute_force_finds(shift):
     curvature = random.uniform(0.1, 1, (2, 600)).astype(np.float32)
     levels = (places[:, 4] % 2 * (places[:, 4] % 20)).astype(int) + 20 * (places[:, 3] == 3) * (places[:, 4] % 2 == 0)
     views = [number_view(j, places[:, j], places[:, j]) for j in range(4)]
-    views += level_views(4, levels, np.bincount(levels))
+    views.append(level_view(4, levels, np.bincount(levels)))
     bins, is_flags = np.array([view.bins for view in views]), np.arange(5) == 4
     search = new_search(bins, np.array([view.width for view in views]), np.zeros(5, np.float32), is_flags, 5, 2, depth)
     # So large a fraction keeps every row.
@@ -182,7 +183,11 @@ def test_thresholds_send_training_rows_where_their_bins_did():
 
 def test_validation_rows_judge_every_member():
     (rows, loss), (validation, _) = make_task("binary"), make_task("binary", 300, seed=5)
-    validation = replace(validation, start=np.random.default_rng(0).normal(size=(300, 1)).astype(np.float32))
+    validation = replace(
+        validation,
+        fold=np.full(300, ALWAYS_HELD),
+        start=np.random.default_rng(0).normal(size=(300, 1)).astype(np.float32),
+    )
     booster = finish(start(replace(rows, fold=np.full(1500, -1)), loss, validation=validation))
     expected = validation.start + walk(booster.forest(), validation.places)
     np.testing.assert_allclose(booster.held_out_scores(), expected, atol=1e-4)

@@ -5,7 +5,7 @@ import torch
 from viashap.fitting.member_scores import member_scores, member_scores_in_torch
 from viashap.fitting.members import Columns, Kind, Members, merge
 from viashap.fitting.runtime import seeded
-from viashap.kernels.members import Batch, Weights
+from viashap.kernels.members import Batch
 from viashap.terms.additive import Additive
 from viashap.terms.grid import Grid
 
@@ -26,29 +26,24 @@ def build(outputs, directions=(0, 0, 0, 0)):
         return x, members, Batch(*cells, torch.rand(2, 70) < 0.8, members.keep, torch.tensor([0, 5, 9, 2]))
 
 
-def leaves(members, dtype):
-    return Weights(*(each.detach().to(dtype).requires_grad_() for each in members.weights()))
-
-
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_the_kernel_matches_plain_torch(outputs):
     _, members, batch = build(outputs)
     results = []
     for score, dtype in (member_scores, torch.float32), (member_scores_in_torch, torch.float64):
-        weights = leaves(members, dtype)
-        scores = score(members.wiring(), weights, batch)
-        results.append([scores.detach(), *torch.autograd.grad(scores.sin().sum(), weights)])
+        flat = members.flat.detach().to(dtype).requires_grad_()
+        scores = score(members.layout, flat, batch)
+        results.append([scores.detach(), *members.layout.split(torch.autograd.grad(scores.sin().sum(), flat)[0])])
     for found, expected in zip(*results, strict=True):
         np.testing.assert_allclose(found, expected, atol=2e-5 * expected.abs().max())
 
 
 def test_plain_torchs_gradients_match_finite_differences():
     _, members, batch = build(1)
-
-    def score(*weights):
-        return member_scores_in_torch(members.wiring(), Weights(*weights), batch)
-
-    assert torch.autograd.gradcheck(score, tuple(leaves(members, torch.float64)), fast_mode=True)
+    flat = members.flat.detach().double().requires_grad_()
+    assert torch.autograd.gradcheck(
+        lambda flat: member_scores_in_torch(members.layout, flat, batch), flat, fast_mode=True
+    )
 
 
 def test_merged_terms_score_as_their_members_do():

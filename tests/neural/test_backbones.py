@@ -3,13 +3,14 @@ import pytest
 import torch
 
 from viashap import KAN, WideMLP
-from viashap.neural.layers import RadialLayer
+from viashap.neural.layers import RadialLayer, backbone_layers
 
 
 @pytest.mark.parametrize(("inputs", "outputs", "is_gated"), [(5, 5, False), (18, 18, False), (200, 1600, True)])
 def test_the_wide_mlp_has_the_kans_parameter_count(inputs, outputs, is_gated):
     kan, wide = (
-        sum(p.numel() for p in kind().layers(inputs, outputs, is_gated).parameters()) for kind in (KAN, WideMLP)
+        sum(p.numel() for p in backbone_layers(kind(), inputs, outputs, is_gated).parameters())
+        for kind in (KAN, WideMLP)
     )
     assert wide == pytest.approx(kan, rel=0.02)
 

@@ -63,7 +63,7 @@ def fit(
     checkpoint: Annotated[Path | None, Option(help="Written each epoch; the same command resumes from it.")] = None,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
-    progress: Annotated[bool, Option("--progress", help="Show progress, even if not in a terminal.")] = False,
+    progress: Annotated[bool, Option("--progress", help="Show progress bars, even if not in a terminal.")] = False,
     threads: shared.Threads = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,

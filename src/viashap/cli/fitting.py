@@ -1,8 +1,12 @@
 """`viashap fit`."""
 
 import ast
+import logging
 import os
+import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -63,7 +67,10 @@ def run_fit(request: FitRequest) -> None:
     is_distributed = int(os.environ.get("WORLD_SIZE", "1")) > 1
     if request.calibrate and request.validation is None and (is_distributed or not request.holdout):
         raise ValueError("--calibrate needs rows that training has not seen. Pass --validation.")
-    with TableFile.open(request.data, [request.roles.target], request.options) as file:
+    with (
+        TableFile.open(request.data, [request.roles.target], request.options) as file,
+        _steps_printed(not request.params["verbose"]),
+    ):
         fit = _fit_on_ranks if is_distributed else _fit_here
         model, held = fit(request, file, request.roles.spelled_as(file))
     if model is None:
@@ -77,6 +84,21 @@ def run_fit(request: FitRequest) -> None:
     if held is not None:
         print_score(model, held, "held-out" if request.validation is None else "validation")
     print(f"Wrote {request.output}.")
+
+
+@contextmanager
+def _steps_printed(is_wanted: bool) -> Iterator[None]:
+    """Where no bar is drawn, as in a log file, each step of the fit gets a line."""
+    log, handler = logging.getLogger("viashap"), logging.StreamHandler(sys.stdout)
+    level = log.level
+    if is_wanted:
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Any, Examples | None]:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.training_data import check_cells
-from viashap.notices import AbsentCellsWarning
+from viashap.notices import UnseenCellsWarning
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.table_file import TableFile, is_parquet
 from viashap.tables.files.writer import check_table_name, write_table
@@ -87,7 +87,7 @@ class Scoring:
 
         absent = AbsentCells(model)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=AbsentCellsWarning)  # of each batch; the totals follow
+            warnings.filterwarnings("ignore", category=UnseenCellsWarning)  # of each batch; the totals follow
             if self.output is not None and self._is_on_cluster:
                 with connect(self.scheduler, self.workers) as client:
                     write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent)

@@ -88,6 +88,7 @@ class ViaShapEstimator(BaseEstimator):
         """`data` is what a checkpoint must have been written for."""
         from viashap.fitting.checkpoint import Checkpoint  # torch is imported to train, and not to score
         from viashap.fitting.loop import Run
+        from viashap.fitting.progress import Progress
         from viashap.fitting.runtime import training_device
 
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
@@ -99,7 +100,7 @@ class ViaShapEstimator(BaseEstimator):
             fingerprint = joblib.hash([version("viashap"), encode_json(params), *data])
             checkpoint = Checkpoint(Path(self.checkpoint), fingerprint, seed)
             seed = checkpoint.seed
-        return Run(seed, training_device(self.device), bool(self.verbose), checkpoint)
+        return Run(seed, training_device(self.device), Progress(bool(self.verbose)), checkpoint)
 
     def _finish_fit(self, history: "History", **fitted: Any) -> None:
         """Replace all fitted attributes in one step, so that an interruption cannot leave half of each model."""

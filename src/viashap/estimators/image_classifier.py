@@ -1,7 +1,7 @@
 """The image classifier."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -13,7 +13,7 @@ from viashap.estimators.base import ViaShapEstimator
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.explanation.curves import Curves
 from viashap.explanation.image_explanation import ImageExplanation
-from viashap.fitting.runtime import scoring_device
+from viashap.fitting.runtime import in_float32, scoring_device
 from viashap.fitting.sampling import held_out_share
 from viashap.images import read_images
 from viashap.kernels.runtime import thread_count, torch_threads
@@ -93,6 +93,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         model = cls(backbone, shapley_loss=loss, optimizer="adam", learning_rate=1e-3, batch_size=64, patience=10)
         return model.set_params(backbone__head="plain").set_params(**params)
 
+    @in_float32()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn from labelled images. A folder with one subfolder for each class needs no `y`."""
         backbone, loss = self._checked("backbone"), self._checked("shapley_loss")
@@ -198,8 +199,10 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         is_default_loss = argument == "shapley_loss" and choice is None
         return ShapleyLoss(beta=_BETA) if is_default_loss else super()._settings(argument, choice)
 
-    def _threads(self) -> AbstractContextManager[None]:
-        return torch_threads(thread_count(self.n_jobs))
+    @contextmanager
+    def _threads(self) -> Iterator[None]:
+        with in_float32(), torch_threads(thread_count(self.n_jobs)):
+            yield
 
     def _to_file(self) -> tuple[dict[str, Any], Arrays]:
         scorer, (backbone, plan) = self._scorer, self._architecture

@@ -65,14 +65,28 @@ class TabularEstimator(ViaShapEstimator):
         return model.set_params(**cls._paper_params).set_params(**params)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        callback: Any = None,
     ) -> Self:
         """Learn from a raw table. `X_val` and `y_val`, if given, decide when to stop in place of held-out rows.
 
         `groups` gives each row's subject, such as a patient, whose rows then stay on one side of every split.
+        `callback` gets each epoch's row of `history_` as a dict. If it returns True, the fit ends with what it has.
         """
         self._method()  # a wrong setting is refused before any data is read
-        return self._solve(self._pose(as_table(X), y, sample_weight, X_val, y_val, groups))
+        if callback is not None and not callable(callback):
+            raise InputError(
+                f"callback must be a function of an epoch's record, not {callback!r}.", parameter="callback"
+            )
+        problem = self._pose(as_table(X), y, sample_weight, X_val, y_val, groups)
+        problem.run.progress.callback = callback
+        return self._solve(problem)
 
     def raw_score(self, X: Any) -> np.ndarray:
         """What the base and the values add up to: (rows,), or (rows, outputs) for several classes or targets."""
@@ -127,10 +141,10 @@ class TabularEstimator(ViaShapEstimator):
         check_is_fitted(self)
         if not all(map(find_spec, ("onnx", "onnxscript"))):
             raise ImportError("ONNX export needs more packages: pip install 'viashap[onnx]'.")
-        from viashap.export.onnx import build_graph
+        from viashap.export.onnx import serialised
 
         with replacing(path) as draft:
-            draft.write_bytes(build_graph(self.model_).SerializeToString())
+            draft.write_bytes(serialised(self.model_))
 
     @property
     def baseline_(self) -> pd.DataFrame:
@@ -195,6 +209,7 @@ class TabularEstimator(ViaShapEstimator):
         if getattr(backbone, "embedding", None) == "ramps":
             encoder = encoder.centred_on_medians(table, weights)
         directions = _monotone_directions(self.monotonic_cst, encoder, loss, backbone)
+        encoder = encoder.with_ordered_levels(table, directions != 0)
         samples = [canonical(encoder, table, encoded, weights, group_keys(groups, table.n_rows))]
         if X_val is not None:
             held = encoder.align(X_val)
@@ -217,11 +232,12 @@ class TabularEstimator(ViaShapEstimator):
 
     def _solve(self, problem: "Problem") -> Self:
         """Train on `problem`, and become that model."""
+        from viashap.fitting.checks import check_rows
         from viashap.fitting.exact import fit_exact
         from viashap.fitting.runtime import training_mode
         from viashap.neural.fit import fit_learned
 
-        problem.warn_of_subjects()
+        check_rows(problem)
         with training_mode(), kernel_threads(self.n_jobs):
             is_exact = isinstance(problem.backbone, Exact)
             model, history = fit_exact(problem) if is_exact else fit_learned(problem, self._method()[2], self.optimizer)

@@ -6,10 +6,12 @@ from itertools import count
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError, EncodeError
 from onnx import TensorProto, helper
 
 from viashap.model.base import Model
 from viashap.nodes import OPSET, Nodes
+from viashap.notices import InputError
 from viashap.tables.cells import as_level
 from viashap.tables.columns import Category, Column
 
@@ -18,7 +20,17 @@ _IR_VERSION = 9  # the oldest that has this opset
 _BLANK = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"  # what Python's `strip` leaves nothing of
 
 
-def build_graph(model: Model) -> onnx.ModelProto:
+def serialised(model: Model) -> bytes:
+    try:
+        graph = _build_graph(model)
+        if graph.ByteSize() <= onnx.checker.MAXIMUM_PROTOBUF:
+            return graph.SerializeToString()
+    except (DecodeError, EncodeError):  # how protobuf refuses to copy so large a part
+        pass
+    raise InputError("This model's graph is past ONNX's limit of 2 GB. Fit fewer members, or serve it from Python.")
+
+
+def _build_graph(model: Model) -> onnx.ModelProto:
     encoder, names = model.encoder, _input_names(model.encoder.names)
     prefix = "viashap/"
     while any(name.startswith(prefix) for name in names):

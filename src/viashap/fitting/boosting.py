@@ -9,27 +9,19 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from viashap.fitting.tree_views import View, draw_thresholds, level_views, needs_statistic, number_view, statistic_view
+from viashap.fitting.sampling import ALWAYS_HELD
+from viashap.fitting.tree_views import View, draw_thresholds, level_view, needs_statistic, number_view, statistic_view
 from viashap.kernels.histograms import BINS, MERGED, Scoring, Search, find_splits, mix_outputs, new_search, sample_rows
 from viashap.kernels.leaves import add_leaves, add_trees, fit_leaves, make_monotone, sum_leaves
 from viashap.kernels.runtime import in_parallel
 
-Y = dict(
-    l2=1.0,
-    sl2=0.3,
-    toll=1.0,
-    doubt=1.0,
-    noise=0.5,
-    bin_noise=1.0,
-    channels=3,
-    use=0.2,
-    hmix=0.0,
-    l2h=0.0,
-    rp=0.25,
-    vary=0,
-    decay=0,
-)
+_L2 = 0.5  # the curvature with which a node's step is drawn to its parent's
+_SEARCH_L2 = 0.3
+_BIN_NOISE, _VIEW_NOISE = 1.0, 0.5  # on the root of a gain, in units of what chance gains
+_APPEAL = 0.2  # of a view, for each split that has used it; an unused view has 1
+_MOST_CHANNELS = 5
 _LEAF_BUDGET = 2**24  # numbers in the leaves of a forest
+_SCORES = ("scores", "held_out_scores", "best_scores")
 _OWN_ROWS, _TREES, _STATISTICS = range(3)  # streams of random numbers
 
 
@@ -76,16 +68,16 @@ class Boosting:
     rounds: int = 20  # trees that each member adds in an epoch
     patience: int = 3  # epochs
     depth: int = 6
-    rate: float = 0.03  # of the first tree, on 5,000 rows
-    last_rate: float = 0.15  # the rate climbs to this: noisy tables stop while it is low, and clean ones get far
+    rate: float = 0.035  # of the first tree, on 5,000 rows
+    last_rate: float = 0.24  # the rate climbs to this: noisy tables stop while it is low, and clean ones get far
     row_fraction: float = 0.7
     view_fraction: float = 0.55
 
 
 EFFORTS = {
-    "quick": Boosting(members=3, epochs=15, rounds=10, patience=2, rate=0.15, last_rate=0.4, row_fraction=0.5),
+    "quick": Boosting(epochs=20, rounds=10, patience=2, rate=0.1, last_rate=0.4, row_fraction=0.5, view_fraction=0.4),
     "normal": Boosting(),
-    "best": Boosting(epochs=100, patience=6, rate=0.015, last_rate=0.07),
+    "best": Boosting(epochs=90, patience=6, rate=0.015, last_rate=0.12, view_fraction=0.6),
 }
 
 
@@ -140,15 +132,15 @@ class Booster:
         self._rows, self._judges, self._loss = rows, validation or rows, loss
         self._settings, self._seed, self._ranks = settings, seed, ranks
         self._outputs = rows.start.shape[-1]
-        self._channels = min(self._outputs, Y["channels"])
+        self._channels = min(self._outputs, _MOST_CHANNELS)
         self._members = [self._new_member(member) for member in range(settings.members)]
         counts = [len(rows.y), sum(len(member.held_out) for member in self._members)]
         self._all_rows, self._all_held_out = map(int, ranks.add_up(np.array(counts, np.int64)))
         self._lay_out(self._make_views(columns, rows.places if shared is None else shared), columns.directions)
         self._depth, self._rates = self._plan()
         self._patience = settings.patience if patience is None else patience
-        # With nothing to stop it, a fit ends before the rate has climbed far.
-        planned = len(self._rates) if self._all_held_out else max(len(self._rates) // 4, 1)
+        # With nothing to stop it, a fit ends halfway, about where most tables stop.
+        planned = len(self._rates) if self._all_held_out else max(len(self._rates) // 2, 1)
         self.max_epochs = planned if max_epochs is None else max_epochs
         self._best_epoch = 0
 
@@ -219,7 +211,7 @@ class Booster:
 
     def _new_member(self, member: int) -> _Member:
         rows, judges = self._rows, self._judges
-        held_out = np.flatnonzero(self._is_held_out(member)) if judges is rows else np.arange(len(judges.y))
+        held_out = np.flatnonzero(np.isin(judges.fold, [member % self._settings.folds, ALWAYS_HELD]))
         scores = self._start(judges)[held_out]
         return _Member(np.zeros(0, np.int64), held_out, self._start(rows), scores, scores.copy(), [])
 
@@ -239,14 +231,14 @@ class Booster:
         """The views of all members, then each member's own statistics."""
         views: list[View] = []
         many_levels = []
-        for column in np.flatnonzero(columns.is_allowed):
+        for column in np.flatnonzero(columns.is_allowed).tolist():
             places = np.ascontiguousarray(self._rows.places[:, column])
             if not columns.is_category[column]:
                 views.append(number_view(column, places, np.ascontiguousarray(shared[:, column])))
                 continue
             levels = places.astype(np.int32)
             counts = self._ranks.add_up(np.bincount(levels, minlength=columns.sizes[column]))
-            views += level_views(column, levels, counts)
+            views.append(level_view(column, levels, counts))
             if needs_statistic(counts):
                 many_levels.append(column)
         common = len(views)
@@ -275,12 +267,13 @@ class Booster:
         return views
 
     def _lay_out(self, views: list[View], directions: np.ndarray) -> None:
-        self._table_counts = np.array([len(view.tables) for view in views], np.int64)
+        self._first_table = np.cumsum([0] + [len(view.tables) for view in views])
         columns = np.array([view.column for view in views], np.int64)
-        self._view_column = np.repeat(columns, self._table_counts)
+        self._view_column = np.repeat(columns, np.diff(self._first_table))
         self._view_start, self._view_table = _end_to_end([table for view in views for table in view.tables])
         self._widths = np.array([view.width for view in views], np.int64)
         self._directions = directions[columns].astype(np.float32)
+        self._is_constrained = self._directions.any()
         self._gaps = np.array([view.gaps for view in views])
         self._bins = np.empty((len(views), len(self._rows.y)), np.uint8)
         for row in reversed(self._bins):
@@ -294,10 +287,8 @@ class Booster:
         affordable = _LEAF_BUDGET // (settings.members * settings.rounds * self._outputs)  # leaves × epochs
         depth = min(settings.depth, max(4, (affordable // settings.epochs).bit_length() - 1))
         epochs = min(settings.epochs, max(affordable >> depth, 2))
-        scale = (max(self._all_rows, 500) / 5000) ** Y["rp"] * (settings.epochs / epochs) ** 0.5
+        scale = (max(self._all_rows, 500) / 5000) ** 0.25 * (settings.epochs / epochs) ** 0.5
         rates = np.linspace(settings.rate, settings.last_rate, epochs) * scale
-        if Y["decay"]:
-            rates *= np.minimum(1, (epochs - np.arange(epochs)) / (Y["decay"] * epochs))
         return depth, np.minimum(rates, 0.6)
 
     def _joined(self, epochs: list[_Trees]) -> _Trees:
@@ -308,8 +299,9 @@ class Booster:
         return _Trees(np.zeros((count, self._depth), np.int32), np.zeros((count, self._depth), np.float32), leaves)
 
     def _run_members(self, first: int, end: int, totals: np.ndarray) -> None:
+        is_flags = np.diff(self._first_table) > 1
         search = new_search(
-            self._bins, self._widths, self._directions, self._table_counts > 1, self._tried, self._channels, self._depth
+            self._bins, self._widths, self._directions, is_flags, self._tried, self._channels, self._depth
         )
         views, judges = (self._view_column, self._view_start, self._view_table), self._judges
         for number in range(first, end):
@@ -325,59 +317,48 @@ class Booster:
 
     def _grow(self, number: int, weight: np.ndarray, search: Search) -> _Trees:
         """One epoch of one member's trees, which are added to its scores."""
-        member, epoch, rounds, depth = self._members[number], len(self.history), self._settings.rounds, self._depth
-        random, own_random = (
-            self._random(_TREES, number, epoch),
-            self._random(_OWN_ROWS, number, epoch, self._ranks.own),
-        )
+        member, epoch, rounds = self._members[number], len(self.history), self._settings.rounds
+        random, own = self._random(_TREES, number, epoch), self._random(_OWN_ROWS, number, epoch, self._ranks.own)
         # Each tree reads the draws from another offset, which costs far less than drawing anew.
-        draws, offsets = own_random.random(len(weight) + 4096, np.float32), own_random.integers(4096, size=rounds)
+        draws, offsets = own.random(len(weight) + 4096, np.float32), own.integers(4096, size=rounds)
         fraction = self._settings.row_fraction * min(1, (50_000 / self._all_rows) ** 0.5)
-        views = self._draw_views(member, random)
-        noise = random.standard_normal((rounds, depth, BINS + self._tried), np.float32)
-        noise[..., BINS:] *= Y["noise"]
-        noise[..., :BINS] *= Y["bin_noise"]
+        tried = self._draw_views(member, random)
+        noise = random.standard_normal((rounds, self._depth, BINS + self._tried), np.float32)
+        noise *= np.repeat([_BIN_NOISE, _VIEW_NOISE], [BINS, self._tried]).astype(np.float32)
         rate = self._rates[min(epoch, len(self._rates) - 1)]
-        trees, borders = self._blank_trees(rounds), np.zeros((rounds, depth), np.uint8)
+        views, _, leaves = self._blank_trees(rounds)
+        borders = np.zeros(views.shape, np.uint8)
         for t in range(rounds):
-            gradient, curvature = map(np.ascontiguousarray, self._loss.derivatives(member.scores, self._rows.y))
+            gradient, curvature = self._loss.derivatives(member.scores, self._rows.y)
             if t == 0:
-                sums = [(part * weight[:, None]).sum(dtype=np.float64) for part in (gradient**2, curvature)]
-                squares, mass = self._ranks.add_up(np.array(sums)) + 1e-20
-                chance_gain = squares / mass
-                l2 = Y["l2"] * (mass / self._all_rows / self._outputs * 6) ** Y["l2h"]
-                f = (0.01, 1, 2.5)[number % 3] if Y["vary"] else 1
-                scoring = Scoring(l2 * Y["sl2"], chance_gain, Y["toll"] * chance_gain * f)
-            gg, hh = self._by_channel(gradient, curvature, random)
-            if Y["hmix"]:
-                hh = hh * np.float32(1 - Y["hmix"]) + np.float32(Y["hmix"] * mass / self._all_rows / self._outputs)
-            sampled = sample_rows(search, gg, hh, weight, fraction, draws[offsets[t] :])
-            self._find_splits(search, scoring, sampled, views[t], t % MERGED, noise[t], trees.split_view[t], borders[t])
-            directions = self._directions[trees.split_view[t]] * (borders[t] >= MERGED)  # missing has no direction
-            leaf_sums = self._ranks.add_up(sum_leaves(search.leaf, gradient, curvature, weight, 1 << depth))
-            fit_leaves(leaf_sums, l2, Y["doubt"] * chance_gain * f, rate, depth, trees.leaves[t])
-            for output in range(self._outputs if directions.any() else 0):
-                make_monotone(trees.leaves[t, :, output], leaf_sums[:, output, 1] + 0.1 * l2, directions)
-            add_leaves(search.leaf, trees.leaves[t], member.scores)
-        trees.split_threshold[:] = draw_thresholds(self._gaps[trees.split_view, borders], random)
-        counts = self._table_counts[trees.split_view]
-        trees.split_view[:] = (
-            self._table_counts.cumsum()[trees.split_view] - counts + np.minimum(borders // MERGED, counts - 1)
-        )
-        return trees
+                scoring = self._scoring(gradient, curvature, weight)
+            channels = self._by_channel(gradient, curvature, random)
+            sampled = sample_rows(search, *channels, weight, fraction, draws[offsets[t] :])
+            self._find_splits(search, scoring, sampled, tried[t], t % MERGED, noise[t], views[t], borders[t])
+            sums = self._ranks.add_up(sum_leaves(search.leaf, gradient, curvature, weight, 1 << self._depth))
+            fit_leaves(sums, _L2, scoring.chance_gain, rate, self._depth, leaves[t])
+            if self._is_constrained:
+                directions = self._directions[views[t]] * (borders[t] >= MERGED)  # missing is outside the order
+                for output in range(self._outputs):
+                    make_monotone(leaves[t, :, output], sums[:, output, 1] + 0.1 * _L2, directions)
+            add_leaves(search.leaf, leaves[t], member.scores)
+        thresholds = draw_thresholds(self._gaps[views, borders], random)
+        # In the forest, each flag is a view of its own.
+        tables = np.minimum(self._first_table[views] + borders // MERGED, self._first_table[views + 1] - 1)
+        return _Trees(tables.astype(np.int32), thresholds, leaves)
+
+    def _scoring(self, gradient: np.ndarray, curvature: np.ndarray, weight: np.ndarray) -> Scoring:
+        sums = [(part * weight[:, None]).sum(dtype=np.float64) for part in (gradient**2, curvature)]
+        squares, mass = self._ranks.add_up(np.array(sums)) + 1e-20
+        return Scoring(_SEARCH_L2, chance_gain=squares / mass, toll=squares / mass)
 
     def _draw_views(self, member: _Member, random: np.random.Generator) -> np.ndarray:
         """The views that each tree of an epoch tries. Those that earlier trees chose are likelier."""
-        uses = sum(
-            np.bincount(
-                np.searchsorted(self._table_counts.cumsum(), epoch.split_view.ravel(), "right"),
-                minlength=len(self._bins),
-            )
-            for epoch in member.epochs
-        )
-        appeal = 1 + Y["use"] * (np.zeros(len(self._bins)) + uses)[member.views]
-        waits = random.standard_exponential((self._settings.rounds, len(appeal))) / appeal
-        return member.views[np.sort(waits.argpartition(self._tried - 1)[:, : self._tried])]
+        tables = np.concatenate([np.zeros(0, np.int32), *(epoch.split_view.ravel() for epoch in member.epochs)])
+        uses = np.add.reduceat(np.bincount(tables, minlength=self._first_table[-1]), self._first_table[:-1])
+        waits = random.standard_exponential((self._settings.rounds, len(member.views)))
+        waits /= 1 + _APPEAL * uses[member.views]
+        return member.views[np.sort(waits.argsort(kind="stable")[:, : self._tried])]
 
     def _by_channel(
         self, gradient: np.ndarray, curvature: np.ndarray, random: np.random.Generator
@@ -400,9 +381,6 @@ class Booster:
             counted = search.counted[: find_splits(search, *tree, stage, stage + 1)]
             if stage < self._depth:
                 counted[:] = self._ranks.add_up(counted)
-
-
-_SCORES = ("scores", "held_out_scores", "best_scores")
 
 
 def _end_to_end(tables: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

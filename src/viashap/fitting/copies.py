@@ -6,6 +6,7 @@ from viashap.notices import RepeatedRowsWarning, warn_user
 
 _MOST_COPIES = 8  # that a weight can stand for; a larger one is a matter of importance, and not a count
 _LEAST_SINGLES = 0.4  # of the different rows. Where rows repeat by chance, many still occur once.
+_LEAST_GROWTH = 1.5  # of a class, by its copies
 _FEWEST_ROWS = 50  # different ones, of a class, to tell that it has no copies
 
 
@@ -61,4 +62,5 @@ def _oversampled_classes(counts: np.ndarray, classes: np.ndarray) -> np.ndarray:
     sizes = np.bincount(classes)
     repeated = np.bincount(classes, counts > 1) / sizes.clip(min=1)
     is_largest_single = sizes.max() >= _FEWEST_ROWS and repeated[sizes.argmax()] < 0.05
-    return ((repeated > max(0.1, 5 * repeated[sizes.argmax()])) & (sizes >= 5) & is_largest_single)[classes]
+    has_grown = np.bincount(classes, counts) >= _LEAST_GROWTH * sizes
+    return ((repeated > max(0.1, 5 * repeated[sizes.argmax()])) & has_grown & (sizes >= 5) & is_largest_single)[classes]

@@ -1,50 +1,97 @@
-"""The fit of the exact backbone: several kinds of member on the same folds, weighted by their held-out scores."""
+"""The fit of the exact backbone: trees and several kinds of units on the same folds, and their stack."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from viashap.fitting.knots import choose_knots, sampled
-from viashap.fitting.loop import History
-from viashap.fitting.members import Columns, merge
+from viashap.fitting.efforts import TITLES, plan
+from viashap.fitting.knots import choose_knots, sampled, uncrowded
+from viashap.fitting.loop import History, Run
+from viashap.fitting.members import Columns, Members, merge
 from viashap.fitting.neutral import with_neutral_baseline
 from viashap.fitting.problem import Problem
 from viashap.fitting.stack import stack
-from viashap.fitting.units import KINDS, column_odds, fit_units
+from viashap.fitting.trees import fit_trees
+from viashap.fitting.units import column_odds, fit_units
 from viashap.model.exact import ExactModel
+from viashap.terms.base import Term
 from viashap.terms.frozen import starts
 from viashap.terms.grid import Grid
 from viashap.terms.reference import Population
+from viashap.terms.trees import Trees
 
 _STACKED_CELLS = 500_000
+_FEWEST_BINS, _BINS_A_ROOT_ROW = 16, 0.7
 
 
 def fit_exact(problem: Problem) -> tuple[ExactModel, History]:
     encoder, ranks, target = problem.encoder, problem.run.ranks, problem.numeric_target()
-    grid = _fit_grid(problem, target)
+    members, boosting, kinds = plan(problem.backbone, ranks.total(len(problem.own_rows or problem.sample)))
+    grid = _fit_grid(problem, target if kinds else None)  # trees choose their own borders
 
     def place(numbers: np.ndarray) -> np.ndarray:
         return grid.places(encoder.fill(numbers))
 
     x = problem.sample.encoded(encoder, place)
     rows, held = problem.split(x, place, problem.backbone.members)
-    centre, scale, low, high, _ = encoder.statistics[:, grid.row_columns]
-    z_scores = (grid.knots.clip(low, high) / 2 - centre / 2) / (scale / 2)
-    columns = Columns(grid, grid.frequency(x), z_scores, np.array(encoder.level_counts) > 0, problem.directions)
-    odds = column_odds(x, target, encoder.varies & (problem.directions == 0))
-    ensemble, scores, histories = zip(
-        *(fit_units(problem, name, columns, odds, rows, held) for name in KINDS), strict=True
-    )
+    runs = _runs(problem.run, ["trees", *kinds])
+    trees, scores, history = fit_trees(problem, boosting, grid, x, rows, held, runs["trees"])
+    ensemble, held_out_scores = [], [scores]
+    if kinds:
+        columns, odds = _columns(problem, grid, x), column_odds(x, target, encoder.varies & (problem.directions == 0))
+    for name, kind in kinds.items():
+        if not problem.run.progress.is_stopped:
+            units, scores, epochs = fit_units(problem, kind, members, columns, odds, rows, held, runs[name])
+            ensemble, held_out_scores, history = [*ensemble, units], [*held_out_scores, scores], history + epochs
 
     stacked = slice(None, None, 1 + ranks.total(len(held.y)) * problem.loss.outputs // _STACKED_CELLS)
-    parts = ranks.gather((np.stack([each[stacked] for each in scores], -1), held.y[stacked], held.weight[stacked]))
-    weights = stack(problem.loss, problem.start(), *map(np.concatenate, zip(*parts, strict=True)))
-    kept = [(float(weight), members) for weight, members in zip(weights, ensemble, strict=True) if weight]
-    units, additive, bias = merge(kept, grid, problem.loss.is_centred)
-    population = _population(problem, x if problem.own_rows is None else problem.own_rows.encoded(encoder, place))
-    model = ExactModel(
-        **problem.model_fields(), grid=grid, terms=(units,), bias=bias + problem.start(), population=population
+    parts = ranks.gather(
+        (np.stack([each[stacked] for each in held_out_scores], -1), held.y[stacked], held.weight[stacked])
     )
-    model = with_neutral_baseline(model, population, additive)
-    return model, [epoch for history in histories for epoch in history]
+    weights = stack(problem.loss, problem.start(), *map(np.concatenate, zip(*parts, strict=True)))
+    population = _population(problem, x if problem.own_rows is None else problem.own_rows.encoded(encoder, place))
+    return _assemble(problem, grid, population, trees, ensemble, weights.tolist()), history
+
+
+def _runs(run: Run, kinds: list[str]) -> dict[str, Run]:
+    """A stage for each kind, with a seed of its own."""
+    return {
+        name: replace(
+            run,
+            seed=int(np.random.default_rng([run.seed, *name.encode()]).integers(2**31)),
+            stage=name,
+            title=f"Step {step} of {len(kinds)}: learning {TITLES[name]}",
+            labels={"kind": name},
+        )
+        for step, name in enumerate(kinds, 1)
+    }
+
+
+def _columns(problem: Problem, grid: Grid, x: np.ndarray) -> Columns:
+    centre, scale, low, high, _ = problem.encoder.statistics[:, grid.row_columns]
+    z_scores = (grid.knots.clip(low, high) / 2 - centre / 2) / (scale / 2)
+    return Columns(grid, grid.frequency(x), z_scores, np.array(problem.encoder.level_counts) > 0, problem.directions)
+
+
+def _assemble(
+    problem: Problem,
+    grid: Grid,
+    population: Population,
+    trees: Trees | None,
+    ensemble: list[Members],
+    weights: list[float],
+) -> ExactModel:
+    """`weights` are those of the trees, and then of each kind of units."""
+    loss, terms = problem.loss, list[Term]()
+    additive, bias = np.zeros((len(grid.knots), loss.outputs)), np.zeros(loss.outputs)
+    if kept := [(weight, members) for weight, members in zip(weights[1:], ensemble, strict=True) if weight]:
+        units, additive, bias = merge(kept, grid, loss.is_centred)
+        terms.append(units)
+    if trees is not None and weights[0]:
+        leaves = trees.leaves - trees.leaves.mean(2, keepdims=True) if loss.is_centred else trees.leaves
+        terms.append(replace(trees, leaves=leaves * np.float32(weights[0])))
+    fields = problem.model_fields() | {"grid": grid, "population": population, "bias": bias + problem.start()}
+    return with_neutral_baseline(ExactModel(**fields, terms=tuple(terms)), population, additive)
 
 
 def _population(problem: Problem, x: np.ndarray) -> Population:
@@ -57,10 +104,16 @@ def _population(problem: Problem, x: np.ndarray) -> Population:
     return Population.of(((place, weight) for place, weight in columns), is_category)
 
 
-def _fit_grid(problem: Problem, target: np.ndarray) -> Grid:
+def _fit_grid(problem: Problem, target: np.ndarray | None) -> Grid:
     encoder, sample, bins = problem.encoder, problem.sample, problem.backbone.bins
     rows, count = sampled(len(sample)), len(encoder.columns)
-    bins = bins if count <= 64 else max(min(bins, 16), bins * 64 // count)
-    numbers = encoder.read(sample.table.take(sample.source[rows])).clip(*encoder.statistics[2:4])
-    columns = choose_knots(numbers, encoder.statistics[2:4], encoder.level_counts, bins, target[rows])
+    # Each knot costs every step of training, and a few rows or many columns leave fine ones nothing to learn from.
+    bins = min(bins, max(_FEWEST_BINS, min(round(_BINS_A_ROOT_ROW * len(sample) ** 0.5), bins * 64 // count)))
+    numbers = encoder.read(sample.table.take(sample.source[rows]))
+    ends = np.transpose([getattr(column, "ends", None) or (0.0, 0.0) for column in encoder.columns])
+    columns = choose_knots(numbers, ends, encoder.level_counts, bins, None if target is None else target[rows])
+    columns = [
+        own if levels else uncrowded(own, cells)
+        for own, cells, levels in zip(columns, numbers.T, encoder.level_counts, strict=True)
+    ]
     return Grid(np.concatenate(columns), starts([len(column) for column in columns]))

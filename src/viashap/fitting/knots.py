@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 _SAMPLE_ROWS = 50_000
 _TREE_CELLS = 2_000_000  # bounds the time spent on choosing knots
+_CROWDED, _MOST_HALVINGS, _MOST_GROWTH = 0.002, 10, 3
 
 
 def sampled(rows: int) -> slice:
@@ -27,6 +28,26 @@ def choose_knots(
         for position, levels in enumerate(level_counts)
     ]
     return [np.append(0, knots).astype(x.dtype) for knots in columns]
+
+
+def uncrowded(rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """A column's rows of a grid, with more knots wherever most cells crowd at one end of an interval.
+
+    That happens beside a wild value, and where the cells span many powers of ten. Their places would be all but equal.
+    """
+    knots, different = rows[1:], np.unique(cells[~np.isnan(cells)])
+    for _ in range(_MOST_HALVINGS):
+        first, last = different.searchsorted(knots[:-1], "right"), different.searchsorted(knots[1:])
+        low, high, middle = (
+            knots[:-1][first < last],
+            knots[1:][first < last],
+            different[((first + last) // 2)[first < last]],
+        )
+        is_crowded = np.minimum(middle / 2 - low / 2, high / 2 - middle / 2) < _CROWDED * (high / 2 - low / 2)
+        if not is_crowded.any() or len(knots) > _MOST_GROWTH * len(rows):
+            break
+        knots = np.union1d(knots, middle[is_crowded])
+    return np.append(0, knots)
 
 
 def soft_clip(z: Any) -> Any:

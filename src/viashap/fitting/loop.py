@@ -4,18 +4,18 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from viashap.fitting.checkpoint import Checkpoint
 from viashap.fitting.optimisers import Optimiser, Schedule
+from viashap.fitting.progress import Progress, Record
 from viashap.fitting.ranks import Ranks
 from viashap.notices import warn_user
 
-History = list[dict[str, Any]]
+History = list[Record]
 _BatchLosses = Iterator[tuple[int, dict[str, Tensor]]]  # each batch's size and losses
 
 
@@ -49,14 +49,16 @@ class Run:
 
     seed: int
     device: torch.device
-    verbose: bool = False
+    progress: Progress = field(default_factory=Progress)
     checkpoint: Checkpoint | None = None
     stage: str = "fit"
+    title: str = "Learning"  # the stage, in a user's words
+    labels: Record = field(default_factory=dict)  # that each of its records starts with
     ranks: Ranks = field(default_factory=Ranks)
 
 
 @dataclass
-class _Progress:
+class _State:
     best_state: dict[str, Tensor]
     best_loss: float = math.inf
     stalled_epochs: int = 0
@@ -76,29 +78,24 @@ def train(objective: nn.Module, rows: Rows, validation: Rows | None, schedule: S
     mean_rows = run.ranks.total(len(rows)) / run.ranks.count
     steps = math.ceil(mean_rows / schedule.batch_size)
     optimiser = Optimiser(objective, schedule, steps)
-    progress = _resume(objective, optimiser, run)
+    state = _resume(objective, optimiser, run)
     shared = run.ranks.wrap(objective, run.device)
 
-    is_shown = run.verbose and run.ranks.own == 0
-    with tqdm(
-        None, run.stage, schedule.max_epochs, initial=len(progress.history), unit="epoch", disable=not is_shown
-    ) as bar:
-        while not progress.is_finished:
-            epoch = len(progress.history) + 1
+    with run.progress.stage(run.title, schedule.max_epochs, len(state.history), run.ranks.own == 0) as report:
+        while not state.is_finished and not run.progress.is_stopped:
+            epoch = len(state.history) + 1
             # Each epoch has its own seed, so that a resumed fit draws what an unbroken one would.
             losses = _mean(_train_epoch(shared, optimiser, rows, steps, mean_rows, _generator(run, epoch)), run.ranks)
             held_out = _evaluate(optimiser.averaged, validation, schedule.validation_batch_size, _generator(run, 0))
             losses |= {f"val_{name}": loss for name, loss in _mean(held_out, run.ranks).items()}
-            progress.history.append({"epoch": epoch, **losses})
-            _judge_epoch(progress, optimiser.averaged, schedule)
-            _keep(progress, objective, optimiser, run)
-            bar.set_postfix({name: f"{loss:.4g}" for name, loss in losses.items() if "_loss" in name}, refresh=False)
-            bar.update()
-        bar.total = bar.n
+            state.history.append({**run.labels, "epoch": epoch, **losses})
+            _judge_epoch(state, optimiser.averaged, schedule)
+            _keep(state, objective, optimiser, run)
+            report(state.history[-1])
 
-    objective.load_state_dict(progress.best_state)
+    objective.load_state_dict(state.best_state)
     objective.cpu().eval()
-    return progress.history
+    return state.history
 
 
 def _train_epoch(
@@ -137,40 +134,40 @@ def _mean(batches: _BatchLosses, ranks: Ranks) -> dict[str, float]:
     return {name: sum(part.get(name, 0) for _, part in parts) / rows for name in names}
 
 
-def _resume(objective: nn.Module, optimiser: Optimiser, run: Run) -> _Progress:
+def _resume(objective: nn.Module, optimiser: Optimiser, run: Run) -> _State:
     # The first rank alone keeps the checkpoint, so that machines need not share a disk.
     saved = run.ranks.gather(run.checkpoint.read(run.stage) if run.checkpoint and run.ranks.own == 0 else None)[0]
     if not saved:
-        return _Progress(_snapshot(objective))
+        return _State(_snapshot(objective))
     if not saved["progress"]["is_finished"]:
         objective.load_state_dict(saved["objective"])
         optimiser.load_state_dict(saved["optimiser"])
-    return _Progress(**saved["progress"])
+    return _State(**saved["progress"])
 
 
-def _keep(progress: _Progress, objective: nn.Module, optimiser: Optimiser, run: Run) -> None:
+def _keep(state: _State, objective: nn.Module, optimiser: Optimiser, run: Run) -> None:
     if run.checkpoint and run.ranks.own == 0:
         unfinished = {"objective": objective.state_dict(), "optimiser": optimiser.state_dict()}
-        run.checkpoint.write(run.stage, {"progress": vars(progress)} | ({} if progress.is_finished else unfinished))
+        run.checkpoint.write(run.stage, {"progress": vars(state)} | ({} if state.is_finished else unfinished))
 
 
-def _judge_epoch(progress: _Progress, candidate: nn.Module, schedule: Schedule) -> None:
-    latest = progress.history[-1]
+def _judge_epoch(state: _State, candidate: nn.Module, schedule: Schedule) -> None:
+    latest = state.history[-1]
     loss = latest["val_loss" if "val_loss" in latest else "loss"]
     if not math.isfinite(loss + latest["loss"]):
         advice = (
             f"The loss was not finite in epoch {latest['epoch']}: lower learning_rate from {schedule.learning_rate}."
         )
-        if math.isinf(progress.best_loss):
+        if math.isinf(state.best_loss):
             raise FloatingPointError(advice)
         warn_user(f"{advice} The best weights before it are kept.", parameter="learning_rate")
-        progress.is_finished = True
+        state.is_finished = True
         return
-    is_progress = loss < progress.best_loss - schedule.tolerance * abs(loss)
-    progress.stalled_epochs = 0 if is_progress else progress.stalled_epochs + 1
-    if loss < progress.best_loss:
-        progress.best_loss, progress.best_state = loss, _snapshot(candidate)
-    progress.is_finished = progress.stalled_epochs >= schedule.patience or latest["epoch"] >= schedule.max_epochs
+    is_progress = loss < state.best_loss - schedule.tolerance * abs(loss)
+    state.stalled_epochs = 0 if is_progress else state.stalled_epochs + 1
+    if loss < state.best_loss:
+        state.best_loss, state.best_state = loss, _snapshot(candidate)
+    state.is_finished = state.stalled_epochs >= schedule.patience or latest["epoch"] >= schedule.max_epochs
 
 
 def _snapshot(module: nn.Module) -> dict[str, Tensor]:

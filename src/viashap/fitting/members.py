@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from viashap.fitting.knots import soft_clip
-from viashap.fitting.member_scores import member_scores, tables
+from viashap.fitting.member_scores import Layout, Parameters, member_scores, tables, weights_of
 from viashap.fitting.runtime import array, interpolate
 from viashap.kernels.lanes import LANES
-from viashap.kernels.members import Batch, Weights, Wiring
+from viashap.kernels.members import Batch, Wiring
 from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.frozen import starts
 from viashap.terms.grid import Grid
@@ -39,6 +39,8 @@ class Kind:
     swaps: float = 0.0  # the share of cells taken from another row in training
     weight_decay: float = 0.1
     learning_rate: float = 0.01
+    epochs: int = 100
+    patience: int = 6
 
 
 @dataclass(frozen=True)
@@ -84,34 +86,40 @@ class MonotoneTerm(nn.Module):
 
 
 class Members(nn.Module):
-    """`block_columns[m]` lists the columns of each of member m's blocks."""
+    """`block_columns[m]` lists the columns of each of member m's blocks.
 
-    gain: Tensor
-    smooth: Tensor
-    smooth_gain: Tensor
-    row_columns: Tensor
-    row_starts: Tensor
+    Their parameters are one tensor, `flat`: on a small table, torch's cost for each tensor would be most of a step.
+    """
+
     keep: Tensor
     last_interval: Tensor
 
     def __init__(self, kind: Kind, columns: Columns, block_columns: list[list[list[int]]], outputs: int) -> None:
         super().__init__()
-        self.kind, self.grid = kind, columns.grid
+        self.kind, self.count, self.outputs = kind, len(block_columns), outputs
         self.blocks = [block for member in block_columns for block in member]
-        wiring = _wire(columns, block_columns, kind.jagged_blocks)
-        width = max(map(len, self.blocks), default=1)
-        _fix(self, **wiring._asdict(), **_row_factors(kind, columns, width), last_interval=self.grid.sizes[:, None] - 2)
-        _fix(self, keep=array((torch.rand(_DROPOUT_MASKS, LANES) >= kind.dropout) / (1 - kind.dropout)))
-
-        members, spread = len(block_columns), kind.spread / math.sqrt(width)
-        self.steps = nn.Parameter(torch.randn(int(wiring.wire_start[-1]), LANES) * spread)
-        self.slope = nn.Parameter(torch.randn(len(wiring.wire_column), LANES) * spread)
-        self.phase = nn.Parameter(torch.rand(len(self.blocks), LANES) * 2 * math.pi)
-        self.readout = nn.Parameter(torch.randn(len(self.blocks), outputs, LANES) * 0.1)
-        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
-        self.column_scale = nn.Parameter(torch.zeros(members, len(self.grid.sizes)))
-        self.smooth_steps = nn.Parameter(torch.zeros(members, len(self.grid.knots)))
-        self.monotone = MonotoneTerm(columns, members * outputs) if columns.directions.any() else None
+        grid, wiring, width = (
+            columns.grid,
+            _wire(columns, block_columns, kind.jagged_blocks),
+            max(map(len, self.blocks), default=1),
+        )
+        spread = kind.spread / math.sqrt(width)
+        first = Parameters(
+            steps=torch.randn(int(wiring.wire_start[-1]), LANES) * spread,
+            slope=torch.randn(len(wiring.wire_column), LANES) * spread,
+            phase=torch.rand(len(self.blocks), LANES) * 2 * math.pi,
+            readout=torch.randn(len(self.blocks), outputs, LANES) * 0.1,
+            bias=torch.zeros(self.count, 1, outputs),
+            column_scale=torch.zeros(self.count, len(grid.sizes)),
+            smooth_steps=torch.zeros(self.count, len(grid.knots)),
+        )
+        self.flat = nn.Parameter(torch.cat([each.flatten() for each in first]))
+        readout_scale = kind.readout * math.sqrt(4 * self.count / max(1, len(self.blocks)))
+        shapes = [tuple(each.shape) for each in first]
+        self.layout = Layout(shapes, wiring, *_row_factors(kind, columns, width), kind.column_rate, readout_scale)
+        keep = array((torch.rand(_DROPOUT_MASKS, LANES) >= kind.dropout) / (1 - kind.dropout))
+        _fix(self, keep=keep, last_interval=grid.sizes[:, None] - 2)
+        self.monotone = MonotoneTerm(columns, self.count * outputs) if columns.directions.any() else None
 
     def forward(self, x: Tensor, used: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """(members, B, O), of the places `x`. Where `used` (members, B) is false, the score is not computed."""
@@ -125,23 +133,11 @@ class Members(nn.Module):
             keep, keep_start = x.new_ones(len(x), LANES), x.new_zeros(len(self.blocks), dtype=torch.int64)
         place = x.T.contiguous()
         row = place.long().minimum(self.last_interval)
-        fraction = place - row
-        scores = member_scores(self.wiring(), self.weights(), Batch(row, fraction, used, keep, keep_start))
+        batch = Batch(row, place - row, used, keep, keep_start)
+        scores = member_scores(self.layout, self.flat, batch)
         if self.monotone is not None:
-            scores = scores + self.monotone(row, fraction).unflatten(1, (len(used), -1)).transpose(0, 1)
-        return scores + self.bias
-
-    def wiring(self) -> Wiring:
-        return Wiring(*(self._buffers[name] for name in Wiring._fields))
-
-    def weights(self) -> Weights:
-        scale = (self.column_scale * self.kind.column_rate).exp().index_select(1, self.row_columns)
-        running = (self.smooth_steps * self.smooth_gain).cumsum(1)
-        smooth = self.smooth + (running - running.index_select(1, self.row_starts))
-        readout = self.readout * (self.kind.readout * math.sqrt(4 * len(self.bias) / max(1, len(self.blocks))))
-        return Weights(
-            self.steps, self.slope, (self.gain * scale).flatten(), (smooth * scale).flatten(), self.phase, readout
-        )
+            scores = scores + self.monotone(row, batch.fraction).unflatten(1, (len(used), -1)).transpose(0, 1)
+        return scores
 
 
 @torch.no_grad()
@@ -149,23 +145,19 @@ def merge(
     ensemble: list[tuple[float, Members]], grid: Grid, is_centred: bool
 ) -> tuple[CosineUnits, np.ndarray, np.ndarray]:
     """The weighted sum of each kind's mean score: its units, its additive table (rows of the grid, O), and its bias."""
-    outputs = ensemble[0][1].bias.shape[-1]
-    readout = torch.cat([each.weights().readout * (weight / len(each.bias)) for weight, each in ensemble])
-    units = CosineUnits.of(
-        [block for _, members in ensemble for block in members.blocks],
-        grid,
-        array(torch.cat([tables(members.wiring(), members.weights()) for _, members in ensemble])),
-        array(torch.cat([members.phase for _, members in ensemble])),
-        array(readout - readout.mean(1, keepdim=True) if is_centred else readout),
-    )
+    outputs, parts = ensemble[0][1].outputs, []
     additive, bias = np.zeros((len(grid.knots), outputs)), np.zeros(outputs)
     for weight, members in ensemble:
-        bias += weight * array(members.bias.mean((0, 1)))
+        layout, share = members.layout.on(members.flat.device), weight / members.count
+        weights = weights_of(layout, parameters := layout.split(members.flat), torch)
+        readout = weights.readout - weights.readout.mean(1, keepdim=True) if is_centred else weights.readout
+        parts.append((tables(layout.wiring, weights), weights.phase, readout * share))
+        bias += share * array(parameters.bias.sum((0, 1)))
         if members.monotone is not None:
-            for table in members.monotone.table().split(
-                outputs, 1
-            ):  # in one order for all rows: rounding stays monotone
-                additive[members.monotone.rows] += array(table) * (weight / len(members.bias))
+            for table in members.monotone.table().split(outputs, 1):  # in one order for all rows, so still monotone
+                additive[members.monotone.rows] += array(table) * share
+    blocks = [block for _, members in ensemble for block in members.blocks]
+    units = CosineUnits.of(blocks, grid, *(array(torch.cat(each)) for each in zip(*parts, strict=True)))
     return units, additive, bias - bias.mean() * is_centred
 
 
@@ -187,22 +179,22 @@ def _wire(columns: Columns, block_columns: list[list[list[int]]], jagged_blocks:
         wire_column=wire_column,
         wire_gain=wire_member * len(grid.knots) + grid.start[wire_column],
         is_chained=~columns.is_category[wire_column] & (wire_block >= jagged_blocks),
-        column_start=grid.start,
-        frequency=columns.frequency,
-        is_centred=1.0 - is_absent_level,
+        column_start=grid.start.copy(),
+        frequency=columns.frequency.astype(np.float32),
+        is_centred=(~is_absent_level).astype(np.float32),
     )
 
 
-def _row_factors(kind: Kind, columns: Columns, width: int) -> dict[str, np.ndarray]:
+def _row_factors(kind: Kind, columns: Columns, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     grid, frequency, row_columns = columns.grid, columns.frequency, columns.grid.row_columns
     scale = kind.scale * min(1, 8 / width) ** kind.narrowing
     is_ramp = ~columns.is_category[row_columns] & (grid.row_numbers > 0)
     gain = scale * np.where(is_ramp, kind.ramps / np.sqrt(grid.sizes[row_columns] - 2), kind.levels * (frequency > 0))
     quantile = (frequency.cumsum() - frequency / 2 - row_columns - 0.5) * math.sqrt(12)
-    return {
-        "gain": gain,
-        "smooth": scale * is_ramp * (soft_clip(columns.z_scores) * (1 - kind.by_order) + quantile * kind.by_order),
-        "smooth_gain": gain * is_ramp * kind.shape_rate,
-        "row_columns": row_columns,
-        "row_starts": grid.start[row_columns],
-    }
+    smooth = scale * is_ramp * (soft_clip(columns.z_scores) * (1 - kind.by_order) + quantile * kind.by_order)
+    return (
+        gain.astype(np.float32),
+        smooth.astype(np.float32),
+        (gain * is_ramp * kind.shape_rate).astype(np.float32),
+        row_columns,
+    )

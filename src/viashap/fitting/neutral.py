@@ -35,8 +35,7 @@ def with_neutral_baseline(model: ExactModel, population: Population, additive: n
     for position in numeric:
         column, knots = columns[position], grid.knots[grid.start[position] : grid.start[position + 1]]
         assert isinstance(column, Quantity)
-        cell = _cell_at(places[position, chosen[position]], knots, column.kind == "time")
-        columns[position] = replace(column, centre=float(np.clip(cell, column.low, column.high)))
+        columns[position] = column.centred_on(_cell_at(places[position, chosen[position]], knots))
     # No training row tells what the absent level means, unless rare levels were pooled there. It is made neutral.
     additive = additive.copy()
     for position in np.flatnonzero(model.encoder.level_counts):
@@ -60,13 +59,11 @@ def _probes(place: np.ndarray, weight: np.ndarray, count: int) -> tuple[np.ndarr
     )
 
 
-def _cell_at(place: float, knots: np.ndarray, is_time: bool) -> float:
+def _cell_at(place: float, knots: np.ndarray) -> float:
     """The number at a place, with no more digits than tell it from its neighbours."""
     row = min(int(place), len(knots) - 2)
     low, high, fraction = float(knots[row]), float(knots[row + 1]), place - row
     cell = low * (1 - fraction) + high * fraction
-    if is_time:
-        return round(cell)  # so that, written as a date, it reads back exactly
     return (
         cell if fraction in (0, 1) else round(cell, 2 - math.floor(math.log10(max(high / 2 - low / 2, 1e-320)) + 0.31))
     )

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from viashap.fitting.loop import Run, TensorRows
 from viashap.fitting.optimisers import Schedule
 from viashap.fitting.sampling import ALWAYS_HELD, NEVER_HELD, Sample, assign_folds, assign_group_folds, oversampled
-from viashap.fitting.subjects import warn_of_subjects
 from viashap.losses.base import Loss
 from viashap.model.base import Model
 from viashap.settings.value_functions import Marginal
@@ -19,7 +18,6 @@ from viashap.tables.encoder import Encoder
 
 _MOST_VALIDATION_ROWS = 200_000
 _TARGET_COLUMNS = 16
-_SEARCHED_ROWS, _SEARCHED_CELLS = 20_000, 2_000_000  # for repeated subjects
 _EXPLAINED_ROWS, _EXPLAINED_CELLS = 512, 2**22  # for the columns' importances
 
 
@@ -99,15 +97,6 @@ class Problem:
         chosen = np.argsort(-self.loss.derivatives(start[None], y[:1])[1][0], kind="stable")[:_TARGET_COLUMNS]
         parts = np.array_split(y, 1 + len(y) * len(start) // 2**22)
         return np.concatenate([self.loss.derivatives(np.tile(start, (len(y), 1)), y)[0][:, chosen] for y in parts])
-
-    def warn_of_subjects(self) -> None:
-        """A run of neighbours in the user's table is searched, since a subject's rows often lie together."""
-        sample, count = self.sample, min(_SEARCHED_ROWS, _SEARCHED_CELLS // len(self.encoder.columns))
-        if (self.own_rows or sample).group is None and self.validation is None and self.run.ranks.own == 0:
-            different = np.unique(sample.key, return_index=True)[1]
-            rows = np.sort(different[np.argsort(sample.source[different])[:count]])
-            numbers = self.encoder.read(sample.table.take(sample.source[rows]))
-            warn_of_subjects(numbers, self.numeric_target(rows), self.encoder.names)
 
     def with_importances(self, model: Model) -> Model:
         most = min(

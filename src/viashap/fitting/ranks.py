@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import distributed, nn
 
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Ranks:
-    """Every rank must call `gather`, `total` and `wrap` at the same points, or the others would wait for it."""
+    """Every rank must call these methods at the same points, or the others would wait for it."""
 
     own: int = 0
     count: int = 1
@@ -28,6 +29,14 @@ class Ranks:
 
     def total(self, number: int) -> int:
         return sum(self.gather(int(number)))
+
+    def add_up(self, array: np.ndarray) -> np.ndarray:
+        """The sum of every rank's array."""
+        if self.count == 1:
+            return array
+        total = torch.tensor(array, device="cuda" if distributed.get_backend() == "nccl" else "cpu")
+        distributed.all_reduce(total)
+        return total.cpu().numpy()
 
     def wrap(self, objective: nn.Module, device: torch.device) -> nn.Module:
         """The objective, with its gradients averaged over the ranks."""

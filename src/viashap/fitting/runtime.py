@@ -10,7 +10,8 @@ from torch import Tensor
 
 from viashap.notices import InputError, warn_user
 
-_SEEDING = threading.RLock()
+_SEEDING, _SETTING = threading.RLock(), threading.Lock()
+_set_aside: list[torch.dtype] = []  # the user's default type, once for each call that is under way
 
 
 def use_kernel(x: Tensor) -> bool:
@@ -31,7 +32,6 @@ def interpolate(table: Tensor, row: Tensor, fraction: Tensor) -> Tensor:
 
 
 def training_device(asked: object) -> torch.device:
-    check_float32()
     if asked == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -47,7 +47,6 @@ def training_device(asked: object) -> torch.device:
 
 def scoring_device(asked: object) -> torch.device:
     """A GPU only if it was asked for by name, and is here: for a request of a few rows the CPU is faster."""
-    check_float32()
     if str(asked).startswith("cuda"):
         if (torch.device(str(asked)).index or 0) < torch.cuda.device_count():
             return torch.device(str(asked))
@@ -55,13 +54,21 @@ def scoring_device(asked: object) -> torch.device:
     return torch.device("cpu")
 
 
-def check_float32() -> None:
-    """The kernels write float32 into tensors of torch's default type, which is set for the whole process."""
-    if torch.get_default_dtype() != torch.float32:
-        raise RuntimeError(
-            f"viashap needs torch's default type to be float32, and it is {torch.get_default_dtype()}. "
-            "Call torch.set_default_dtype(torch.float32) first."
-        )
+@contextmanager
+def in_float32() -> Iterator[None]:
+    """Torch's default type is set for the whole process, so another is set aside until our last thread is done."""
+    if torch.get_default_dtype() == torch.float32 and not _set_aside:
+        yield
+        return
+    with _SETTING:
+        _set_aside.append(_set_aside[0] if _set_aside else torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        with _SETTING:
+            own = _set_aside.pop()
+            torch.set_default_dtype(torch.float32 if _set_aside else own)
 
 
 @contextmanager
@@ -75,5 +82,5 @@ def seeded(seed: int) -> Iterator[None]:
 @contextmanager
 def training_mode() -> Iterator[None]:
     """Whatever mode the caller has put torch in."""
-    with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
+    with in_float32(), torch.inference_mode(False), torch.autocast("cpu", enabled=False):
         yield

@@ -51,10 +51,8 @@ def canonical(
     """Rows in an order that their content decides, without those of weight 0, and with weights whose mean is 1."""
     key = np.zeros(table.n_rows, dtype=np.uint64) if group is None else group.copy()
     for rows, numbers in encoder.chunks(table, warn=not is_training):
-        for cells in [*numbers.T, *y[rows].reshape(len(numbers), -1).T]:
-            key[rows] = pd.util.hash_array(
-                key[rows] + pd.util.hash_array(np.where(np.isnan(cells), np.inf, cells + 0.0))
-            )
+        for cells in [*_fingerprints(numbers, encoder.scale(numbers)).T, *(y[rows] + 0.0).reshape(len(numbers), -1).T]:
+            key[rows] = pd.util.hash_array(key[rows] + pd.util.hash_array(cells))
     order = np.lexsort([weight, key])
     order = order[weight[order] > 0]
     strata = y[order] if y.ndim == 1 else np.zeros(len(order), dtype=int)
@@ -63,6 +61,12 @@ def canonical(
     return Sample(
         table, source, key[source], y[source], weight / weight.mean(), None if group is None else group[source]
     )
+
+
+def _fingerprints(numbers: np.ndarray, z_scores: np.ndarray) -> np.ndarray:
+    """Cells differ if their first seven digits or their z-scores do. So a spreadsheet's rounding changes no row."""
+    digits = (np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64) + np.uint64(2**28)) >> np.uint64(29)
+    return digits << np.uint64(29) ^ np.nan_to_num(z_scores + np.float32(0)).view(np.uint32)
 
 
 def group_keys(groups: Any, n_rows: int) -> np.ndarray | None:

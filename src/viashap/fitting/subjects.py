@@ -9,7 +9,7 @@ from viashap.notices import RepeatedRowsWarning, warn_user
 _PROBED_COLUMNS, _COMBINED_COLUMNS = 40, 6
 _FEWEST_SUBJECTS = 30
 _LEAST_REPEATS = 0.3  # of the rows
-_LEAST_ERROR, _MOST_ERROR_RATIO = 0.3, 0.25  # against the error of guessing from any other row, and from a near one
+_LEAST_ERROR, _MOST_ERROR_RATIO = 0.5, 0.25  # against the error of guessing from any other row, and from a near one
 
 
 def warn_of_subjects(numbers: np.ndarray, target: np.ndarray, names: list[str]) -> None:
@@ -27,13 +27,17 @@ def warn_of_subjects(numbers: np.ndarray, target: np.ndarray, names: list[str]) 
     for columns in [*combinations(order, 1), *combinations(few, 2), *combinations(few, 3)] if chance > 0 else []:
         key = np.ravel_multi_index([order[p] for p in columns], distinct[list(columns)])
         rows = np.argsort(key, kind="stable")
-        is_same, errors = np.diff(key[rows]) == 0, np.square(np.diff(target[rows], axis=0)).sum(1) / chance
-        subjects = np.count_nonzero(~is_same) + 1
-        if subjects < _FEWEST_SUBJECTS or is_same.mean() < _LEAST_REPEATS:
+        first = np.flatnonzero(np.diff(key[rows], prepend=-1))
+        sizes = np.diff(first, append=len(rows))
+        # Each subject counts once, so that one common cell, such as 0, cannot speak for the table.
+        repeated = np.flatnonzero((sizes[:-1] > 1) & (sizes[:-1] <= len(rows) / _FEWEST_SUBJECTS))
+        if len(repeated) < _FEWEST_SUBJECTS or (sizes[repeated] - 1).sum() < _LEAST_REPEATS * len(rows):
             continue
-        if (near := errors[~is_same].mean()) > _LEAST_ERROR and errors[is_same].mean() < _MOST_ERROR_RATIO * near:
+        own, others = first[repeated], (first[repeated] + 1, first[repeated + 1])
+        same, near = (np.square(target[rows[own]] - target[rows[other]]).sum(1).mean() / chance for other in others)
+        if near > _LEAST_ERROR and same < _MOST_ERROR_RATIO * near:
             message = (
-                f"The rows look like repeated visits of about {subjects:,} subjects: those that agree in "
+                f"The rows look like repeated visits of about {len(first):,} subjects: those that agree in "
                 f"{' and '.join(repr(names[p]) for p in columns)} mostly share their target. The fit may "
                 "remember subjects, and score new ones badly."
             )

@@ -1,6 +1,9 @@
-"""What trees split on. A *view* is a function of one column: its place, or a table over its levels."""
+"""What trees split on. A *view* is a function of one column: its place, or a table over its levels.
 
-from collections.abc import Callable, Iterator
+The flags of one category's levels are searched together, as one `View` with a bin and a table for each.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +12,8 @@ from viashap.kernels.histograms import BINS, FINE_BINS, MERGED
 from viashap.kernels.lanes import LANES
 from viashap.kernels.runtime import kernel
 
-X = dict(onehot=31, freq=2, prior=1.0, sbins=15, count=1, quant=0, missing=0, nflag=8)
+_MOST_FLAGS = 31
+_STATISTIC_BINS = 15  # finer bins would let trees tell rows apart by the noise in their statistics
 _NO_TABLE = np.zeros(0, np.float32)
 _VALUE_BINS = FINE_BINS - 2 * MERGED  # the first four are for missing cells, and a tree's shift needs the last four
 
@@ -32,26 +36,21 @@ def number_view(column: int, places: np.ndarray, shared: np.ndarray) -> View:
 
 def needs_statistic(counts: np.ndarray) -> bool:
     """A few levels are better told apart by flags: a statistic varies within a level, and that blurs their splits."""
-    return np.count_nonzero(counts) > X["onehot"]
+    return int(np.count_nonzero(counts)) > _MOST_FLAGS
 
 
-def level_views(column: int, levels: np.ndarray, counts: np.ndarray) -> Iterator[View]:
-    """The views of a category that need no label: flags for its common levels, and the count of a level."""
+def level_view(column: int, levels: np.ndarray, counts: np.ndarray) -> View:
+    """The view of a category that needs no label: a flag for each of a few levels, or else the count of a level."""
     seen = np.flatnonzero(counts)
     if needs_statistic(counts):
         table = counts.astype(np.float32)
-        if X["count"]:
-            yield _binned(column, table, table[levels], *_gaps(table[seen]))
-        seen = seen[counts[seen] >= X["freq"] * counts.sum()]
-        if not len(seen):
-            return
-    # Bin 0 is for all the levels that have none of their own.
-    bin_of_level = np.zeros(len(counts), np.uint8)
+        return _binned(column, table, table[levels], *_gaps(table[seen]))
+    bin_of_level = np.zeros(len(counts), np.uint8)  # 0 for levels that no row has
     bin_of_level[seen] = 1 + np.arange(len(seen))
     gaps = np.full((FINE_BINS, 2), np.inf, np.float32)
     gaps[: MERGED * (len(seen) + 1)] = 0.5
     tables = [bin_of_level == number for number in range(len(seen) + 1)]
-    yield View(column, tables, MERGED * bin_of_level[levels], gaps, (len(seen) // LANES + 1) * LANES)
+    return View(column, tables, MERGED * bin_of_level[levels], gaps, (len(seen) // LANES + 1) * LANES)
 
 
 def statistic_view(
@@ -62,26 +61,24 @@ def statistic_view(
     order: np.ndarray,
     add_up: Callable[[np.ndarray], np.ndarray],
 ) -> View:
-    """A level's smoothed ratio of two `terms`, (2, rows): its residual over its mass.
+    """A level's smoothed ratio of two `terms`, (2, rows): its residual over its mass plus one row.
 
     The table has all rows. A training row's own bin comes from the rows before it in `order`, and from the rows of
     other processes, so it knows nothing of the row's label.
     """
     own = np.stack([np.bincount(levels, term, size) for term in terms])
     sums = add_up(own.copy())
-    table = (sums[0] / (sums[1] + X["prior"])).astype(np.float32)
-    borders = np.linspace(table.min(), table.max(), X["sbins"] + 1, dtype=np.float32)[1:-1]
-    return _binned(column, table, _earlier_ratios(levels, order, terms, sums - own, X["prior"]), borders, borders)
+    table = (sums[0] / (sums[1] + 1)).astype(np.float32)
+    borders = np.linspace(table.min(), table.max(), _STATISTIC_BINS + 1, dtype=np.float32)[1:-1]
+    return _binned(column, table, _earlier_ratios(levels, order, terms, sums - own), borders, borders)
 
 
 @kernel
-def _earlier_ratios(
-    levels: np.ndarray, order: np.ndarray, terms: np.ndarray, sums: np.ndarray, prior: float
-) -> np.ndarray:
+def _earlier_ratios(levels: np.ndarray, order: np.ndarray, terms: np.ndarray, sums: np.ndarray) -> np.ndarray:
     ratios = np.empty(len(levels), np.float32)
     for i in order:
         level = levels[i]
-        ratios[i] = sums[0, level] / (sums[1, level] + prior)
+        ratios[i] = sums[0, level] / (sums[1, level] + 1)
         sums[0, level] += terms[0, i]
         sums[1, level] += terms[1, i]
     return ratios

@@ -1,18 +1,19 @@
 """The fit of one kind of cosine units."""
 
 import math
-from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from sklearn.ensemble import ExtraTreesRegressor
 from torch import Tensor, nn
 
-from viashap.fitting.loop import History, train
+from viashap.fitting.loop import History, Run, train
 from viashap.fitting.members import Columns, Kind, Members
 from viashap.fitting.optimisers import Schedule
 from viashap.fitting.problem import Batch, Problem
-from viashap.fitting.runtime import seeded
+from viashap.fitting.runtime import array, seeded, use_kernel
 from viashap.fitting.sampling import ALWAYS_HELD, fold_count
 from viashap.losses.base import Loss
 
@@ -21,34 +22,13 @@ _VALIDATION_BATCH = 2048
 # Members grow overconfident while they still rank rows better. The stack will shrink them, so that must not stop them.
 _SHRINKS = (0.85, 0.7, 0.55)
 
-# No one kind suits every table. These were chosen together, by validation loss over the benchmark suite.
-KINDS = {
-    "smooth": Kind(blocks=3, scale=0.35, ramps=0.7, spread=2.0, by_order=0.25, shape_rate=4.0, narrowing=0.6),
-    "wavy": Kind(
-        blocks=4,
-        scale=0.8,
-        ramps=0.6,
-        shape_rate=5.0,
-        column_rate=5.0,
-        narrowing=0.3,
-        readout=0.5,
-        swaps=0.01,
-        weight_decay=0.5,
-    ),
-    "sparse": Kind(
-        blocks=10, width=4, scale=0.4, ramps=2.5, jagged_blocks=2, shape_rate=2.0, dropout=0.3, weight_decay=0.07
-    ),
-    "local": Kind(blocks=12, width=4, scale=1.5, ramps=2.0, spread=4.5, column_rate=1.0, dropout=0.3),
-}
-
 
 def fit_units(
-    problem: Problem, name: str, columns: Columns, odds: np.ndarray, rows: Batch, held: Batch
+    problem: Problem, kind: Kind, count: int, columns: Columns, odds: np.ndarray, rows: Batch, held: Batch, run: Run
 ) -> tuple[Members, np.ndarray, History]:
-    """The members of a kind, what they add to the start on the `held` rows, and the epochs."""
-    kind, generator = KINDS[name], np.random.default_rng([problem.run.seed, *name.encode()])
-    run = replace(problem.run, seed=int(generator.integers(2**31)), stage=name)
-    block_columns = [_draw_blocks(kind, odds, generator) for _ in range(problem.backbone.members)]
+    """`count` members of a kind, what they add to the start on the `held` rows, and the epochs."""
+    generator = np.random.default_rng(run.seed)
+    block_columns = [_draw_blocks(kind, odds, generator) for _ in range(count)]
     with seeded(run.seed):
         members = Members(kind, columns, block_columns, problem.loss.outputs)
     objective = _Objective(members, torch.from_numpy(problem.start()), problem.loss, fold_count(problem.held_out_share))
@@ -56,8 +36,7 @@ def fit_units(
         objective, rows.tensors(), held.tensors(), _schedule(problem, kind, run.ranks.total(len(rows.y))), run
     )
     parts = zip(*(torch.from_numpy(each).split(_VALIDATION_BATCH) for each in (held.x, held.fold)), strict=True)
-    scores = torch.cat([objective.held_out_scores(*part) for part in parts])
-    return members, scores.numpy(), [{"kind": name} | epoch for epoch in history]
+    return members, torch.cat([objective.held_out_scores(*part) for part in parts]).numpy(), history
 
 
 def column_odds(x: np.ndarray, target: np.ndarray, is_allowed: np.ndarray) -> np.ndarray:
@@ -83,8 +62,8 @@ def _schedule(problem: Problem, kind: Kind, rows: int) -> Schedule:
     default = Schedule(
         kind.learning_rate,
         batch_size,
-        max_epochs=100,
-        patience=6,
+        max_epochs=kind.epochs,
+        patience=kind.patience,
         tolerance=3e-4,
         weight_decay=decay,
         average_epochs=2.0,
@@ -106,16 +85,20 @@ class _Objective(nn.Module):
         super().__init__()
         self.members, self.loss = members, loss
         self.register_buffer("constant", constant, persistent=False)
-        self.register_buffer("member_folds", torch.arange(len(members.bias))[:, None] % folds, persistent=False)
+        self.register_buffer("member_folds", torch.arange(members.count)[:, None] % folds, persistent=False)
 
     def forward(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> dict[str, Tensor]:
         x, y, weight, fold = batch
         used = self._holds_out(fold) != self.training
-        scores, shares = self.members(x, used, generator), used * weight / used.sum().clamp(min=1)
-        loss = (self.loss.value(self.constant + scores, y, torch) * shares).sum()
-        best = loss
+        scores = self.members(x, used, generator)
+        if use_kernel(scores):
+            shares, y = used.numpy() * weight.numpy() / np.float32(max(1, np.count_nonzero(used.numpy()))), y.numpy()
+            total = partial(_TotalLoss.apply, self.loss, self.constant.numpy(), y, shares)
+        else:
+            total = partial(_total_loss, self.loss, self.constant, y, used * weight / used.sum().clamp(min=1))
+        best = loss = total(scores)
         for shrink in () if self.training else _SHRINKS:
-            best = best.minimum((self.loss.value(self.constant + shrink * scores, y, torch) * shares).sum())
+            best = best.minimum(total(shrink * scores))
         return {"loss": best, "prediction_loss": loss}
 
     @torch.no_grad()
@@ -126,3 +109,28 @@ class _Objective(nn.Module):
 
     def _holds_out(self, fold: Tensor) -> Tensor:
         return (fold == self.member_folds) | (fold == ALWAYS_HELD)
+
+
+def _total_loss(loss: Loss, constant: Tensor, y: Tensor, shares: Tensor, scores: Tensor) -> Tensor:
+    return (loss.value(constant + scores, y, torch) * shares).sum()
+
+
+class _TotalLoss(torch.autograd.Function):
+    """`_total_loss` in NumPy, which takes a fraction of torch's time on a batch this small."""
+
+    @staticmethod
+    def forward(
+        context: Any, loss: Loss, constant: np.ndarray, y: np.ndarray, shares: np.ndarray, scores: Tensor
+    ) -> Tensor:
+        members, rows = np.nonzero(shares)
+        context.inputs = loss, constant + array(scores)[members, rows], y[rows], shares[members, rows, None]
+        context.places, context.shape = (members, rows), scores.shape
+        with np.errstate(all="ignore"):  # the training loop reports a loss that is not finite
+            return torch.tensor((loss.value(*context.inputs[1:3]) * shares[members, rows]).sum(), dtype=torch.float32)
+
+    @staticmethod
+    def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
+        (loss, scores, y, shares), gradient = context.inputs, np.zeros(context.shape, np.float32)
+        with np.errstate(all="ignore"):
+            gradient[context.places] = loss.derivatives(scores, y)[0] * shares * incoming.item()
+        return None, None, None, None, torch.from_numpy(gradient)

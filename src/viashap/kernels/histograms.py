@@ -149,7 +149,7 @@ def find_splits(
     `noise` is (D, BINS + views), and is added to the root of the gain of each bin and of each view. Returns how much
     of `search.counted` the first stage filled: several processes add that up between stages.
     """
-    leaf, cells = search.leaf, np.int64(_SPARE_CELLS)  # a literal would compile each helper twice
+    leaf, cells = search.leaf, int(np.int64(_SPARE_CELLS))  # a literal would compile each helper twice
     for view in views:
         cells += search.widths[view]
     for stage in range(first_stage, end_stage):
@@ -318,7 +318,7 @@ def _choose(
 
 @_helper
 def _mass_up_to(sums: np.ndarray, b: int) -> float:
-    return sums[b + b // LANES * LANES + LANES] if b >= 0 else np.float32(0)
+    return sums[b + b // LANES * LANES + LANES] if b >= 0 else 0.0
 
 
 @_helper

@@ -81,12 +81,9 @@ def fit_leaves(sums: np.ndarray, l2: float, doubt: float, rate: float, depth: in
 
 @kernel
 def make_monotone(values: np.ndarray, mass: np.ndarray, directions: np.ndarray) -> None:
-    """Move one output's values to the nearest that rise with each bit of direction 1, and fall with each of direction −1."""
-    lows, highs, pairs = (
-        np.empty(len(directions) * len(values), np.int64),
-        np.empty(len(directions) * len(values), np.int64),
-        0,
-    )
+    """Move one output's values to the nearest that rise with each bit of direction 1, and fall with each of −1."""
+    most, pairs = len(directions) * len(values), 0
+    lows, highs = np.empty(most, np.int64), np.empty(most, np.int64)
     for level in range(len(directions)):
         for high in range(len(values) if directions[level] else 0):
             if (high >> level & 1) == (directions[level] > 0):

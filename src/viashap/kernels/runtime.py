@@ -1,10 +1,11 @@
 """How kernels are compiled, and the threads that run them."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -44,10 +45,16 @@ def thread_count(n_jobs: int | None) -> int:
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     """Limit torch in the calling thread alone; `torch.set_num_threads` would reach other threads too."""
-    if torch := _loaded_torch():
-        torch.get_num_threads()  # torch sets each thread's limit on first use, which would undo ours
-    with _openmp().limit(limits=count) if torch else nullcontext():
+    if not (torch := _loaded_torch()):
         yield
+        return
+    torch.get_num_threads()  # torch sets each thread's limit on first use, which would undo ours
+    before = _limit_mkl()(count)
+    try:
+        with _openmp().limit(limits=count):
+            yield
+    finally:
+        _limit_mkl()(before)
 
 
 @contextmanager
@@ -96,6 +103,12 @@ def _loaded_torch() -> Any:
 def _allowed_threads() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, int(limit)) if limit.isdecimal() else joblib.cpu_count()
+
+
+@cache
+def _limit_mkl() -> Callable[[int], int]:
+    """Sets the calling thread's limit, and gives the last. Torch's MKL is built in, unseen by threadpoolctl."""
+    return getattr(ctypes.CDLL(_loaded_torch()._C.__file__), "MKL_Set_Num_Threads_Local", lambda _: 0)
 
 
 @cache

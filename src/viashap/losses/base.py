@@ -63,6 +63,11 @@ class Loss(ABC):
         return False
 
     @property
+    def curvature_unit(self) -> float:
+        """The curvature that counts as one row where trees weigh their evidence."""
+        return 1.0
+
+    @property
     def units(self) -> tuple[np.ndarray, np.ndarray]:
         """The scale and the shift (O,) from the scores that are trained to the raw score."""
         return np.ones(self.outputs), np.zeros(self.outputs)

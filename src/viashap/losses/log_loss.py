@@ -16,6 +16,7 @@ from viashap.losses.base import Array, Loss
 from viashap.losses.target_cells import label_column
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.tables.cells import BOOLEAN_TWINS, as_level, convert, distinct
+from viashap.tables.inference import respelling
 
 _SPELLINGS = 4  # allowed for each class, before their number alone refuses the labels
 
@@ -38,6 +39,11 @@ class LogLoss(Loss):
         if len(labels) > max(20, n_rows / 2):
             message = f"y holds {len(labels):,} classes in {n_rows:,} rows."
             warn_user(ViaShapWarning(message, "If it is a quantity, use {regressor}.", parameter="y"))
+        if all(isinstance(label, str) for label in labels) and (pair := respelling(map(str, labels))):
+            message = (
+                f"y has labels that look alike, such as {pair[0]!r} and {pair[1]!r}, and each is a class of its own."
+            )
+            warn_user(f"{message} Spell them one way if they are the same.", parameter="y")
         try:
             labels.sort()
         except TypeError:
@@ -120,11 +126,12 @@ class LogLoss(Loss):
         return factors
 
     def number_of(self, label: Any) -> int | None:
-        return self._codes.get(as_level(label))
+        return self._codes.get(label if isinstance(label, str) and label in self._codes else as_level(label))
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
         codes = {as_level(label): code for code, label in enumerate(self.classes)}
+        codes |= {label: code for code, label in enumerate(self.classes) if isinstance(label, str)}
         return {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes} | codes
 
 
@@ -150,7 +157,10 @@ def _different_labels(cells: np.ndarray) -> list[Any]:
         if len(rows):
             message = f"y is missing (NaN) in {len(rows):,} rows, first in row {rows[0]}. Drop those rows."
             raise InputError(message, row=int(rows[0]), parameter="y")
-        different = list({levels[i]: different[i] for i in np.unique(positions)}.values())
+        used = np.unique(positions)
+        if all(isinstance(different[i], str) for i in used):
+            levels = different  # "250" and "250.0" may be two codes. Only beside the number 250 are they its spellings.
+        different = list({levels[i]: different[i] for i in used}.values())
         count = len(different)
     if count < 2:
         raise ValueError(f"y holds only one class, {different[0]}, and a classifier needs at least two.")

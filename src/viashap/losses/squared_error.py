@@ -58,6 +58,10 @@ class SquaredError(Loss):
         return self.names if self.has_names else []
 
     @property
+    def curvature_unit(self) -> float:
+        return 2 / self.outputs
+
+    @property
     def units(self) -> tuple[np.ndarray, np.ndarray]:
         return self.scale, self.centre
 

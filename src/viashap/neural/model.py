@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from viashap.fitting.runtime import scoring_device
+from viashap.fitting.runtime import in_float32, scoring_device
 from viashap.games.enumeration import Game
 from viashap.model.base import Arrays, Model, Step
 from viashap.model.onnx_cells import write_scale
@@ -64,6 +64,7 @@ class LearnedModel(Model):
             return torch.from_numpy(self.score_rows(masked.numpy()))
 
         @torch.no_grad()
+        @in_float32()
         def worth(present: np.ndarray) -> np.ndarray:
             parts = torch.from_numpy(present).split(max(1, _GAME_CELLS // x.size))
             scores = torch.cat([self.worth(predict, rows, part.expand(len(x), -1, -1)) for part in parts], 1)
@@ -111,6 +112,7 @@ class LearnedModel(Model):
         return {}
 
     @torch.no_grad()
+    @in_float32()
     def _call(self, function: Any, x: np.ndarray) -> np.ndarray:
         return function(torch.from_numpy(x).to(self.network.bias.device)).cpu().numpy()
 

@@ -10,6 +10,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from viashap.fitting.runtime import in_float32
 from viashap.neural.base import ShapleyNetwork
 from viashap.nodes import OPSET, Nodes
 
@@ -23,6 +24,7 @@ class _Values(nn.Module):
         return self.network.attribute(x)
 
 
+@in_float32()
 def learned_values(node: Nodes, x: str, network: ShapleyNetwork, columns: int) -> str:
     """From encoded rows (B, P) to values (B, P, O)."""
     with _quiet():

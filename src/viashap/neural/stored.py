@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from viashap.fitting.runtime import check_float32, seeded
+from viashap.fitting.runtime import in_float32, seeded
 from viashap.model.base import Arrays
 
 _SPARE_FACTOR, _SPARE_NUMBERS = 4, 2**22  # for the buffers that a module derives rather than stores
@@ -24,9 +24,9 @@ def weights_of(**modules: nn.Module) -> Arrays:
     }
 
 
+@in_float32()
 def restore(build: Callable[[], Module], arrays: Arrays, prefix: str) -> Module:
     """Build a module from the arrays whose names start with `prefix`, in about as much memory as they take."""
-    check_float32()
     stored = {
         name.removeprefix(prefix): torch.tensor(array) for name, array in arrays.items() if name.startswith(prefix)
     }

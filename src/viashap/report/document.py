@@ -8,13 +8,14 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.tabular import TabularEstimator
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output, quantity_of_all
 from viashap.files import replacing
 from viashap.losses.log_loss import LogLoss, probabilities
-from viashap.notices import AbsentCellsWarning
+from viashap.notices import UnseenCellsWarning
 from viashap.report import sections
 from viashap.report.bins import segments
 from viashap.report.performance import Forecast
@@ -50,6 +51,7 @@ def write_report(
     """
     if not isinstance(model, TabularEstimator):
         raise TypeError(f"A report needs a ViaShapClassifier or a ViaShapRegressor, not a {type(model).__name__}.")
+    check_is_fitted(model)
     # The draft is opened first, so that a bad path is refused before the work.
     with replacing(path) as draft:
         table = as_table(X)
@@ -103,7 +105,7 @@ def _audit_section(model: TabularEstimator, table: Table, explanation: Explanati
     rows = np.sort(np.random.default_rng(0).permutation(table.n_rows)[:_AUDITED_ROWS])
     sample = Table(table.take(rows).columns, table.names, len(rows), explanation.index[rows])
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=AbsentCellsWarning)  # `explain` has said so, of all the rows
+        warnings.filterwarnings("ignore", category=UnseenCellsWarning)  # `explain` has said so, of all the rows
         return sections.audit_section(model.audit(sample))
 
 

@@ -18,13 +18,13 @@ class AbsentCells:
 
     def __init__(self, model: Any) -> None:
         self._encoder = model.model_.encoder
-        self.counts = np.zeros((2, len(self._encoder.columns)), dtype=int)
+        self.counts = np.zeros((3, len(self._encoder.columns)), dtype=int)
 
     def add(self, X: pd.DataFrame) -> None:
-        self.counts += self._encoder.count_absent(self._encoder.read(as_table(X)))
+        self.counts += self._encoder.count_unseen(self._encoder.read(as_table(X)))
 
     def warn(self) -> None:
-        self._encoder.warn_of_absent(self.counts)
+        self._encoder.warn_of_unseen(self.counts)
 
 
 def scored_batches(

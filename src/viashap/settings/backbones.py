@@ -16,7 +16,7 @@ class Exact(Settings):
     members : int
         Members of each kind in the ensemble. Each holds out its own share of the rows. Fewer fit and explain faster.
     bins : int
-        Intervals in the piecewise-linear function of a numeric column.
+        The most intervals in the piecewise-linear function of a numeric column.
     effort : {"quick", "normal", "best"}
         "quick" fits trees alone, for a first look. "best" fits more and larger members, which also explain more slowly.
     """

@@ -47,6 +47,13 @@ def as_number(cell: Any) -> float | None:
     return math.nan if is_missing(cell) else None
 
 
+def holds_durations(cells: Cells) -> bool:
+    if cells.dtype != object:
+        return cells.dtype.kind == "m"
+    first = next((cell for cell in cells if not is_missing(cell)), None)
+    return isinstance(first, dt.timedelta | np.timedelta64)
+
+
 def as_time(cell: Any) -> float | None:
     """Seconds since 1970, with UTC for times that name no zone. NaN if missing, None if not a time."""
     if is_missing(cell) or (isinstance(cell, str) and cell.strip().lower() in MISSING_MARKS):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.notices import InputError
-from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, convert
+from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, convert, holds_durations
 from viashap.tables.table import Cells
 
 ABSENT_LEVEL = "<absent>"
@@ -29,7 +29,7 @@ class CellError(InputError):
 
 @dataclass(frozen=True)
 class Quantity:
-    """Numbers, or times as seconds. Networks see (x − centre) / scale, with x clipped to [low, high]."""
+    """Numbers, or times as seconds. An absent cell is `centre`. Networks clip to [low, high], and divide by `scale`."""
 
     name: str
     kind: Literal["number", "time"]
@@ -39,6 +39,9 @@ class Quantity:
     high: float = 0.0
     has_missing: bool = False
     was_empty: bool = False  # in training, which leaves its kind a guess: any later cell is accepted
+    # Format 1 did not keep these.
+    ends: tuple[float, float] | None = None  # the least and the greatest training cell
+    is_duration: bool | None = None
 
     def read(self, cells: Cells) -> np.ndarray:
         numbers = self._read_times(cells) if self.kind == "time" else self._read_numbers(cells)
@@ -50,9 +53,28 @@ class Quantity:
     def write(self, numbers: np.ndarray) -> Cells:
         if self.kind == "time":
             return np.round(numbers * 1e6).astype("datetime64[us]")
-        return numbers
+        return np.round(numbers * 1e6).astype("timedelta64[us]") if self.is_duration else numbers
+
+    def centred_on(self, cell: float) -> "Quantity":
+        """A time or a duration is rounded, so that the baseline reads back exactly from how it is written."""
+        cell = round(cell) if self.kind == "time" else round(cell, 6) if self.is_duration else cell
+        return replace(self, centre=float(np.clip(cell, self.low, self.high)))
+
+    @property
+    def plausible(self) -> tuple[float, float]:
+        """A cell past these is far outside the training range: by more than its length, or below 0 where none was."""
+        if self.ends is None or self.ends[0] == self.ends[1]:
+            return -math.inf, math.inf
+        (least, most), length = self.ends, self.ends[1] - self.ends[0]
+        return max(least - length, -length / 50) if least >= 0 else least - length, most + length
 
     def _read_numbers(self, cells: Cells) -> np.ndarray:
+        if self.is_duration is not None and holds_durations(cells) != self.is_duration:
+            for row in np.flatnonzero(np.isfinite(convert(cells, as_number)[0]))[:1]:
+                given, held = ("a plain number", "durations") if self.is_duration else ("a duration", "plain numbers")
+                raise CellError(
+                    self.name, int(row), cells[row], f"is {given}, and this column holds {held}. Convert it."
+                )
         if cells.dtype.kind in "fiub":
             return cells.astype(float) if isinstance(cells, np.ndarray) else cells.to_numpy(float, na_value=math.nan)
         numbers, unread = convert(cells, as_number)
@@ -96,6 +118,7 @@ class Category:
     centre = 0.0
     scale = 1.0
     low = 0.0
+    plausible = -math.inf, math.inf
 
     @property
     def high(self) -> float:
@@ -136,6 +159,7 @@ def column_from_dict(fields: dict[str, Any]) -> Column:
         column = Quantity(**fields)
         is_sound = column.kind in ("number", "time") and 0 < column.scale < math.inf
         is_sound = is_sound and -math.inf < column.low <= column.centre <= column.high < math.inf
+        is_sound = is_sound and (column.ends is None or column.ends[0] <= column.low <= column.high <= column.ends[1])
     if not is_sound or not isinstance(column.name, str):
         raise ValueError(f"the column {column.name!r} has an impossible description")
     return column

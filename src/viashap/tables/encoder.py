@@ -9,13 +9,18 @@ import numpy as np
 import pandas as pd
 
 from viashap.limits import MAX_COLUMNS
-from viashap.notices import AbsentCellsWarning, InputError, warn_user
+from viashap.notices import InputError, UnseenCellsWarning, warn_user
 from viashap.tables.columns import Category, CellError, Column, column_from_dict
-from viashap.tables.inference import at_median, learn_column
+from viashap.tables.inference import at_median, in_order, learn_column
 from viashap.tables.selection import select_columns, some
 from viashap.tables.table import Table, as_table
 
 _CHUNK_CELLS = 2**20
+_UNSEEN = (
+    "Levels that were unseen, or too rare, in training count as absent",
+    "Missing values in columns that had none in training count as absent",
+    "Numbers far outside the training range count as its nearest end",
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,11 @@ class Encoder:
         """With each number's median as its baseline, in place of its mean."""
         pairs = zip(self.columns, table.columns, strict=True)
         return replace(self, columns=tuple(at_median(column, cells, weights) for column, cells in pairs))
+
+    def with_ordered_levels(self, table: Table, is_chosen: np.ndarray) -> "Encoder":
+        """With the levels of the chosen columns numbered in their own order, which they must have."""
+        each = zip(self.columns, table.columns, is_chosen, strict=True)
+        return replace(self, columns=tuple(in_order(column, cells) if flag else column for column, cells, flag in each))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Encoder":
@@ -123,19 +133,18 @@ class Encoder:
         return np.ascontiguousarray(scaled, dtype=np.float32)
 
     def chunks(self, table: Table, warn: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
-        """`read`, a bounded number of cells at a time. Warns at the end of cells that count as absent."""
+        """`read`, a bounded number of cells at a time. Warns at the end of cells unlike any in training."""
         size = max(1, _CHUNK_CELLS // len(self.columns))
-        absent = np.zeros((2, len(self.columns)), dtype=int)
+        unseen = np.zeros((len(_UNSEEN), len(self.columns)), dtype=int)
         for start in range(0, table.n_rows, size):
             rows = slice(start, min(start + size, table.n_rows))
             try:
                 numbers = self.read(table if table.n_rows <= size else table.take(rows))
             except CellError as error:
                 raise CellError(error.column, start + error.row, error.cell, error.problem, error.advice) from None
-            absent += self.count_absent(numbers)
+            unseen += self.count_unseen(numbers) if warn else 0
             yield rows, numbers
-        if warn:
-            self.warn_of_absent(absent)
+        self.warn_of_unseen(unseen)
 
     def encode(self, table: Table, step: Callable[[np.ndarray], np.ndarray], warn: bool = False) -> np.ndarray:
         """All rows as float32, through a `step` such as `scale`."""
@@ -144,21 +153,23 @@ class Encoder:
             encoded[rows] = step(numbers)
         return encoded
 
-    def count_absent(self, numbers: np.ndarray) -> np.ndarray:
-        """(2, columns): the new levels, and the unforeseen missing cells, in what `read` gave."""
-        new_levels, missing = (numbers == Category.UNSEEN).sum(0), np.isnan(numbers).sum(0)
-        return np.array([new_levels * self._knows_levels, missing * self._expects_no_missing])
+    def count_unseen(self, numbers: np.ndarray) -> np.ndarray:
+        """(3, columns): the new levels, the unforeseen missing cells and the far outliers in what `read` gave."""
+        (least, most), new_levels, missing = (
+            self._plausible,
+            (numbers == Category.UNSEEN).sum(0),
+            np.isnan(numbers).sum(0),
+        )
+        far = ((numbers < least) | (numbers > most)).sum(0)
+        return np.array([new_levels * self._knows_levels, missing * self._expects_no_missing, far])
 
-    def warn_of_absent(self, absent: np.ndarray) -> None:
-        for counts, what in (
-            (absent[0], "Levels that were unseen, or too rare, in training"),
-            (absent[1], "Missing values in columns that had none in training"),
-        ):
-            if counts.any():
-                where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in np.flatnonzero(counts)[:10])
-                more = ", …" if np.count_nonzero(counts) > 10 else ""
-                first = self.names[np.flatnonzero(counts)[0]]
-                warn_user(AbsentCellsWarning(f"{what} count as absent: {where}{more}.", column=first))
+    def warn_of_unseen(self, unseen: np.ndarray) -> None:
+        for counts, what in zip(unseen, _UNSEEN, strict=True) if unseen.any() else []:
+            if len(columns := np.flatnonzero(counts)):
+                where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in columns[:10]) + ", …" * (
+                    len(columns) > 10
+                )
+                warn_user(UnseenCellsWarning(f"{what}: {where}.", column=self.names[columns[0]]))
 
     def baseline(self) -> pd.DataFrame:
         """The one row in which every column is absent."""
@@ -168,6 +179,10 @@ class Encoder:
     def statistics(self) -> np.ndarray:
         """Five rows, with an entry for each column: centre, scale, low, high and has_missing."""
         return np.array([(c.centre, c.scale, c.low, c.high, c.has_missing) for c in self.columns], dtype=float).T.copy()
+
+    @cached_property
+    def _plausible(self) -> np.ndarray:
+        return np.array([column.plausible for column in self.columns]).T.copy()
 
     @cached_property
     def _knows_levels(self) -> np.ndarray:

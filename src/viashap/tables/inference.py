@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -10,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from viashap.limits import MAX_LEVELS
-from viashap.notices import ColumnWarning, warn_user
-from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, distinct
+from viashap.notices import ColumnWarning, InputError, warn_user
+from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, distinct, holds_durations
 from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
 from viashap.tables.table import Cells
 
@@ -23,6 +24,7 @@ _PLACEHOLDER_RATIO = 1e6
 _ID_LEVELS = 50  # more levels than this, and about a new one every other row, is an id or free text
 _ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 _POOLED_BELOW = 5
+_FLAGS = {"false", "true"}, {"0", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}
 _DROP_ID = "{drop} if it only names the row."
 
 
@@ -40,10 +42,25 @@ def at_median(column: Column, cells: Cells, weights: np.ndarray) -> Column:
         return column
     numbers = column.read(cells)
     present = ~np.isnan(numbers)
-    median = np.quantile(numbers[present], 0.5, method="inverted_cdf", weights=weights[present])
-    return replace(
-        column, centre=float(np.clip(round(median) if column.kind == "time" else median, column.low, column.high))
-    )
+    return column.centred_on(np.quantile(numbers[present], 0.5, method="inverted_cdf", weights=weights[present]))
+
+
+def in_order(column: Column, cells: Cells) -> Column:
+    """A flag's "no" comes before its "yes", and an ordered category keeps its order."""
+    if not isinstance(column, Category):
+        return column
+    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
+        positions = {as_level(level): position for position, level in enumerate(cells.dtype.categories)}
+        return replace(column, levels=tuple(sorted(column.levels, key=lambda level: positions.get(level, -1))))
+    if not any({level.lower() for level in column.levels} <= flag for flag in _FLAGS):
+        advice = "Pass it as numbers or as an ordered category, or leave it out of {monotone}."
+        raise InputError(
+            f"Column {column.name!r} cannot be monotone: its levels have no order.",
+            advice,
+            column.name,
+            parameter="monotonic_cst",
+        )
+    return replace(column, levels=tuple(sorted(column.levels, key=str.lower)))
 
 
 def infer_kind(cells: Cells) -> Literal["number", "time", "category"]:
@@ -106,10 +123,12 @@ def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quan
     if column.kind == "number" and _numbers_the_rows(column.name, numbers[present]):
         _warn(column.name, "has a different whole number in every row, like an id. It is read as a quantity.", _DROP_ID)
     centre, scale, low, high = centre_and_scale(numbers[present], weights[present])
-    if column.kind == "time":
-        centre = float(np.clip(round(centre), low, high))  # so that the baseline, written as a date, reads back exactly
     has_missing = bool(np.isnan(numbers[weights > 0]).any())
-    return replace(column, centre=centre, scale=scale, low=low, high=high, has_missing=has_missing)
+    ends, is_duration = (float(numbers[present].min()), float(numbers[present].max())), holds_durations(cells)
+    column = replace(
+        column, scale=scale, low=low, high=high, has_missing=has_missing, ends=ends, is_duration=is_duration
+    )
+    return column.centred_on(centre)
 
 
 def _numbers_the_rows(name: str, numbers: np.ndarray) -> bool:
@@ -136,8 +155,11 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
     is_typed = is_chosen or isinstance(cells.dtype, pd.CategoricalDtype)
     if not is_typed and len(counts) > _ID_LEVELS:
         _warn_of_written_quantities(name, counts)
-    if not is_typed and not is_id:
-        _warn_of_respellings(name, counts)
+    if not is_typed and not is_id and (pair := respelling(counts)):
+        advice = "Spell them one way if they are the same, or name the column in {categorical}."
+        _warn(
+            name, f"has levels that look alike, such as {pair[0]!r} and {pair[1]!r}, and they are kept apart.", advice
+        )
     if not is_id and len(counts) <= MAX_LEVELS:
         return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
     commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
@@ -152,18 +174,14 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
     return Category(name, levels, has_missing, is_pooled=True)
 
 
-def _warn_of_respellings(name: str, counts: Counter[str]) -> None:
-    """They stay apart, since codes such as "a" and "A" can differ on purpose."""
+def respelling(levels: Iterable[str]) -> tuple[str, str] | None:
+    """Two levels that look alike. They stay apart, since codes such as "a" and "A" can differ on purpose."""
     first_spelling: dict[str, str] = {}
-    for level in sorted(counts):
-        other = first_spelling.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
+    for level in sorted(levels):
+        other = first_spelling.setdefault(unicodedata.normalize("NFKC", level).casefold().strip().rstrip("."), level)
         if other != level:
-            _warn(
-                name,
-                f"has levels that look alike, such as {other!r} and {level!r}, and they are kept apart.",
-                "Spell them one way if they are the same, or name the column in {categorical}.",
-            )
-            return
+            return other, level
+    return None
 
 
 def _warn_of_written_quantities(name: str, counts: Counter[str]) -> None:

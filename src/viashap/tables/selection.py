@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.notices import InputError
-from viashap.tables.columns import Category, Column
+from viashap.tables.columns import Column
 
 
 def select_columns(selection: Any, names: Sequence[str], argument: str) -> list[int]:
@@ -54,11 +54,6 @@ def monotone_directions(monotonic_cst: Any, columns: Sequence[Column]) -> np.nda
     for column, direction in zip(columns, directions, strict=True):
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst for {column.name!r} is {direction!r}, and must be 1, -1 or 0.")
-        if direction and isinstance(column, Category):
-            advice = "Pass it as numbers, or leave it out of {monotone}."
-            raise InputError(
-                f"The levels of {column.name!r} have no order.", advice, column.name, parameter="monotonic_cst"
-            )
     return np.array(directions, dtype=int)
 
 

@@ -17,7 +17,8 @@ from viashap.explanation.explaining import as_shown
 from viashap.explanation.explanation import Explanation
 from viashap.fitting.loop import Run, TensorRows, train
 from viashap.fitting.optimisers import Schedule
-from viashap.fitting.runtime import seeded
+from viashap.fitting.progress import Progress
+from viashap.fitting.runtime import in_float32, seeded
 from viashap.fitting.sampling import held_out_share
 from viashap.games.enumeration import Game
 from viashap.kernels.runtime import kernel_threads
@@ -69,6 +70,7 @@ class FastShap(BaseEstimator):
     random_state: int | np.random.RandomState | None = None
     verbose: int | bool = 0
 
+    @in_float32()
     def fit(self, X: Any, X_val: Any = None) -> Self:
         """Learn the model's values on rows like `X`. `X_val` decides when to stop, in place of held-out rows."""
         backbone = choose(self.backbone, BACKBONES[1:], "backbone")
@@ -76,7 +78,7 @@ class FastShap(BaseEstimator):
         size, epochs, patience = (check_whole(getattr(self, n), n) for n in ("batch_size", "max_epochs", "patience"))
         schedule = Schedule(check_positive(self.learning_rate, "learning_rate"), size, epochs, patience)
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
-        run = Run(int(source.randint(2**31)), torch.device("cpu"), bool(self.verbose))
+        run = Run(int(source.randint(2**31)), torch.device("cpu"), Progress(bool(self.verbose)))
 
         with kernel_threads(self.n_jobs):
             frozen = self._freeze(X)
@@ -99,6 +101,7 @@ class FastShap(BaseEstimator):
         return self
 
     @torch.no_grad()
+    @in_float32()
     def explain(self, X: Any) -> Explanation:
         """The estimated values, shifted so that with the base they add up to the model's score."""
         check_is_fitted(self)
@@ -121,6 +124,7 @@ class FastShap(BaseEstimator):
             **frozen.description,
         )
 
+    @in_float32()
     def audit(
         self, X: Any, *, max_coalitions: int | None = None, tolerance: float = TOLERANCE, random_state: int | None = 0
     ) -> Audit:

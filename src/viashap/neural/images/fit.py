@@ -45,7 +45,7 @@ class ImageProblem:
     def warm_up(self, objective: nn.Module, epochs: int) -> History:
         """At a constant rate, and unvalidated: the epochs that follow decay the rate and pick the weights."""
         schedule = replace(self._schedule(), max_epochs=epochs, patience=epochs, cosine_decay=False)
-        run = replace(self.run, stage="warm-up", seed=self.run.seed + 1)
+        run = replace(self.run, stage="warm-up", title="Warming up", seed=self.run.seed + 1)
         return train(OnPixels(objective, self.scaler, self.crop, self.flip), self.rows, None, schedule, run)
 
     def _schedule(self) -> Schedule:
