@@ -5,49 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
 
 from viashap.fitting.boosting import Booster, Boosting, Columns, Rows
+from viashap.fitting.ranks import Ranks
 from viashap.fitting.sampling import ALWAYS_HELD
 from viashap.fitting.tree_views import level_view, number_view, statistic_view
 from viashap.kernels.histograms import BINS, Scoring, find_splits, new_search, sample_rows
 from viashap.kernels.leaves import make_monotone
 from viashap.kernels.runtime import kernel_threads
+from viashap.losses.log_loss import LogLoss
+from viashap.losses.squared_error import SquaredError
 
 SHORT = Boosting(members=3, folds=3, epochs=4, rounds=10, rate=0.3, last_rate=0.3)
-
-
-class SquaredError:
-    def value(self, scores, y):
-        return ((scores - y) ** 2).sum(-1) / 2
-
-    def derivatives(self, scores, y):
-        return scores - y, np.ones_like(scores)
-
-
-class LogLoss:
-    def value(self, scores, y):
-        return np.logaddexp(0, scores[:, 0]) - y * scores[:, 0]
-
-    def derivatives(self, scores, y):
-        p = expit(scores)
-        return (p - y[:, None]).astype(np.float32), p * (1 - p)
-
-
-class CrossEntropy:
-    def value(self, scores, y):
-        return -log_softmax(scores, 1)[np.arange(len(y)), y]
-
-    def derivatives(self, scores, y):
-        p = softmax(scores, 1)
-        return p - (np.arange(p.shape[1]) == y[:, None]), p * (1 - p)
-
-
-class OneRank:
-    own, count = 0, 1
-
-    def add_up(self, array):
-        return array
 
 
 class ThreadRank:
@@ -88,15 +57,15 @@ def make_task(name, count=1500, seed=0):
     places = make_places(count, seed)
     target = signal(places) + np.random.default_rng(seed + 1).normal(0, 0.2, count)
     if name == "binary":
-        return make_rows(places, (target > 0).astype(np.int64)), LogLoss()
+        return make_rows(places, (target > 0).astype(np.int64)), LogLoss(np.arange(2))
     if name == "classes":
-        return make_rows(places, np.digitize(target, [-1, -0.3, 0.3, 1]), 5), CrossEntropy()
+        return make_rows(places, np.digitize(target, [-1, -0.3, 0.3, 1]), 5), LogLoss(np.arange(5))
     y = np.c_[target, places[:, 0] / 50 - target][:, : 2 if name == "targets" else 1]
-    return make_rows(places, y.astype(np.float32), y.shape[1]), SquaredError()
+    return make_rows(places, y.astype(np.float32), y.shape[1]), SquaredError.fit(y, np.ones(count))
 
 
 def start(rows, loss, columns=COLUMNS, settings=SHORT, ranks=None, **options):
-    return Booster(rows, columns, loss, settings, seed=0, ranks=ranks or OneRank(), **options)
+    return Booster(rows, columns, loss, settings, seed=0, ranks=ranks or Ranks(), **options)
 
 
 def finish(booster):
@@ -197,21 +166,21 @@ def test_a_statistic_knows_nothing_of_its_own_label():
     random = np.random.default_rng(0)
     levels, order = random.integers(40, size=200, dtype=np.int32), random.permutation(200)
     terms = np.stack([random.normal(size=200), np.ones(200)])
-    before = statistic_view(0, levels, 40, terms, order, OneRank().add_up)
+    before = statistic_view(0, levels, 40, terms, order, Ranks().add_up)
     for row in range(0, 200, 7):
         # Handing the row's residual to a later row of its level keeps the table, and so the borders.
         later = [i for i in order[np.flatnonzero(order == row)[0] + 1 :] if levels[i] == levels[row]]
         if later:
             changed = terms.copy()
             changed[0, [row, later[0]]] += 50, -50
-            assert statistic_view(0, levels, 40, changed, order, OneRank().add_up).bins[row] == before.bins[row]
+            assert statistic_view(0, levels, 40, changed, order, Ranks().add_up).bins[row] == before.bins[row]
 
 
 def test_a_random_id_teaches_nothing():
     random = np.random.default_rng(0)
     rows = make_rows(random.integers(2, 1500, (3000, 1)).astype(np.float32), random.integers(2, size=3000))
     columns = Columns(np.array([1500]), np.ones(1, bool), np.zeros(1, int), np.ones(1, bool))
-    last = finish(start(rows, LogLoss(), columns)).history[-1]
+    last = finish(start(rows, LogLoss(np.arange(2)), columns)).history[-1]
     assert last["loss"] > 0.65 and 0.685 < last["val_loss"] < 0.72
 
 
@@ -273,7 +242,7 @@ def test_two_ranks_grow_the_same_trees_from_all_the_rows():
 
 def test_noise_stops_early_and_keeps_the_best_epoch():
     rows = make_rows(make_places(500), np.random.default_rng(3).integers(2, size=500))
-    booster = finish(start(rows, LogLoss(), max_epochs=50, patience=2))
+    booster = finish(start(rows, LogLoss(np.arange(2)), max_epochs=50, patience=2))
     best = 1 + np.argmin([entry["val_loss"] for entry in booster.history])
     assert len(booster.history) == best + 2 and len(booster.forest().leaves) == 30 * best
 
@@ -282,7 +251,7 @@ def test_noise_stops_early_and_keeps_the_best_epoch():
 def test_a_few_rows_give_a_model_that_is_not_constant(count):
     rows = make_rows(np.arange(1, count + 1, dtype=np.float32)[:, None], np.arange(count) * 2 // count)
     columns = Columns(np.array([count + 1]), np.zeros(1, bool), np.zeros(1, int), np.ones(1, bool))
-    scores = walk(finish(start(rows, LogLoss(), columns, Boosting(), max_epochs=2)).forest(), rows.places)
+    scores = walk(finish(start(rows, LogLoss(np.arange(2)), columns, Boosting(), max_epochs=2)).forest(), rows.places)
     assert scores[0] < scores[-1]
 
 
@@ -304,6 +273,6 @@ def test_extreme_weights_and_a_class_of_one_row_stay_finite():
 
 def test_many_classes_get_smaller_trees():
     rows = make_rows(make_places(60), np.arange(60), 1000)
-    booster = start(rows, CrossEntropy(), settings=Boosting())
+    booster = start(rows, LogLoss(np.arange(rows.start.shape[-1])), settings=Boosting())
     booster.run_epoch()
     assert booster.forest().leaves.nbytes * booster.max_epochs < 100e6

@@ -5,15 +5,17 @@ they held out. The model is their mean.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from viashap.fitting.ranks import Ranks
 from viashap.fitting.sampling import ALWAYS_HELD
 from viashap.fitting.tree_views import View, draw_thresholds, level_view, needs_statistic, number_view, statistic_view
 from viashap.kernels.histograms import BINS, MERGED, Scoring, Search, find_splits, mix_outputs, new_search, sample_rows
 from viashap.kernels.leaves import add_leaves, add_trees, fit_leaves, make_monotone, sum_leaves
 from viashap.kernels.runtime import in_parallel
+from viashap.losses.base import Loss
 
 _L2 = 0.5  # the curvature with which a node's step is drawn to its parent's
 _SEARCH_L2 = 0.3
@@ -25,28 +27,12 @@ _SCORES = ("scores", "held_out_scores", "best_scores")
 _OWN_ROWS, _TREES, _STATISTICS = range(3)  # streams of random numbers
 
 
-class Loss(Protocol):
-    def value(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray: ...
-
-    def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
-
-
-class Ranks(Protocol):
-    @property
-    def own(self) -> int: ...
-
-    @property
-    def count(self) -> int: ...
-
-    def add_up(self, array: np.ndarray) -> np.ndarray: ...
-
-
 @dataclass(frozen=True)
 class Rows:
     places: np.ndarray  # (rows, P) float32; 0 is missing
     y: np.ndarray
-    weight: np.ndarray  # (rows,) float32, with mean 1
-    fold: np.ndarray  # (rows,): −1 is never held out; unused for validation rows
+    weight: np.ndarray  # (rows,) float32
+    fold: np.ndarray  # (rows,), as `fitting.sampling` numbers them
     start: np.ndarray  # the scores to start from: (rows, O), or (O,) for all rows
 
 
@@ -72,13 +58,6 @@ class Boosting:
     last_rate: float = 0.24  # the rate climbs to this: noisy tables stop while it is low, and clean ones get far
     row_fraction: float = 0.7
     view_fraction: float = 0.55
-
-
-EFFORTS = {
-    "quick": Boosting(epochs=20, rounds=10, patience=2, rate=0.1, last_rate=0.4, row_fraction=0.5, view_fraction=0.4),
-    "normal": Boosting(),
-    "best": Boosting(epochs=90, patience=6, rate=0.015, last_rate=0.12, view_fraction=0.6),
-}
 
 
 class Forest(NamedTuple):

@@ -39,8 +39,6 @@ class Kind:
     swaps: float = 0.0  # the share of cells taken from another row in training
     weight_decay: float = 0.1
     learning_rate: float = 0.01
-    epochs: int = 100
-    patience: int = 6
 
 
 @dataclass(frozen=True)

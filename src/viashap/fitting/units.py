@@ -62,8 +62,8 @@ def _schedule(problem: Problem, kind: Kind, rows: int) -> Schedule:
     default = Schedule(
         kind.learning_rate,
         batch_size,
-        max_epochs=kind.epochs,
-        patience=kind.patience,
+        max_epochs=100,
+        patience=4,
         tolerance=3e-4,
         weight_decay=decay,
         average_epochs=2.0,

@@ -20,7 +20,7 @@ _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(_FLOAT, LANES)
 _INTS = ir.VectorType(_INT, LANES)
 _SUFFIX = f"v{LANES}f32"
-_intrinsic: Callable[..., Any] = intrinsic  # Numba's own type expects callers to pass the typing context
+new_intrinsic: Callable[..., Any] = intrinsic  # Numba's own type expects callers to pass the typing context
 
 
 class _LanesType(types.Type):
@@ -60,12 +60,12 @@ def _lower(result: Any, argument_types: tuple[Any, ...], emit: Callable[..., Any
     return result(*argument_types), generate
 
 
-def _unary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
-    return _intrinsic(lambda _, a: _lower(result, (a,), emit))
+def unary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
+    return new_intrinsic(lambda _, a: _lower(result, (a,), emit))
 
 
-def _binary(emit: Callable[..., Any]) -> Any:
-    return _intrinsic(lambda _, a, b: _lower(_lanes, (a, b), emit))
+def binary(emit: Callable[..., Any]) -> Any:
+    return new_intrinsic(lambda _, a, b: _lower(_lanes, (a, b), emit))
 
 
 def _power_of_two(builder: Any, exponent: Any) -> Any:
@@ -87,15 +87,15 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-splat = _unary(lambda builder, a: a)
-magnitude = _unary(lambda builder, a: _call(builder, f"llvm.fabs.{_SUFFIX}", _FLOATS, a))
-nearest = _unary(lambda builder, a: _call(builder, f"llvm.rint.{_SUFFIX}", _FLOATS, a))
-power_of_two = _unary(_power_of_two)  # of whole numbers in [-126, 127]
-total = _unary(lambda builder, a: _fold(builder, a, builder.fadd), types.float32)
-largest = _unary(lambda builder, a: _fold(builder, a, lambda x, y: _larger(builder, x, y)), types.float32)
-maximum = _binary(_larger)
-minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-with_sign_of = _binary(lambda builder, a, b: _call(builder, f"llvm.copysign.{_SUFFIX}", _FLOATS, a, b))
+splat = unary(lambda builder, a: a)
+magnitude = unary(lambda builder, a: _call(builder, f"llvm.fabs.{_SUFFIX}", _FLOATS, a))
+nearest = unary(lambda builder, a: _call(builder, f"llvm.rint.{_SUFFIX}", _FLOATS, a))
+power_of_two = unary(_power_of_two)  # of whole numbers in [-126, 127]
+total = unary(lambda builder, a: _fold(builder, a, builder.fadd), types.float32)
+largest = unary(lambda builder, a: _fold(builder, a, lambda x, y: _larger(builder, x, y)), types.float32)
+maximum = binary(_larger)
+minimum = binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+with_sign_of = binary(lambda builder, a, b: _call(builder, f"llvm.copysign.{_SUFFIX}", _FLOATS, a, b))
 
 
 def _define_operator(instruction: str, *operators: Any) -> None:
@@ -116,38 +116,38 @@ _define_operator("fmul", operator.mul, operator.imul)
 _define_operator("fdiv", operator.truediv)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     position = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [position]), _FLOATS.as_pointer())
 
 
-def _is_floats(kind: Any) -> bool:
+def is_floats(kind: Any) -> bool:
     return isinstance(kind, types.Array) and kind.dtype == types.float32 and kind.layout == "C"
 
 
-@_intrinsic
+@new_intrinsic
 def load(_: Any, source: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), typ=_FLOATS, align=4)
+        return builder.load(address_of(context, builder, signature, arguments), typ=_FLOATS, align=4)
 
-    return (_lanes(source, position), generate) if _is_floats(source) else None
+    return (_lanes(source, position), generate) if is_floats(source) else None
 
 
-@_intrinsic
+@new_intrinsic
 def store(_: Any, target: Any, position: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], address_of(context, builder, signature, arguments), align=4)
 
-    return (types.void(target, position, _lanes), generate) if _is_floats(target) else None
+    return (types.void(target, position, _lanes), generate) if is_floats(target) else None
 
 
-@_intrinsic
+@new_intrinsic
 def load_one(_: Any, source: Any, position: Any) -> Any:
     """One float in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, arguments), _FLOAT.as_pointer())
+        address = builder.bitcast(address_of(context, builder, signature, arguments), _FLOAT.as_pointer())
         return _repeat(builder, builder.load(address, typ=_FLOAT))
 
-    return (_lanes(source, position), generate) if _is_floats(source) else None
+    return (_lanes(source, position), generate) if is_floats(source) else None

@@ -6,7 +6,10 @@ plain, because these kernels are compiled when a model is first loaded.
 
 import numpy as np
 
+from viashap.kernels.lanes import LANES, load, splat, store
 from viashap.kernels.runtime import inline, kernel
+
+TOGETHER = 4  # trees
 
 
 @inline
@@ -14,6 +17,35 @@ def _answer(leaf: np.ndarray, count: int, views: np.ndarray, view: int, threshol
     bit = np.uint32(1 << level)
     for b in range(np.uint64(count)):
         leaf[b] |= bit if views[np.uint64(view), b] > threshold else np.uint32(0)
+
+
+@inline
+def _find_leaves(
+    leaf: np.ndarray, views: np.ndarray, split_view: np.ndarray, split_threshold: np.ndarray, tree: int
+) -> None:
+    """Three levels at a time, since the stores would cost more than the comparisons."""
+    last = split_view.shape[1] - 1
+    for first in range(0, last + 1, 3):
+        second, third = min(first + 1, last), min(first + 2, last)  # a level that is answered twice sets the same bit
+        one, two, three = (
+            np.uint64(split_view[tree, first]),
+            np.uint64(split_view[tree, second]),
+            np.uint64(split_view[tree, third]),
+        )
+        above_one, above_two, above_three = (
+            split_threshold[tree, first],
+            split_threshold[tree, second],
+            split_threshold[tree, third],
+        )
+        bit_one, bit_two, bit_three = np.uint32(1 << first), np.uint32(1 << second), np.uint32(1 << third)
+        kept, none = np.uint32((1 << first) - 1), np.uint32(0)
+        for b in range(np.uint64(len(leaf))):
+            leaf[b] = (
+                leaf[b] & kept
+                | (bit_one if views[one, b] > above_one else none)
+                | (bit_two if views[two, b] > above_two else none)
+                | (bit_three if views[three, b] > above_three else none)
+            )
 
 
 @kernel
@@ -29,15 +61,45 @@ def add_by_leaf(
 ) -> None:
     """Each tree owns a run of `tables` (N, 2^D). Each of those adds its entry for a row's leaf to its row of `sums`."""
     for tree in range(len(split_view)):
-        for b in range(len(leaf)):
-            leaf[b] = 0
-        for level in range(split_view.shape[1]):
-            _answer(leaf, len(leaf), views, split_view[tree, level], split_threshold[tree, level], level)
+        _find_leaves(leaf, views, split_view, split_threshold, tree)
         first, last = np.uint64(table_start[tree]), np.uint64(table_start[tree + 1])
         for table in range(first, last):
             target = np.uint64(table_target[table])
             for b in range(np.uint64(len(leaf))):
                 sums[target, b] += tables[table, leaf[b]]
+
+
+@kernel
+def add_by_bundle(
+    split_view: np.ndarray,
+    split_threshold: np.ndarray,
+    bundle_start: np.ndarray,
+    bundle_target: np.ndarray,
+    tables: np.ndarray,
+    views: np.ndarray,
+    leaf: np.ndarray,
+    lanes: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """`add_by_leaf`, for bundles of trees that have at most 16 targets among them, so that a tree takes one addition.
+
+    `tables` is (T, 2^D, 16), `leaf` (4, B), `lanes` (B, 16) zeros, and `sums` (B, targets). A bundle's trees come in
+    fours, which share one store.
+    """
+    size = tables.shape[1]
+    for bundle in range(len(bundle_target)):
+        for tree in range(bundle_start[bundle], bundle_start[bundle + 1], TOGETHER):
+            for each in range(TOGETHER):
+                _find_leaves(leaf[each], views, split_view, split_threshold, tree + each)
+            for b in range(np.uint64(len(lanes))):
+                total = load(lanes, np.int64(b) * LANES)
+                for each in range(TOGETHER):
+                    total += load(tables, ((tree + each) * size + leaf[each, b]) * LANES)
+                store(lanes, np.int64(b) * LANES, total)
+        for b in range(len(lanes)):
+            for lane in range(LANES):
+                sums[b, np.uint64(bundle_target[bundle, lane])] += lanes[b, lane]
+            store(lanes, b * LANES, splat(0.0))
 
 
 @kernel

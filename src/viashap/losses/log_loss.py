@@ -99,8 +99,9 @@ class LogLoss(Loss):
         )
 
     def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        chance = self.link(scores)
-        return chance - (y[:, None] == np.arange(len(self.classes))[-self.outputs :]), chance * (1 - chance)
+        chance = self.link(np.asfortranarray(scores))  # NumPy is slow to reduce a short last axis that is contiguous
+        gradient = np.subtract(chance, y[:, None] == np.arange(len(self.classes))[-self.outputs :], order="C")
+        return gradient, np.multiply(chance, 1 - chance, order="C")
 
     def link(self, scores: Array, xp: Any = np) -> Array:
         if self.outputs == 1:

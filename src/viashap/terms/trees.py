@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from viashap.kernels.leaf_tables import add_by_leaf, tabulate, weigh_leaves
+from viashap.kernels.lane_math import scratch
+from viashap.kernels.lanes import LANES
+from viashap.kernels.leaf_tables import TOGETHER, add_by_bundle, add_by_leaf, tabulate, weigh_leaves
 from viashap.terms.base import Explainer, Term
 from viashap.terms.frozen import require, starts
 from viashap.terms.grid import Cells, Grid
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 _DEEPEST = 8
+_OPEN_BUNDLES = 8
 _TABULATED_FLOATS = 2**20  # at a time
 _ROUNDING = (
     1e-13  # of a leaf: less is what is left of terms that cancel, and a cell equal to the reference's must get 0
@@ -128,7 +131,11 @@ class _TreesExplainer(Explainer):
     players: int
 
     def add_values(self, cells: Cells, values: np.ndarray) -> None:
-        self.term.add(self._value_tables, cells, values)
+        if values.shape[2] > 1:
+            self.term.add(self._value_tables, cells, values)
+        else:
+            work = np.empty((TOGETHER, len(values)), np.uint32), scratch(len(values) * LANES).reshape(-1, LANES)
+            add_by_bundle(*self._bundles, self.term.views(cells), *work, values.reshape(len(values), -1))
 
     def add_interactions(self, cells: Cells, pairs: np.ndarray) -> None:
         one_way = np.zeros_like(pairs)
@@ -154,6 +161,10 @@ class _TreesExplainer(Explainer):
     @cached_property
     def _value_tables(self) -> _Tables:
         return self._tables(_index_weights, 1)
+
+    @cached_property
+    def _bundles(self) -> tuple[np.ndarray, ...]:
+        return _bundled(self._tables(_index_weights, 1))
 
     @cached_property
     def _pair_tables(self) -> _Tables:
@@ -187,6 +198,26 @@ class _TreesExplainer(Explainer):
                     (target[:, None] * outputs + np.arange(outputs)[:, None]).ravel(),
                 )
         return _Tables(term.split_view[order], term.split_threshold[order], table_start, targets, tables)
+
+
+def _bundled(tables: _Tables) -> tuple[np.ndarray, ...]:
+    """The first arguments of `add_by_bundle`. A tree joins the first of the latest bundles that has room for it."""
+    bundles: list[dict[int, int]] = []  # each one's lane for each of its targets
+    targets, bundle_of_tree, lane_of_table = tables.table_target.tolist(), [], []
+    for first, last in pairwise(tables.table_start.tolist()):
+        own, latest = targets[first:last], range(max(0, len(bundles) - _OPEN_BUNDLES), len(bundles))
+        number = next((number for number in latest if len(bundles[number].keys() | own) <= LANES), len(bundles))
+        bundles += [{}] * (number == len(bundles))
+        bundle_of_tree.append(number)
+        lane_of_table += [bundles[number].setdefault(target, len(bundles[number])) for target in own]
+    # Each bundle is filled up with trees of zeros.
+    sizes, order, size = np.bincount(bundle_of_tree), np.argsort(bundle_of_tree, kind="stable"), tables.tables.shape[1]
+    start, source = starts(sizes + -sizes % TOGETHER), np.zeros((sizes + -sizes % TOGETHER).sum(), np.int64)
+    position = (np.arange(len(order)) + (start - starts(sizes))[:-1].repeat(sizes))[order.argsort()]
+    source[position], dense = np.arange(len(order)), scratch(len(source) * size * LANES).reshape(-1, size, LANES)
+    dense[position.repeat(np.diff(tables.table_start)), :, lane_of_table] = tables.tables
+    bundle_target = np.array([[*bundle, *[0] * (LANES - len(bundle))] for bundle in bundles])
+    return tables.split_view[source], tables.split_threshold[source], start, bundle_target, dense
 
 
 def _coalitions(players: int) -> np.ndarray:
