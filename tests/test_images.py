@@ -101,3 +101,11 @@ def test_one_image_needs_no_batch_axis():
 def test_wrong_arrays(X, size, shape, message):
     with pytest.raises(ValueError, match=message):
         everything(read_images(X, size, shape))
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_a_black_drawing_with_no_background_is_laid_on_white(mode, tmp_path):
+    is_ink = PIXELS[0, ..., 0] > 128
+    drawing = Image.fromarray(np.dstack([0 * PIXELS[0], 255 * is_ink.astype(np.uint8)]))
+    drawing.convert(mode).save(tmp_path / "drawing.png")
+    np.testing.assert_array_equal(everything(read_images(tmp_path, None))[0, ..., 0], np.where(is_ink, 0, 255))

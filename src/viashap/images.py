@@ -67,6 +67,9 @@ class Images:
         height, width, channels = self.shape
         with _opened(path) as file:
             image = ImageOps.exif_transpose(file)
+            if image.has_transparency_data and image.mode not in _DEEP_MODES:
+                # Transparent pixels are often stored as black, which would hide a black drawing.
+                image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
             image = image.convert("F" if image.mode in _DEEP_MODES else "L" if channels == 1 else "RGB")
         if image.size != (width, height) and not self.resize:
             raise ValueError(

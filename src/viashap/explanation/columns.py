@@ -1,5 +1,6 @@
 """One column of cells in a form that can be drawn and counted."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +41,7 @@ class ShownColumn:
 
     def text(self, number: float) -> str:
         """A number or time of this column, as it would be written."""
-        return cell_text(pd.Timestamp(round(number), unit="s") if self.kind == "time" else number)
+        return cell_text(np.datetime64(math.floor(number), "s") if self.kind == "time" else number)
 
 
 def read_column(attributions: Attributions, position: int) -> ShownColumn:

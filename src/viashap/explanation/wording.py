@@ -17,7 +17,8 @@ def cell_text(cell: Any) -> str:
     if is_missing(cell):
         return MISSING
     if isinstance(cell, dt.datetime | np.datetime64):
-        return f"{pd.Timestamp(cell):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+        second = pd.Timestamp(cell).tz_localize(None).to_datetime64().astype("datetime64[s]")
+        return str(second).replace("T", " ").removesuffix(" 00:00:00")  # strftime knows only the years 1 to 9999
     if isinstance(cell, float | np.floating):
         # No thousands mark: the cell may be a year.
         return f"{cell:.0f}" if 1e5 <= abs(float(cell)) < 1e15 else f"{cell:.6g}"

@@ -36,7 +36,7 @@ def quantile_edges(numbers: np.ndarray, bins: int) -> np.ndarray:
         return known
     edges = np.unique(np.quantile(known, np.arange(1, bins) / bins, method="inverted_cdf"))
     is_heavy = np.array([np.mean(known == edge) >= 1 / bins for edge in edges])
-    return np.union1d(edges, np.nextafter(edges[is_heavy], -np.inf))
+    return np.union1d(edges, np.nextafter(edges[is_heavy], np.finfo(float).min))
 
 
 def segments(name: str, cells: Any) -> dict[str, np.ndarray]:

@@ -104,7 +104,8 @@ def _contents(column: ShownColumn) -> str:
             f"{shorten(level, 30)} {_share(share)}" for level, share in zip(column.levels[:3], shares, strict=False)
         ]
         return ", ".join(common + [f"{len(shares) - 3:,} more"] * (len(shares) > 3))
-    return f"{column.text(known.min())} to {column.text(known.max())}, median {column.text(np.median(known))}"
+    median = 2 * np.median(known / 2)  # the sum of two placeholders such as 1.797e308 would overflow
+    return f"{column.text(known.min())} to {column.text(known.max())}, median {column.text(median)}"
 
 
 def _share(share: float) -> str:

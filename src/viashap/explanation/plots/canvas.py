@@ -1,6 +1,7 @@
 """The Axes that plots draw on, their colours, and text that stays text."""
 
 import io
+import textwrap
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -15,8 +16,9 @@ LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9a72b0
 SERIES = [LOWERS, RAISES, "#2e9468", "#e09a1b", "#8556a8", "#38b0c4", "#8c5a43", "#d873b0"]
 
 LABEL_WIDTH = 40
+_LETTERS_AN_INCH = 11
 # Without this, a name with two dollar signs would be read as a formula.
-PLAIN: dict[str, Any] = {"parse_math": False}
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 class SelfShowingAxes(Axes):
@@ -40,9 +42,14 @@ def new_axes(ax: Axes | None, height: float, width: float = 8) -> Axes:
 
 
 def write_title(ax: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
-    ax.set_title(title, loc="left", fontsize=10, wrap=True, **PLAIN)
-    ax.set_xlabel(x_label, fontsize=9, wrap=True, **PLAIN)
     ax.set_ylabel(y_label, fontsize=9, **PLAIN)
+    letters = max(20, round(0.8 * _LETTERS_AN_INCH * ax.figure.bbox.width / ax.figure.dpi))
+    for text in ax.set_title(title, loc="left", fontsize=10, **PLAIN), ax.set_xlabel(x_label, fontsize=9, **PLAIN):
+        # matplotlib's own wrapping measures what stands between dollar signs as a formula, even in plain text.
+        if text.get_text().count("$") < 2:
+            text.set_wrap(True)
+        else:
+            text.set_text("\n".join(textwrap.fill(line, letters) for line in text.get_text().split("\n")))
 
 
 def name_rows(ax: Axes, names: list[str]) -> None:
@@ -56,7 +63,7 @@ def name_rows(ax: Axes, names: list[str]) -> None:
 def write_legend(ax: Axes, handles: Iterable[Any], names: Iterable[Any], **placement: Any) -> None:
     legend = ax.legend(list(handles), [shorten(name, 16) for name in names], fontsize=8, frameon=False, **placement)
     for text in legend.get_texts():
-        text.set_parse_math(False)
+        text.set(**PLAIN)
 
 
 def heading(what: str, base_name: str) -> str:

@@ -18,6 +18,8 @@ from viashap.tables.selection import select_columns
 _MOST_LEVELS = 15
 _FAR = 10  # in widths of the middle 90% of the cells: one wild cell would squeeze the others into a line
 _SECONDS_A_DAY = 86_400
+# Beyond these, an axis with its margins would leave the range of floats, or the years 1 to 9999.
+_DRAWABLE = {"number": (-1e300, 1e300), "time": (-3e10, 1e11)}
 
 
 def plot_dependence(explanation: Attributions, feature: str | int, ax: Axes | None, output: Any) -> Axes:
@@ -31,7 +33,10 @@ def plot_dependence(explanation: Attributions, feature: str | int, ax: Axes | No
 
     ax = new_axes(ax, 3.9, 5.4)
     ax.axhline(0, color=GREY, linewidth=0.7, zorder=0)
-    has_levels = column.kind == "category" or column.is_missing.all()
+    if column.kind != "category" and not _is_drawable(column).any():
+        texts = [None if np.isnan(number) else column.text(number) for number in column.numbers]
+        column = ShownColumn.of(column.name, np.array(texts, dtype=object), "category")
+    has_levels = column.kind == "category"
     x, note = _place_levels(ax, column) if has_levels else _place_numbers(ax, column, jitter)
     for each, colour, offset in zip(outputs, SERIES, np.arange(len(outputs)) - (len(outputs) - 1) / 2, strict=False):
         values = each.values[:, position]
@@ -71,10 +76,21 @@ def _place_levels(ax: Axes, column: ShownColumn) -> tuple[np.ndarray, str]:
     return np.array(places)[np.nan_to_num(column.numbers, nan=-1).astype(int)], " (lines are means)"
 
 
+def _is_drawable(column: ShownColumn) -> np.ndarray:
+    least, most = _DRAWABLE[column.kind]
+    return (least < column.numbers) & (column.numbers < most)
+
+
 def _place_numbers(ax: Axes, column: ShownColumn, jitter: np.ndarray) -> tuple[np.ndarray, str]:
     """Numbers or times along the axis, and the missing in a strip to their right."""
-    lower, upper = np.nanpercentile(column.numbers, [5, 95])
-    near = np.abs(column.numbers - lower) <= _FAR * (upper - lower) if lower < upper else ~column.is_missing
+    near = _is_drawable(column)
+    # A placeholder can fill many rows, and is still just one of the different cells.
+    for cells in column.numbers[near], np.unique(column.numbers[near]):
+        lower, upper = np.percentile(cells, [5, 95], method="nearest")
+        if lower < upper:
+            near &= (lower - _FAR * (upper - lower) <= column.numbers) & (
+                column.numbers <= lower + _FAR * (upper - lower)
+            )
     far = int(np.count_nonzero(~near & ~column.is_missing))
     x = column.numbers.clip(column.numbers[near].min(), column.numbers[near].max())
     if column.kind == "time":
