@@ -33,9 +33,7 @@ class Roles:
         return replace(self, **singles | lists)  # type: ignore[arg-type]
 
     def features(self, file: TableFile) -> list[str]:
-        names = [
-            name for name in file.source.names if name not in (self.target, self.weight, self.groups, *self.ignored)
-        ]
+        names = [name for name in file.columns if name not in (self.target, self.weight, self.groups, *self.ignored)]
         if not names:
             raise ValueError(f"{file.name} has no column to predict {self.target!r} from.")
         return names

@@ -69,7 +69,7 @@ def parquet_parts(model: Any, path: str | os.PathLike[str], ids: Sequence[str]) 
 
 
 def part_file(part: ParquetSource) -> TableFile:
-    return TableFile(part, part.files[0].path, FileOptions())
+    return TableFile(part, part.files[0].fragment.path, FileOptions())
 
 
 def _lazily(model: Any, data: Any, tabulate: Tabulate, ids: Sequence[str]) -> Any:

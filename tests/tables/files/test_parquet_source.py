@@ -1,3 +1,4 @@
+import datetime as dt
 from itertools import pairwise
 
 import pandas as pd
@@ -79,3 +80,55 @@ def test_a_bad_folder_is_refused_by_name(folder):
     (folder / "empty").mkdir()
     with pytest.raises(ValueError, match=r"no \.parquet file"):
         ParquetSource.open(folder / "empty")
+
+
+def whole(path):
+    with TableFile.open(path, [], FileOptions()) as file:
+        return file.typed(file.source.names)
+
+
+def test_parts_may_have_any_name_and_other_files_get_a_notice(tmp_path):
+    for number, name in enumerate(["000000_0", "a.parquet", "b.parquet.gzip"]):
+        pq.write_table(pa.table({"n": [number]}), tmp_path / name)
+    (tmp_path / "README.txt").write_text("PAR1,PAR2")
+    with pytest.warns(UserWarning, match=r"not Parquet are left out: 1, such as .*README"):
+        assert whole(tmp_path).n.tolist() == [0, 1, 2]
+    assert whole(tmp_path / "000000_0").n.tolist() == [0]
+
+
+def test_codes_keep_their_zeros_in_folders_and_after_a_part_of_numbers(tmp_path):
+    for store, key in [("007", 7), ("12", "007"), ("__HIVE_DEFAULT_PARTITION__", None), ("a%2Fb", 8)]:
+        (tmp_path / f"store={store}").mkdir()
+        pq.write_table(pa.table({"id": [key]}), tmp_path / f"store={store}" / "part.parquet")
+    assert whole(tmp_path).fillna("").to_dict("list") == {
+        "id": ["7", "007", "", "8"],
+        "store": ["007", "12", "", "a/b"],
+    }
+
+
+def test_a_stored_column_outranks_the_folder_of_its_name(tmp_path):
+    (tmp_path / "x=1").mkdir()
+    pq.write_table(pa.table({"x": [1.25]}), tmp_path / "x=1" / "part.parquet")
+    assert whole(tmp_path).x.tolist() == [1.25]
+
+
+def test_categories_of_numbers_and_ordered_ones(tmp_path):
+    sizes = pd.Categorical(["low", "high", None], ["low", "high"], ordered=True)
+    pd.DataFrame({"zip": pd.Categorical([30, None, 10]), "size": sizes}).to_parquet(tmp_path / "t.pq", row_group_size=2)
+    table = whole(tmp_path / "t.pq")
+    assert table.zip.cat.categories.tolist() == [10, 30]
+    assert table["size"].dtype == sizes.dtype
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_feather])
+def test_a_named_range_index_can_be_asked_for_and_is_no_feature(write, tmp_path):
+    write(pd.DataFrame({"x": range(5)}, pd.RangeIndex(100, 110, 2, name="id")), tmp_path / "t")
+    with TableFile.open(tmp_path / "t", [], FileOptions()) as file:
+        assert file.columns == ["x"]
+        assert next(file.source.rows(3, 5).batches(["ID"])).ID.tolist() == [106, 108]
+
+
+def test_sparks_timestamps_reach_the_year_9999(tmp_path):
+    times = [dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1)]
+    pq.write_table(pa.table({"t": times}), tmp_path / "t.pq", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert whole(tmp_path / "t.pq").t.tolist() == times

@@ -1,10 +1,13 @@
 import datetime as dt
 import gzip
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 
 from viashap.tables.columns import Category, Quantity
 from viashap.tables.files import sheet_source
@@ -21,6 +24,8 @@ CLEAN = "".join(",".join(row) + "\n" for row in ROWS)
 COLUMNS = [Category("name", ()), Quantity("when", "time"), Quantity("amount", "number")]
 DATES = [pd.Timestamp("2024-01-02"), pd.Timestamp("2024-03-25"), pd.NaT]
 
+PACKED = ["gz", "bz2", "xz", "zip"]
+
 FORMS = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
@@ -30,7 +35,7 @@ FORMS = {
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "spaces around cells": CLEAN.replace(",", " , "),
     "quotes and spaces": "".join(" , ".join(f'"{cell}"' for cell in row) + "\n" for row in ROWS),
-    "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,\n"),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "a separator after each row": CLEAN.replace("\n", ",\n"),
     "a separator after each row but the header": CLEAN.replace("\n", ",\n").replace("y,\n", "y\n", 1),
     "capitals": CLEAN.replace("name,when,amount,y", "Name,WHEN,Amount,Y"),
@@ -50,10 +55,10 @@ FORMS = {
         for first, second in [
             ("02/01/2024", "25/03/2024"),
             ("1/2/2024", "3/25/2024"),
-            ("1/2/24", "3/25/24 12:00 AM"),
+            ("1/2/2024", "3/25/2024 12:00 AM"),
             ("02.01.2024", "25.03.2024 00:00"),
             ("2024/01/02", "2024/3/25"),
-            ("2 Jan 2024", "25-Mar-24"),
+            ("2 Jan 2024", "25-Mar-2024"),
             ("January 2, 2024", "Mar 25, 2024"),
         ]
     },
@@ -146,6 +151,7 @@ def test_text_that_only_resembles_numbers_stays_as_typed(cells, write):
         ('x,y\n"two\nlines",no\n\n1,2,no\n', "line 5: this row has 3 cells, and the table has 2"),
         ('x,y\n1,"no\n2,yes\n', "line 2: a cell never ends"),
         ('x,y\n1,"no\n' + "2,yes\n" * 30_000, "line 2: a cell never ends"),
+        ('x,y\n"a,no\nb,no\nc,no",d,e\n', "line 2 to 4: this row has 3 cells"),
         ("x,y\na,1\nb,2\nTotal,3\n", "line 4: the last row, 'Total', is a row of totals"),
         ("1,no\n2,yes\n", "(?s)has no column 'y'.*--no-header"),
         ("z,y\n1,no\n", "has no column 'x'. Its columns are 'z', 'y'"),
@@ -161,9 +167,9 @@ def test_a_fault_is_named_with_its_line(contents, message, write):
         for_fitting(write(contents), ["x"])
 
 
-@pytest.mark.parametrize("name", ["table.xlsx", "table.parquet", "table.csv.gz"])
+@pytest.mark.parametrize("name", ["table.xlsx", "table.parquet", "table.feather", *(f"table.csv.{s}" for s in PACKED)])
 def test_a_file_that_is_not_what_its_name_says(name, write):
-    with pytest.raises(ValueError, match=f"{name} (cannot be read|is not a whole)"):
+    with pytest.raises(ValueError, match=f"{name} cannot be read"):
         for_fitting(write(CLEAN, name))
 
 
@@ -207,3 +213,112 @@ def test_a_workbook(tmp_path):
         for_fitting(path, ["x"], sheet="later")
     with pytest.raises(ValueError, match="no sheet 'Other'"):
         for_fitting(path, sheet="Other")
+
+
+@pytest.mark.parametrize("read", [for_fitting, lambda path, _: for_scoring(path, [Quantity("x", "number")])])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "cells",
+    [["82,000", "75,500", "45,00"], ["82,000"] * 200 + ["45,00", "4,5", "1,25"], ["82,000", "7.5", "8.5", "45,00"]],
+    ids=["one typo", "three typos", "both marks"],
+)
+def test_a_few_typos_do_not_decide_the_decimal_mark(cells, separator, read, write):
+    with pytest.raises(ValueError, match=r"line (2, column 'x': '82,000' can be .*--decimal|5, .*'45,00' is not a)"):
+        read(write(one_column(cells, separator)), ["x"])
+
+
+def test_lists_of_choices_do_not_decide_the_decimal_mark(write):
+    rows = "x,choices,y\n" + '"82,000","1,2",no\n' * 60
+    with pytest.raises(ValueError, match="line 2, column 'x': '82,000' can be"):
+        for_fitting(write(rows), ["x", "choices"])
+    X = for_fitting(write(rows + '"1,082,000","1,2,3",no\n' * 60), ["x", "choices"])
+    assert X.iloc[0].tolist() == [82_000, "1,2"]
+
+
+@pytest.mark.parametrize(
+    "cells", [["20/07/68", "25/03/69"], ["7/20/68 12:00 AM", "3/25/69"], ["20-Jul-68", "Mar 25, 69"]]
+)
+def test_a_year_of_two_digits_gets_a_notice(cells, write):
+    with pytest.warns(UserWarning, match="'x' has years of two digits: 00 to 68 are read as 2000 to 2068"):
+        assert for_fitting(write(one_column(cells)), ["x"]).x.astype(str).tolist() == ["2068-07-20", "1969-03-25"]
+
+
+def test_the_first_and_last_days_and_times_with_zones(write):
+    cells = ["31/12/9999", "0001-01-01", "5 Sept 2024", "2024-01-02T03:04:05+01:00", "25/03/2024 1:30 PM"]
+    times = ["9999-12-31", "0001-01-01", "2024-09-05", "2024-01-02T02:04:05", "2024-03-25T13:30"]
+    np.testing.assert_array_equal(for_fitting(write(one_column(cells)), ["x"]).x, np.array(times, "datetime64[us]"))
+
+
+def test_the_order_of_dates_may_show_late(write, monkeypatch):
+    path, time = write(one_column(["01/02/2024"] * 6000 + ["25/02/2024"])), [Quantity("x", "time")]
+    assert for_scoring(path, time).x.iloc[0] == pd.Timestamp("2024-02-01")
+    monkeypatch.setattr(sheet_source, "_BATCH_CELLS", 2000)
+    with pytest.raises(ValueError, match=r"the first 1,001 lines do not settle which. Pass --date-order"):
+        for_scoring(path, time)
+
+
+@pytest.mark.parametrize("cells", [2, 1000])
+@pytest.mark.parametrize("contents", ["x,y\n1,a\n,\n\n3,b\n , \n5,c\n", 'x\n1\n""\n3\n\n5\n'])
+def test_empty_rows_are_counted_and_the_others_keep_their_places(contents, cells, write, monkeypatch):
+    monkeypatch.setattr(sheet_source, "_BATCH_CELLS", cells)
+    with TableFile.open(write(contents), ["x"], FileOptions()) as file, pytest.warns(match=r"out: 2, from .*line 3"):
+        batches = list(file.batches([Quantity("x", "number")]))
+    assert [pair for b in batches for pair in zip(b.positions, b.X.x, strict=True)] == [(0, 1), (2, 3), (4, 5)]
+
+
+@pytest.mark.parametrize("cells", [3, 1000])
+def test_stray_quotes_get_a_notice_and_long_cells_do_not(cells, write, monkeypatch, recwarn):
+    monkeypatch.setattr(sheet_source, "_BATCH_CELLS", cells)
+    notes = ["Dear Sir,\n\nthanks", "x" * 140_000, "z"]
+    assert for_fitting(write('"n\n",x,y\n' + "".join(f'1,"{n}",no\n' for n in notes)), ["x"]).x.tolist() == notes
+    assert not recwarn
+    with pytest.warns(UserWarning, match="lines 2 to 5: a cell holds what looks like rows"):
+        for_fitting(write('n,x,y\n1,"a,no\n2,b,no\n3,c,no\n4,5" disk,no\n5,e,no\n'), ["x"])
+
+
+@pytest.mark.parametrize("suffix", PACKED)
+def test_compressed_text(suffix, tmp_path):
+    pd.DataFrame(ROWS).to_csv(path := tmp_path / f"table.csv.{suffix}", index=False, header=False)
+    assert_clean(for_fitting(path))
+    with pytest.raises(ValueError, match="is compressed, its name must say so"):
+        for_fitting(path.rename(tmp_path / "table"))
+
+
+def test_a_chart_and_an_empty_sheet_are_passed_over(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "table.xlsx") as workbook:
+        chart = workbook.add_chart({"type": "line"})
+        chart.add_series({"values": "=Data!$A$1:$A$2"})
+        workbook.add_chartsheet().set_chart(chart)
+        workbook.add_worksheet()
+        sheet = workbook.add_worksheet("Data")
+        for number, row in enumerate(ROWS):
+            sheet.write_row(number, 0, row)
+    with pytest.warns(UserWarning, match="Reading 'Data'"):
+        assert_clean(for_fitting(path))
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_formula_with_no_result_is_refused_where_it_is_needed(engine, tmp_path):
+    table = pd.DataFrame({"y": [1, 2], "x": [3, "=A3*2"]})
+    table.to_excel(path := tmp_path / "table.xlsx", index=False, startcol=1, engine=engine)
+    with pytest.raises(ValueError, match="row 3, column 'x': this formula has no stored result"):
+        for_fitting(path, ["x"])
+    assert for_fitting(path, ["y"]).y.tolist() == [1, 2]
+
+
+def test_a_formulas_stored_result_is_read(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "table.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write("A1", "y")
+        sheet.write_formula("A2", "=1-1", value=0)
+        sheet.write_formula("A3", "=1+1", value=2)
+    assert for_fitting(path, ["y"]).y.tolist() == [0, 2]
+
+
+def test_a_fresh_process_reads_periods_and_loads_no_torch(tmp_path):
+    pd.DataFrame({"x": pd.period_range("2024-01", periods=1, freq="M")}).to_parquet(tmp_path / "t.pq")
+    script = (
+        "import sys, pathlib; from viashap.tables.files import table_file as t, writer;"
+        "print(t.TableFile.open(pathlib.Path('t.pq'), [], t.FileOptions()).typed(['x']).x[0], 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "2024-01 False\n"

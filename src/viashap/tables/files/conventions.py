@@ -1,101 +1,120 @@
 """From typed cells to numbers and dates. A file has one decimal mark and one order of day and month."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from viashap.tables.cells import MISSING_MARKS
 from viashap.tables.columns import CellError, Quantity
+from viashap.tables.files import spellings
 from viashap.tables.files.options import FileOptions
-from viashap.tables.files.spellings import DATE_ORDERS, DECIMAL_MARKS, date_readings, number_readings, typed_text
+from viashap.tables.files.spellings import date_readings, is_blank, number_readings, typed_text
 from viashap.tables.inference import MOSTLY
 
-_SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _WITH_UNIT = r"^[+-]?([$€£¥₹]?) ?[+-]?\d[\d.,' ]*?\s?([^\d\s.,][^\d]{0,9})?$"
 _FEW_LEVELS = 20  # "36 months" and "60 months" make good levels; hundreds of prices do not
+_PROOF = 50  # cells that show a decimal mark beyond any doubt
 
 Readings = dict[str, dict[str, np.ndarray]]  # by column, then by convention
-
-
-@dataclass
-class _Choice:
-    """The conventions that the rows so far leave open."""
-
-    left: list[str]
-    flag: str
-
-    def settle(self, readings: Readings, frame: pd.DataFrame) -> dict[str, np.ndarray]:
-        counts = {way: sum(np.count_nonzero(~np.isnan(each[way])) for each in readings.values()) for way in self.left}
-        self.left = [way for way in self.left if counts[way] == max(counts.values())]
-        for name, each in readings.items():
-            for way in self.left[1:]:
-                ours, theirs = each[self.left[0]], each[way]
-                for row in np.flatnonzero((ours != theirs) & ~np.isnan(np.fmax(ours, theirs)))[:1]:
-                    flags = " or ".join(f"{self.flag} {way}" for way in self.left)
-                    problem = f"can be read in more than one way, and no other cell says which. Pass {flags}."
-                    raise CellError(name, int(row), frame[name].iloc[row], problem)
-        return {name: each[self.left[0]] for name, each in readings.items()}
 
 
 class Conventions:
     """Reads the batches of one file in turn, and keeps what the earlier ones showed."""
 
-    def __init__(self, options: FileOptions) -> None:
-        self._marks = _Choice([options.decimal] if options.decimal else list(DECIMAL_MARKS), "--decimal")
-        self._orders = _Choice([options.date_order] if options.date_order else list(DATE_ORDERS), "--date-order")
+    def __init__(self, options: FileOptions, has_semicolons: bool) -> None:
+        self._marks = [options.decimal] if options.decimal else list(spellings.DECIMAL_MARKS)
+        self._orders = [options.date_order] if options.date_order else list(spellings.DATE_ORDERS)
+        self._has_semicolons = has_semicolons
+        self._mark: str | None = options.decimal
+        self._witnesses: Counter[str] = Counter()  # by column, the cells that no other mark can read
+        self._with_short_years: set[str] = set()
 
-    def read(self, frame: pd.DataFrame, kinds: Mapping[str, str | None], doubts_points: bool) -> pd.DataFrame:
-        """`kinds` gives "number", "time" or "category" for each column, or None to go by its cells.
-
-        Where no cell shows the decimal mark, 1.234 is taken at its word, unless the caller `doubts_points`.
-        """
-        numbers: Readings = {}
+    def read(self, frame: pd.DataFrame, kinds: Mapping[str, str | None]) -> pd.DataFrame:
+        """`kinds` gives "number", "time" or "category" for each column, or None to go by its cells."""
+        columns = dict(frame.items())
+        tried = [
+            name for name, kind in kinds.items() if kind == "number" or (not kind and not _has_codes(columns[name]))
+        ]
+        block = number_readings([columns[name] for name in tried], self._marks) if tried else {}
+        numbers: Readings = {name: {mark: block[mark][i] for mark in block} for i, name in enumerate(tried)}
+        numbers = {name: each for name, each in numbers.items() if kinds[name] or _is_mostly_read(each, columns[name])}
         times: Readings = {}
-        for name, kind in kinds.items():
-            cells = frame[name]
-            if kind == "number" or (kind is None and not typed_text(cells).str.fullmatch(r"0\d+").any()):
-                readings = number_readings(cells, self._marks.left if kind else DECIMAL_MARKS)
-                if kind or _is_mostly_read(readings, cells):
-                    numbers[name] = readings
-                    continue
-            if kind in ("time", None):
-                readings = date_readings(cells, self._orders.left if kind else DATE_ORDERS)
-                if kind or _is_mostly_read(readings, cells):
-                    times[name] = readings
-                else:
-                    _refuse_units(name, cells)
+        for name in [name for name, kind in kinds.items() if kind in ("time", None) and name not in numbers]:
+            readings = date_readings(columns[name], self._orders)
+            if kinds[name] or _is_mostly_read(readings, columns[name]):
+                times[name] = readings
+            else:
+                _refuse_units(name, columns[name])
 
-        try:
-            read = self._marks.settle(numbers, frame)
-        except CellError as doubt:
-            if "," in doubt.cell or doubts_points:
-                raise
-            self._marks.left = ["point"]
-            read = self._marks.settle(numbers, frame)
-        read |= self._orders.settle(times, frame)
+        read = self._settle_mark(numbers, columns) | self._settle_order(times, columns)
         for name, values in read.items():
-            _refuse_unread(name, frame[name], values, "number" if name in numbers else "date", kinds[name] is None)
-        written = {name: Quantity(name, "time" if name in times else "number").write(read[name]) for name in read}
-        return pd.DataFrame({name: written.get(name, frame[name]) for name in kinds}, frame.index)
+            _refuse_unread(name, columns[name], values, "number" if name in numbers else "date", kinds[name] is None)
+        read |= {name: Quantity(name, "time").write(read[name]) for name in times}
+        return pd.DataFrame({name: read.get(name, columns[name]) for name in kinds}, frame.index, copy=False)
+
+    def _settle_mark(self, numbers: Readings, columns: Mapping[str, pd.Series]) -> dict[str, np.ndarray]:
+        """The mark is the one that reads most cells. To settle 1,234 it needs more witnesses than typos would give."""
+        self._mark = self._mark or (best[0] if len(best := _reading_most(numbers, self._marks)) == 1 else None)
+        mark, other = ("comma", "point") if self._mark == "comma" else ("point", "comma")
+        if len(self._marks) == 2:
+            for name, each in numbers.items():
+                self._witnesses[name] += int(np.sum(np.isnan(each[other]) & ~np.isnan(each[mark])))
+            # Only among semicolons is 1,2 plainly a number. Elsewhere it may be a list, and speaks for no other column.
+            is_odd, in_all = mark == "comma" and not self._has_semicolons, self._witnesses.total()
+            for name, each in numbers.items():
+                doubtful = np.flatnonzero(np.abs(each[mark] - each[other]) > 0)
+                needed = np.clip(len(doubtful) / 20, max(1 + is_odd, min(len(doubtful), 3)), _PROOF)
+                if len(doubtful) and (self._witnesses[name] if is_odd else in_all) < needed:
+                    if mark == "point" and not self._has_semicolons:  # there 1.234 is taken at its word
+                        doubtful = doubtful[columns[name].iloc[doubtful].str.contains(",").to_numpy(bool)]
+                        self._mark = mark
+                    for row in doubtful[:1]:
+                        raise _doubt(name, columns[name], row, "--decimal", self._marks)
+            self._marks = [mark] if in_all >= _PROOF and not is_odd else self._marks
+        return {name: each[mark] for name, each in numbers.items()}
+
+    def _settle_order(self, times: Readings, columns: Mapping[str, pd.Series]) -> dict[str, np.ndarray]:
+        first, *others = self._orders = _reading_most(times, self._orders)
+        for name, each in times.items():
+            for order in others:
+                for row in np.flatnonzero((each[first] != each[order]) & ~np.isnan(np.fmax(each[first], each[order]))):
+                    raise _doubt(name, columns[name], row, "--date-order", self._orders)
+        for name in [name for name in times if name not in self._with_short_years]:
+            if pc.any(pc.match_substring_regex(typed_text(columns[name]), spellings.SHORT_YEAR)).as_py():
+                self._with_short_years.add(name)
+                warnings.warn(
+                    f"Column {name!r} has years of two digits: 00 to 68 are read as 2000 to 2068, and 69 to 99 as 1969 "
+                    "to 1999. Write four digits where that is wrong.",
+                    stacklevel=2,
+                )
+        return {name: each[first] for name, each in times.items()}
 
 
-def is_blank(cells: pd.Series) -> np.ndarray:
-    """Where a column of numbers or dates has none."""
-    blank = typed_text(cells).str.lower().isin(MISSING_MARKS | _SPREADSHEET_ERRORS).to_numpy(bool)
-    return blank & np.array([isinstance(cell, str) for cell in cells], bool) if cells.dtype == object else blank
+def _reading_most(readings: Readings, ways: list[str]) -> list[str]:
+    counts = [sum(np.count_nonzero(~np.isnan(each[way])) for each in readings.values()) for way in ways]
+    return [way for way, count in zip(ways, counts, strict=True) if count == max(counts)]
+
+
+def _doubt(name: str, cells: pd.Series, row: np.intp, flag: str, ways: list[str]) -> CellError:
+    problem = f"can be read in more than one way, and the first {cells.index[-1]:,} lines do not settle which."
+    return CellError(name, int(row), cells.iloc[row], f"{problem} Pass {' or '.join(f'{flag} {way}' for way in ways)}.")
+
+
+def _has_codes(cells: pd.Series) -> bool:
+    return bool(pc.any(pc.match_substring_regex(typed_text(cells), r"^0\d+$")).as_py())
 
 
 def _is_mostly_read(readings: dict[str, np.ndarray], cells: pd.Series) -> bool:
     read = np.count_nonzero(~np.isnan(np.fmax.reduce(list(readings.values()))))
-    return bool(read > 0 and read >= MOSTLY * np.count_nonzero(~is_blank(cells)))
+    return bool(read == len(cells) or (read > 0 and read >= MOSTLY * np.count_nonzero(~is_blank(typed_text(cells)))))
 
 
 def _refuse_unread(name: str, cells: pd.Series, values: np.ndarray, what: str, is_guessed: bool) -> None:
     unread = np.flatnonzero(np.isnan(values))
-    for row in unread[~is_blank(cells.iloc[unread])][:1]:
+    for row in unread[~is_blank(typed_text(cells).take(unread))][:1] if len(unread) else []:
         problem = (
             f"is not a {what} as this file writes them, and the column holds {what}s. Correct it, or leave it empty"
             + (f"; or pass --categorical {name!r}." if is_guessed else ".")
@@ -105,14 +124,15 @@ def _refuse_unread(name: str, cells: pd.Series, values: np.ndarray, what: str, i
 
 def _refuse_units(name: str, cells: pd.Series) -> None:
     """Amounts such as "$1,200" or "12 kg" would become levels, and lose their order."""
-    text = typed_text(cells)[~is_blank(cells)]
-    sample = text.iloc[:: max(1, len(text) // 1000)]
-    units = sample.str.extract(_WITH_UNIT).dropna(how="all").fillna("")
-    counts = (units[0] + units[1]).value_counts().drop("", errors="ignore")
+    text = cells.reset_index(drop=True)[~is_blank(typed_text(cells))].astype("string")
+    sample = text.iloc[:: max(1, len(text) // 1000)].str[:100]
+    parts = sample.str.extract(_WITH_UNIT).fillna("")
+    units = (parts[0] + parts[1]).loc[lambda unit: unit != ""]
+    counts = units.value_counts()
     if counts.empty or counts.iloc[0] < MOSTLY * len(sample):
         return
     problem = f"is a number with the unit {counts.index[0]!r}. Remove the unit, or pass --categorical {name!r}."
     if text.nunique() > _FEW_LEVELS:
-        row = units.index[(units[0] + units[1]) == counts.index[0]][0]
-        raise CellError(name, int(np.flatnonzero(cells.index == row)[0]), cells[row], problem)
+        row = units.index[units == counts.index[0]][0]
+        raise CellError(name, int(row), cells.iloc[row], problem)
     warnings.warn(f"Column {name!r} is read as levels, though each {problem}", stacklevel=2)

@@ -2,10 +2,10 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 from viashap.tables.selection import some
 
+HEAD_ROWS = 100  # the header must be among these
 PADDING = " \t\r\n\0\ufeff\u200b"
 
 
@@ -14,16 +14,15 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(PADDING)
 
 
-def filled(row: Sequence[Any]) -> int:
-    return sum(bool(tidy(str(cell))) for cell in row)
-
-
-def find_header(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple[int, int]:
-    """The position of the first row that holds the most `expected` names, and how many it holds."""
-    wanted, widest = {_folded(name) for name in expected}, max(map(filled, rows))
-    # A title may be a column's name too, but it does not span the table.
-    found = [len(wanted & {_folded(str(cell)) for cell in row}) if 2 * filled(row) > widest else -1 for row in rows]
-    return found.index(max(found)), max(found)
+def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
+    """How many `expected` names a row holds at most, and the position of the first such row."""
+    wanted, filled = set(map(_folded, expected)), [len(row) - row.count("") for row in rows]
+    best = 0, 0
+    for position, row in enumerate(rows):
+        # A title may be a column's name too, but it does not span the table.
+        if best[0] < len(wanted) and 2 * filled[position] > max(filled):
+            best = max(best, (len(wanted.intersection(map(_folded, row))), -position))
+    return best[0], -best[1]
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str], file: str) -> list[int]:

@@ -4,100 +4,101 @@ A reading is float64: NaN where the cell is missing, or is no number or date und
 """
 
 import datetime as dt
-import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from viashap.tables.cells import as_number, as_time, convert
+from viashap.tables.cells import MISSING_MARKS, as_number, as_time, convert
 
-DECIMAL_MARKS = ("point", "comma")
-DATE_ORDERS = ("day-first", "month-first", "year-first")
-
-_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_BLANKS = [*MISSING_MARKS, "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 _NUMBERS = {
-    "point": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?|\.\d+)" + _EXPONENT,
-    "comma": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d+)?|,\d+)" + _EXPONENT,
+    "point": r"(\d+|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+",
+    "comma": r"(\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?|,\d+",
 }
 _GROUP_MARKS = {"point": "[, ']", "comma": "[. ']"}
 _SIGNS = str.maketrans("−–—‐‑’", "-----'")
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:cut]: i for i, name in enumerate(_MONTHS.split(), 1) for cut in (3, 4, None)}
-_DATE = re.compile(
-    r"(\d{1,4}|[a-z]{3,9})[-/. ]+(\d\d?|[a-z]{3,9})[-/., ]+(\d{1,4})(?:(?:,? |T)(\d\d?:\d\d.*))?",
-    re.IGNORECASE | re.ASCII,
-)
-_FIRST_SHORT_YEAR = 1969  # as POSIX has it
+_DAY_AND_TIME = re.compile(r"(\w{1,9}[-/. ]+\w{1,9}[-/., ]+\d{1,4})(?:(?:,? |T)(\d\d?:\d\d.*))?", re.ASCII)
+_VERSION = re.compile(r"(\d\.\d\d?|\d\d\.\d)\.\d\d")  # such as 1.2.10
+_NAMED_DAYS = [form.replace("b", month) for form in ("%d %b %Y", "%b %d %Y", "%Y %b %d") for month in "bB"]
+_NUMBERED_DAYS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y", "year-first": "%Y %m %d"}
+SHORT_YEAR = r"^\w{1,2}[-/. ]+\w+[-/., ]+\d\d?($|[, T])|^[A-Za-z]+[-/. ]+\d+[-/., ]+\d\d($|[, T])"
+
+DECIMAL_MARKS, DATE_ORDERS = tuple(_NUMBERS), tuple(_NUMBERED_DAYS)
 
 
-def typed_text(cells: pd.Series) -> pd.Series:
-    """The cells that are text, and "" for those that a workbook holds as numbers or dates."""
-    if cells.dtype != object:
-        return cells
-    return pd.Series([cell if isinstance(cell, str) else "" for cell in cells], cells.index, "string[pyarrow]")
+def typed_text(cells: pd.Series) -> Any:
+    """The cells that are text, in Arrow. Those that a workbook holds as numbers or dates are null."""
+    return pa.array(
+        [c if isinstance(c, str) else None for c in cells] if cells.dtype == object else cells, pa.large_string()
+    )
 
 
-def number_readings(cells: pd.Series, marks: Sequence[str]) -> dict[str, np.ndarray]:
-    text = typed_text(cells)
-    if text.str.contains("[^ -~]").any():
-        text = text.map(_plain_signs).astype(text.dtype)
-    if text.str.endswith(("-", ")")).any():  # accountants' (12) and 12-
-        text = text.str.replace(r"^\((.*)\)$|^(.+)-$", r"-\1\2", regex=True)
-    readings = {mark: _numbers(text, mark) for mark in marks}
-    if cells.dtype == object:
-        stored = [math.nan if isinstance(cell, str | bool) else as_number(cell) for cell in cells]
-        readings = {mark: np.fmax(each, np.array(stored, dtype=float)) for mark, each in readings.items()}
+def is_blank(text: Any) -> np.ndarray:
+    """Where a column of numbers or dates has none."""
+    return np.asarray(pc.is_in(pc.ascii_lower(text), pa.array(_BLANKS, text.type)))
+
+
+def number_readings(columns: Sequence[pd.Series], marks: Sequence[str]) -> dict[str, np.ndarray]:
+    """(columns, rows) for each mark. The columns are read as one, since each call has a price."""
+    text = pa.concat_arrays([pa.chunked_array(typed_text(cells)).combine_chunks() for cells in columns])
+    readings = {mark: _numbers(text, mark).reshape(len(columns), -1) for mark in marks}
+    if text.null_count:
+        stored = [[None if isinstance(c, str | bool) else as_number(c) for c in cells] for cells in columns]
+        return {mark: np.fmax(each, np.array(stored, dtype=float)) for mark, each in readings.items()}
     return readings
 
 
 def date_readings(cells: pd.Series, orders: Sequence[str]) -> dict[str, np.ndarray]:
     """In seconds since 1970."""
-    if not typed_text(cells).str.match(r"\w{1,2}[-/. ]").any():
+    if not pc.any(pc.match_substring_regex(typed_text(cells), r"^\w{1,2}[-/. ]")).as_py():
         return dict.fromkeys(orders, convert(cells.array, partial(_as_date, order=orders[0]))[0])
     return {order: convert(cells.array, partial(_as_date, order=order))[0] for order in orders}
+
+
+def _numbers(text: pa.Array, mark: str) -> np.ndarray:
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        different = text.dictionary_encode()
+        text = pa.array(map(_plain_signs, different.dictionary.to_pylist()), text.type).take(different.indices)
+    if pc.any(pc.or_(pc.ends_with(text, "-"), pc.ends_with(text, ")"))).as_py():  # accountants' (12) and 12-
+        text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.+)-$", r"-\1\2")
+    is_number = pc.match_substring_regex(text, rf"^[+-]?({_NUMBERS[mark]})([eE][+-]?\d+)?$")
+    text = pc.if_else(is_number, text, None)
+    if pc.any(pc.match_substring_regex(text, _GROUP_MARKS[mark])).as_py():
+        text = pc.replace_substring_regex(text, _GROUP_MARKS[mark], "")
+    return np.asarray((pc.replace_substring(text, ",", ".") if mark == "comma" else text).cast(pa.float64()))
 
 
 def _plain_signs(text: str) -> str:
     # Folding would turn 10² into 102, so only spaces and full-width forms are folded.
     folded = (unicodedata.normalize("NFKC", c) if c.isspace() or "\uff01" <= c <= "\uff5e" else c for c in text)
-    return "".join(folded).translate(_SIGNS)
-
-
-def _numbers(text: pd.Series, mark: str) -> np.ndarray:
-    plain = text.where(text.str.fullmatch(_NUMBERS[mark]))
-    if plain.str.contains(_GROUP_MARKS[mark]).any():
-        plain = plain.str.replace(_GROUP_MARKS[mark], "", regex=True)
-    if mark == "comma":
-        plain = plain.str.replace(",", ".")
-    return plain.astype("float64[pyarrow]").to_numpy(float, na_value=math.nan)
+    return text if text.isascii() else "".join(folded).translate(_SIGNS)
 
 
 def _as_date(cell: Any, order: str) -> float | None:
-    parts = _DATE.fullmatch(cell) if isinstance(cell, str) else None
+    parts = _DAY_AND_TIME.fullmatch(cell) if isinstance(cell, str) else None
     if parts is None:
         return as_time(cell)
-    first, second, third, time = parts.groups()
-    if first.isalpha():
-        month, day, year = first, second, third
-    elif len(first) == 4 or (order == "year-first" and second.isdigit()):
-        year, month, day = first, second, third
-    elif second.isalpha() or order == "day-first":
-        day, month, year = first, second, third
-    else:
-        month, day, year = first, second, third
-    if order == "month-first" and first.isdigit() and len(first) < 4 and second.isdigit() and cell[len(first)] == ".":
-        return None  # nobody who writes dots puts the month first
-    if len(year) not in (2, 4) or len(day) > 2 or (len(year) == 2 and "." in cell[:6] and len(day + month) < 4):
-        return None  # such as the version 1.2.10
-    try:
-        full_year = int(year) if len(year) == 4 else _FIRST_SHORT_YEAR + (int(year) - _FIRST_SHORT_YEAR) % 100
-        date = dt.date(full_year, _MONTH_NUMBERS.get(month.lower()) or int(month), int(day))
-    except ValueError:
+    day = _as_day(parts[1], order)
+    return None if day is None else as_time(f"{day} {parts[2]}" if parts[2] else day)
+
+
+@lru_cache(2**17)
+def _as_day(text: str, order: str) -> dt.date | None:
+    words = re.sub(r"[-/., ]+", " ", text.lower()).replace("sept ", "sep ")
+    # Nobody who writes dots puts the month first.
+    if _VERSION.fullmatch(text) or (order == "month-first" and re.match(r"\d\d?\.\d", text)):
         return None
-    return as_time(f"{date} {time}" if time else str(date))
+    forms = _NAMED_DAYS if words.islower() else [_NUMBERED_DAYS["year-first" if words[:4].isdigit() else order]]
+    for form in [*forms, *(form.replace("Y", "y") for form in forms)]:
+        with suppress(ValueError):
+            return dt.datetime.strptime(words, form).date()
+    return None

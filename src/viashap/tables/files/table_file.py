@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from viashap.notices import InputError
@@ -14,7 +15,7 @@ from viashap.tables.columns import Category, CellError, Column
 from viashap.tables.files.conventions import Conventions
 from viashap.tables.files.header import match_names, tidy
 from viashap.tables.files.options import FileOptions
-from viashap.tables.files.parquet_source import PARQUET_SUFFIXES, ParquetSource
+from viashap.tables.files.parquet_source import ParquetSource, columnar_format
 from viashap.tables.files.sheet_source import SheetSource
 from viashap.tables.table import stacked
 
@@ -25,10 +26,11 @@ class Batch:
 
     X: pd.DataFrame
     passed: pd.DataFrame
+    positions: np.ndarray  # among the rows of the whole input, of which those left out are counted too
 
 
 def is_parquet(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES
+    return path.is_dir() or columnar_format(path) is not None
 
 
 class TableFile:
@@ -36,7 +38,8 @@ class TableFile:
 
     def __init__(self, source: SheetSource | ParquetSource, name: str, options: FileOptions) -> None:
         self.source, self.name, self._options = source, name, options
-        self._conventions = Conventions(options)
+        self._conventions = Conventions(options, isinstance(source, SheetSource) and source.rows.separator == ";")
+        self._next_position = source.start
 
     @classmethod
     def open(cls, path: Path, expected: Sequence[str], options: FileOptions) -> Self:
@@ -52,6 +55,12 @@ class TableFile:
     def __exit__(self, *_: object) -> None:
         self.source.close()
 
+    @property
+    def columns(self) -> list[str]:
+        """The names that may be features. An index that pandas stored with no cells can only be asked for by name."""
+        indexes = self.source.files[0].indexes if isinstance(self.source, ParquetSource) else {}
+        return [name for name in self.source.names if name not in indexes]
+
     def find(self, names: Sequence[str]) -> list[str]:
         """The file's own spelling of each name. With no header, 3 also means column_3."""
         names = [f"column_{name}" if self._options.no_header and name.isdigit() else name for name in names]
@@ -66,7 +75,7 @@ class TableFile:
         if isinstance(self.source, ParquetSource):
             return frame[list(kinds)]
         with self.locating(frame):
-            return self._conventions.read(frame, kinds, self.source.may_have_decimal_commas)
+            return self._conventions.read(frame, kinds)
 
     def batches(self, columns: Sequence[Column], passed: Sequence[str] = ()) -> Iterator[Batch]:
         """Rows for a fitted model, read by the kinds of its `columns`."""
@@ -106,13 +115,16 @@ class TableFile:
         return names
 
     def _batch(self, frame: pd.DataFrame, own: list[str], columns: Sequence[Column], passed: list[str]) -> Batch:
-        X = frame[own].set_axis([column.name for column in columns], axis=1)
+        names = [column.name for column in columns]
+        X = frame if own == names else frame[own].set_axis(names, axis=1)
         X = self.interpret(X, {column.name: _kind(column) for column in columns})
         if isinstance(self.source, SheetSource):
             for column in columns:
                 if isinstance(column, Category) and (untidy := _untidy_levels(column)):
                     X[column.name] = X[column.name].replace(untidy)
-        return Batch(X, frame[list(dict.fromkeys(passed))])
+        positions = self._next_position + np.arange(len(X)) + np.searchsorted(self.source.empty_rows, X.index)
+        self._next_position += len(X)
+        return Batch(X, frame[list(dict.fromkeys(passed))], positions)
 
 
 def _kind(column: Column) -> str:

@@ -1,9 +1,14 @@
 """Writing a table a batch at a time, as CSV, TSV, Parquet or Excel. The file is complete, or absent."""
 
 import csv
+import datetime as dt
 import io
+import math
 import sys
+import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,13 +17,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
+import xlsxwriter
 
 from viashap.files import replacing
 from viashap.tables.files.parquet_source import PARQUET_SUFFIXES
+from viashap.tables.selection import some
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 _SUFFIXES = (*_SEPARATORS, *PARQUET_SUFFIXES, ".xlsx")
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 1_048_575, 16_384, 32_767
 _FORMULA = r"(?s)^[=+\-@\t\r]."
 _NUMBER = r"^[+-]?[\d.,]+([eE][+-]?\d+)?$"
 
@@ -67,12 +74,12 @@ def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
 
 
 def _write_text(tables: Iterator[pa.Table], file: BinaryIO, separator: str) -> None:
-    for position, table in enumerate(tables):
-        if position == 0:
-            header = io.StringIO()
-            names = _inert(pa.array(table.column_names)).to_pylist()
-            csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
-            file.write(header.getvalue().encode())
+    first = next(tables)
+    names = _inert(pa.array(first.column_names)).to_pylist()
+    header = io.StringIO()
+    csv.writer(header, delimiter=separator).writerow(names)  # it quotes just the line ends of its own dialect
+    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    for table in chain([first], tables):
         columns = [_inert(cells) if _is_text(cells) else cells for cells in table.columns]
         # Arrow quotes all text or none.
         special = (pc.match_substring_regex(cells, f'["\r\n{separator}]') for cells in columns if _is_text(cells))
@@ -95,22 +102,44 @@ def _inert(text: Any) -> Any:
 
 
 def _write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
-    import xlsxwriter
-
-    options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with xlsxwriter.Workbook(file, options) as workbook:
-        sheet, written = workbook.add_worksheet(), 0
-        for table in tables:
-            if written + len(table) > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+    first = next(tables)
+    if zoned := [field.name for field in first.schema if getattr(field.type, "tz", None)]:
+        warnings.warn(f"A workbook holds no time zones, so the times of {some(zoned)} are in UTC.", stacklevel=2)
+    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    body = chain.from_iterable(zip(*table.to_pydict().values(), strict=True) for table in chain([first], tables))
+    # After a failure XlsxWriter leaves its scratch files behind, and tries again to finish a file that it was handed.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        workbook = xlsxwriter.Workbook(packed := io.BytesIO(), options | {"tmpdir": scratch})
+        sheet = workbook.add_worksheet()
+        for row, cells in enumerate(chain([first.column_names], body)):
+            if row > _SHEET_ROWS or len(cells) > _SHEET_COLUMNS:
                 raise ValueError(
                     f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write .parquet or .csv."
                 )
-            rows = zip(*(cells.to_pylist() for cells in table.columns), strict=True)
-            for row, cells in enumerate(rows if written else [table.column_names, *rows], written + bool(written)):
-                for column, cell in enumerate(cells):
-                    # `write` would make formulas and links of text, and keep only 15 digits of a long id.
-                    if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) >= 10**15):
-                        sheet.write_string(row, column, str(cell))
-                    else:
-                        sheet.write(row, column, cell)
-            written += len(table)
+            for column, cell in enumerate(map(_for_sheet, cells)):
+                if not isinstance(cell, str):
+                    sheet.write(row, column, cell)
+                elif len(cell) > _CELL_LETTERS:
+                    raise ValueError(
+                        f"Row {row + 1} of column {first.column_names[column][:40]!r} has {len(cell):,} characters, "
+                        f"and a workbook's cell holds {_CELL_LETTERS:,}. Write .parquet or .csv."
+                    )
+                elif cell.startswith("<r>"):  # in one piece, XlsxWriter would take it for markup of its own
+                    sheet.write_rich_string(row, column, "<", "r", cell[2:])
+                else:
+                    sheet.write_string(row, column, cell)  # `write` would make formulas and links of text
+        try:
+            workbook.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+    file.write(packed.getbuffer())
+
+
+def _for_sheet(cell: Any) -> Any:
+    """As text, what a sheet would change or refuse: an id of over 15 digits, an infinity, a date before March 1900."""
+    if isinstance(cell, dt.datetime) and cell.tzinfo:
+        cell = cell.astimezone(dt.UTC).replace(tzinfo=None)
+    if isinstance(cell, dt.date):
+        return cell if (cell.year, cell.month) >= (1900, 3) else str(cell)
+    is_held = abs(cell) < 10**15 if isinstance(cell, int) else isinstance(cell, float) and math.isfinite(cell)
+    return cell if is_held or cell is None else str(cell)

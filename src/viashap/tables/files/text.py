@@ -1,0 +1,125 @@
+"""The rows of a delimited text file, which may be compressed. It is read once, so that it may be a pipe."""
+
+import csv
+import warnings
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from pandas.io.common import get_handle
+
+from viashap.tables.files.header import HEAD_ROWS, PADDING, find_header
+from viashap.tables.files.options import FileOptions
+
+_SEPARATORS = "\t;|,"  # the comma last: it is also a decimal mark
+_END = "\0end\0"
+
+csv.field_size_limit(2**31 - 1)
+
+
+class TextRows:
+    """`head` has the first rows. Each row is numbered by the line on which it begins."""
+
+    def __init__(self, path: Path, expected: Sequence[str], options: FileOptions) -> None:
+        self._path, self._stream = path, _lines(path, options.encoding)
+        self._opening = list(islice(self._stream, 10 * HEAD_ROWS))  # a name may hold line breaks
+        heads = {separator: self._head(separator) for separator in options.separator or _SEPARATORS}
+        self.separator = max(heads, key=lambda separator: _merit(list(heads[separator].values()), expected))
+        self.head = heads[self.separator]
+
+    def blocks(self, first: int, width: int, size: int) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        """The rows' numbers and cells, `size` lines at a time from line `first`."""
+        lines = chain(self._opening[first - 1 :], self._stream)
+        while block := list(islice(lines, size)):
+            # A blank line is no row, unless it is the one cell of a row.
+            numbers = [number for number, line in enumerate(block, first) if line[0] not in "\r\n" or width == 1]
+            if (cells := self._read_plain(block, len(numbers), width)) is not None:
+                first += len(block)
+            else:
+                first, numbers, cells = self._read_awkward(chain(block, lines), first, first + len(block), width)
+            yield np.array(numbers, int), cells
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def _head(self, separator: str) -> dict[int, list[str]]:
+        records = self._records(self._opening, separator, 1)
+        return dict(islice(((line, row) for line, _, row in records if "".join(row).strip(PADDING)), HEAD_ROWS))
+
+    def _read_plain(self, block: list[str], rows: int, width: int) -> pa.Table | None:
+        """Arrow is fast, but it does not count lines, or see a quote after a space. None where that matters."""
+        # A quote that is still open swallows the added row, which shows in the count.
+        text, names = "".join([*block, "\n", '""', self.separator * (width - 1)]), list(map(str, range(width)))
+        if self.separator.isascii() and f'{self.separator} "' not in text and not any(s[0] == " " for s in block):
+            with suppress(ValueError):
+                cells = pyarrow.csv.read_csv(
+                    pa.BufferReader(text.encode()),
+                    pyarrow.csv.ReadOptions(use_threads=False, block_size=2**30, column_names=names),
+                    pyarrow.csv.ParseOptions(delimiter=self.separator),
+                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+                )
+                return cells[:rows] if len(cells) == rows + 1 else None
+        return None
+
+    def _read_awkward(self, lines: Iterable[str], first: int, stop: int, width: int) -> tuple[int, list[int], pa.Table]:
+        """The line that follows the last row to begin before `stop`, and the rows' numbers and cells."""
+        rows, swallowing = {}, []
+        for line, last, row in self._records(lines, self.separator, first):
+            text = "".join(row)
+            if text.endswith(_END):
+                raise ValueError(
+                    f"{self._path}, line {line}: a cell never ends. Close its quote, or remove the quote that opens it."
+                )
+            if len(row) != width and text.strip(PADDING):
+                raise ValueError(
+                    f"{self._path}, line {line}{f' to {last}' * (last > line)}: this row has {len(row)} cells, and the "
+                    f"table has {width} columns. Remove the row or its stray quote, or quote the cell with a separator."
+                )
+            if last > line and text.count(self.separator) >= (width - 1) * (
+                len([*filter(None, text.splitlines())]) - 1
+            ):
+                swallowing.append(f"{line} to {last}")
+            if len(row) > 1 or width == 1:
+                rows[line] = row if len(row) == width else [""] * width
+            if last + 1 >= stop:
+                break
+        if swallowing:
+            where = f"{self._path}, lines {swallowing[0]}" + f", and {len(swallowing) - 1:,} more" * (
+                len(swallowing) > 1
+            )
+            warnings.warn(f"{where}: a cell holds what looks like rows. If they are, remove its quotes.", stacklevel=2)
+        columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows.values(), strict=True)]
+        return last + 1, list(rows), pa.table(columns, names=list(map(str, range(len(columns)))))
+
+    @staticmethod
+    def _records(lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[int, int, list[str]]]:
+        """Each row's first line, last line and cells. A cell whose quote is never closed ends in `_END`."""
+        reader, line = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True), first
+        for row in reader:
+            if row != [_END]:
+                yield line, first + reader.line_num - 1, row
+            line = first + reader.line_num
+
+
+def _lines(path: Path, encoding: str | None) -> Generator[str, None, None]:
+    try:
+        with get_handle(path.absolute(), "r", encoding=encoding or "utf-8-sig", compression="infer") as opened:
+            yield from opened.handle
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 or --encoding "
+            "utf-16. If it is a workbook or is compressed, its name must say so, as in .xlsx or .csv.gz."
+        ) from None
+    except Exception as error:  # each kind of compression has errors of its own
+        raise ValueError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
+
+
+def _merit(rows: list[list[str]], expected: Sequence[str]) -> tuple[int, int]:
+    """A separator should split a line into the expected names, or failing that, the most lines into as many cells."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return find_header(rows, expected)[0], max(widths.values(), default=0)
