@@ -46,7 +46,7 @@ def plot_beeswarm(explanation: Attributions, ax: Axes | None, output: Any, top: 
     name_rows(ax, _names(batch, order))
     key = ax.figure.colorbar(ScalarMappable(cmap=shades), ax=ax, aspect=8 + 3 * len(order), pad=0.02)
     key.set_ticks([0, 1], labels=["low", "high"], fontsize=8)
-    key.set_label("cell (grey: level or missing)", fontsize=8, labelpad=-12)
+    key.set_label("cell (grey: level or missing)", fontsize=8, labelpad=-12 if len(order) > 4 else 0)
     key.outline.set_visible(False)
     write_title(ax, _heading("Contributions", batch, order, len(rows)), contribution_to(chosen.quantity))
     return ax

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from viashap.tables.cells import as_number
 from viashap.tables.columns import CellError, Quantity
 from viashap.tables.files import spellings
 from viashap.tables.files.options import FileOptions
@@ -29,7 +30,7 @@ class Conventions:
         self._orders = [options.date_order] if options.date_order else list(spellings.DATE_ORDERS)
         self._has_semicolons = has_semicolons
         self._mark: str | None = options.decimal
-        self._witnesses: Counter[str] = Counter()  # by column, the cells that no other mark can read
+        self._witnesses: Counter[str | None] = Counter()  # cells that one mark alone reads; None speak for all
         self._with_short_years: set[str] = set()
 
     def read(self, frame: pd.DataFrame, kinds: Mapping[str, str | None]) -> pd.DataFrame:
@@ -38,8 +39,9 @@ class Conventions:
         tried = [
             name for name, kind in kinds.items() if kind == "number" or (not kind and not _has_codes(columns[name]))
         ]
-        block = number_readings([columns[name] for name in tried], self._marks) if tried else {}
-        numbers: Readings = {name: {mark: block[mark][i] for mark in block} for i, name in enumerate(tried)}
+        numbers = (
+            self._read_numbers({name: columns[name] for name in tried}, all(map(kinds.get, tried))) if tried else {}
+        )
         numbers = {name: each for name, each in numbers.items() if kinds[name] or _is_mostly_read(each, columns[name])}
         times: Readings = {}
         for name in [name for name, kind in kinds.items() if kind in ("time", None) and name not in numbers]:
@@ -55,25 +57,40 @@ class Conventions:
         read |= {name: Quantity(name, "time").write(read[name]) for name in times}
         return pd.DataFrame({name: read.get(name, columns[name]) for name in kinds}, frame.index, copy=False)
 
+    def _read_numbers(self, columns: dict[str, pd.Series], are_known: bool) -> Readings:
+        text = spellings.joined_text(list(columns.values()))
+        if are_known and self._mark is None:  # a sample mostly proves the point, and saves reading all cells twice
+            point, comma = map(np.isnan, number_readings(text[:: 1 + len(text) // 5000], self._marks).values())
+            if np.sum(comma & ~point) >= _PROOF + np.sum(point & ~comma):
+                self._mark, self._marks = "point", ["point"]
+        block = {mark: each.reshape(len(columns), -1) for mark, each in number_readings(text, self._marks).items()}
+        if text.null_count:
+            stored = [
+                [None if isinstance(c, str | bool) else as_number(c) for c in cells] for cells in columns.values()
+            ]
+            block = {mark: np.fmax(each, np.array(stored, dtype=float)) for mark, each in block.items()}
+        return {name: {mark: block[mark][i] for mark in block} for i, name in enumerate(columns)}
+
     def _settle_mark(self, numbers: Readings, columns: Mapping[str, pd.Series]) -> dict[str, np.ndarray]:
         """The mark is the one that reads most cells. To settle 1,234 it needs more witnesses than typos would give."""
         self._mark = self._mark or (best[0] if len(best := _reading_most(numbers, self._marks)) == 1 else None)
         mark, other = ("comma", "point") if self._mark == "comma" else ("point", "comma")
         if len(self._marks) == 2:
+            # Only among semicolons is 1,2 plainly a number. Elsewhere a few such cells may be lists of choices.
+            is_odd = mark == "comma" and not self._has_semicolons
             for name, each in numbers.items():
-                self._witnesses[name] += int(np.sum(np.isnan(each[other]) & ~np.isnan(each[mark])))
-            # Only among semicolons is 1,2 plainly a number. Elsewhere it may be a list, and speaks for no other column.
-            is_odd, in_all = mark == "comma" and not self._has_semicolons, self._witnesses.total()
+                shown = each[mark][np.isnan(each[other]) & ~np.isnan(each[mark])]
+                self._witnesses[name if is_odd and len(set(shown)) <= _FEW_LEVELS else None] += len(shown)
             for name, each in numbers.items():
                 doubtful = np.flatnonzero(np.abs(each[mark] - each[other]) > 0)
-                needed = np.clip(len(doubtful) / 20, max(1 + is_odd, min(len(doubtful), 3)), _PROOF)
-                if len(doubtful) and (self._witnesses[name] if is_odd else in_all) < needed:
+                needed = min(max(len(doubtful) / 20, min(len(doubtful), 3), 1 + is_odd), _PROOF)
+                if len(doubtful) and self._witnesses[name] + self._witnesses[None] < needed:
                     if mark == "point" and not self._has_semicolons:  # there 1.234 is taken at its word
                         doubtful = doubtful[columns[name].iloc[doubtful].str.contains(",").to_numpy(bool)]
                         self._mark = mark
                     for row in doubtful[:1]:
                         raise _doubt(name, columns[name], row, "--decimal", self._marks)
-            self._marks = [mark] if in_all >= _PROOF and not is_odd else self._marks
+            self._marks = [mark] if self._witnesses[None] >= _PROOF else self._marks
         return {name: each[mark] for name, each in numbers.items()}
 
     def _settle_order(self, times: Readings, columns: Mapping[str, pd.Series]) -> dict[str, np.ndarray]:

@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from viashap.tables.cells import MISSING_MARKS, as_number, as_time, convert
+from viashap.tables.cells import MISSING_MARKS, as_time, convert
 
 _BLANKS = [*MISSING_MARKS, "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 _NUMBERS = {
@@ -35,11 +35,11 @@ SHORT_YEAR = r"^\w{1,2}[-/. ]+\w+[-/., ]+\d\d?($|[, T])|^[A-Za-z]+[-/. ]+\d+[-/.
 DECIMAL_MARKS, DATE_ORDERS = tuple(_NUMBERS), tuple(_NUMBERED_DAYS)
 
 
-def typed_text(cells: pd.Series) -> Any:
-    """The cells that are text, in Arrow. Those that a workbook holds as numbers or dates are null."""
-    return pa.array(
-        [c if isinstance(c, str) else None for c in cells] if cells.dtype == object else cells, pa.large_string()
-    )
+def typed_text(cells: pd.Series) -> pa.ChunkedArray:
+    """The cells that are text. Those that a workbook holds as numbers or dates are null."""
+    if cells.dtype == object:
+        return pa.chunked_array([[cell if isinstance(cell, str) else None for cell in cells]], pa.large_string())
+    return cells.array.__arrow_array__()
 
 
 def is_blank(text: Any) -> np.ndarray:
@@ -47,14 +47,23 @@ def is_blank(text: Any) -> np.ndarray:
     return np.asarray(pc.is_in(pc.ascii_lower(text), pa.array(_BLANKS, text.type)))
 
 
-def number_readings(columns: Sequence[pd.Series], marks: Sequence[str]) -> dict[str, np.ndarray]:
-    """(columns, rows) for each mark. The columns are read as one, since each call has a price."""
-    text = pa.concat_arrays([pa.chunked_array(typed_text(cells)).combine_chunks() for cells in columns])
-    readings = {mark: _numbers(text, mark).reshape(len(columns), -1) for mark in marks}
-    if text.null_count:
-        stored = [[None if isinstance(c, str | bool) else as_number(c) for c in cells] for cells in columns]
-        return {mark: np.fmax(each, np.array(stored, dtype=float)) for mark, each in readings.items()}
-    return readings
+def joined_text(columns: Sequence[pd.Series]) -> pa.Array:
+    """One column after another. They are read as one, since each call to Arrow has a price."""
+    return pa.concat_arrays([chunk for cells in columns for chunk in typed_text(cells).chunks])
+
+
+def number_readings(text: pa.Array, marks: Sequence[str]) -> dict[str, np.ndarray]:
+    if list(marks) == ["point"]:
+        with suppress(pa.ArrowInvalid):  # plain numbers need no pattern. Arrow is slow to fail, so a sample goes first
+            for cells in text[:: 1 + len(text) // 200], text:
+                numbers = pc.if_else(pc.is_in(cells, pa.array(["", "NA"], text.type)), None, cells).cast(pa.float64())
+            return {"point": np.asarray(numbers)}
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        different = text.dictionary_encode()
+        text = pa.array(map(_plain_signs, different.dictionary.to_pylist()), text.type).take(different.indices)
+    if pc.any(pc.or_(pc.ends_with(text, "-"), pc.ends_with(text, ")"))).as_py():  # accountants' (12) and 12-
+        text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.+)-$", r"-\1\2")
+    return {mark: _numbers(text, mark) for mark in marks}
 
 
 def date_readings(cells: pd.Series, orders: Sequence[str]) -> dict[str, np.ndarray]:
@@ -65,11 +74,6 @@ def date_readings(cells: pd.Series, orders: Sequence[str]) -> dict[str, np.ndarr
 
 
 def _numbers(text: pa.Array, mark: str) -> np.ndarray:
-    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        different = text.dictionary_encode()
-        text = pa.array(map(_plain_signs, different.dictionary.to_pylist()), text.type).take(different.indices)
-    if pc.any(pc.or_(pc.ends_with(text, "-"), pc.ends_with(text, ")"))).as_py():  # accountants' (12) and 12-
-        text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.+)-$", r"-\1\2")
     is_number = pc.match_substring_regex(text, rf"^[+-]?({_NUMBERS[mark]})([eE][+-]?\d+)?$")
     text = pc.if_else(is_number, text, None)
     if pc.any(pc.match_substring_regex(text, _GROUP_MARKS[mark])).as_py():

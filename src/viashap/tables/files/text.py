@@ -49,7 +49,7 @@ class TextRows:
 
     def _head(self, separator: str) -> dict[int, list[str]]:
         records = self._records(self._opening, separator, 1)
-        return dict(islice(((line, row) for line, _, row in records if "".join(row).strip(PADDING)), HEAD_ROWS))
+        return dict(islice(((line, row) for line, _, row in records if any(c.strip(PADDING) for c in row)), HEAD_ROWS))
 
     def _read_plain(self, block: list[str], rows: int, width: int) -> pa.Table | None:
         """Arrow is fast, but it does not count lines, or see a quote after a space. None where that matters."""

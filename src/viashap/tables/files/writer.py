@@ -6,6 +6,7 @@ import io
 import math
 import sys
 import tempfile
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -131,6 +132,7 @@ def _write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
         try:
             workbook.close()
         except xlsxwriter.exceptions.FileCreateError as error:
+            traceback.clear_frames(error.args[0].__traceback__)  # else its open archive complains at exit
             raise error.args[0] from None
     file.write(packed.getbuffer())
 
