@@ -132,3 +132,10 @@ def test_sparks_timestamps_reach_the_year_9999(tmp_path):
     times = [dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1)]
     pq.write_table(pa.table({"t": times}), tmp_path / "t.pq", use_deprecated_int96_timestamps=True, store_schema=False)
     assert whole(tmp_path / "t.pq").t.tolist() == times
+
+
+def test_a_feather_file_with_a_wild_offset_is_refused(tmp_path):
+    pd.DataFrame({"x": ["a" * 77, "b"]}).to_feather(path := tmp_path / "t.feather", compression="uncompressed")
+    path.write_bytes(path.read_bytes().replace(b"M\0\0\0", b"M\0\0\x7f"))
+    with pytest.raises(ValueError, match=r"t\.feather cannot be read as Feather"):
+        whole(path)

@@ -149,6 +149,7 @@ def test_text_that_only_resembles_numbers_stays_as_typed(cells, write):
         (one_column([f"${i},200" for i in range(1, 30)]), r"line 2, column 'x': '\$1,200' .* the unit '\$'"),
         (one_column([f"{i},5 kg" for i in range(30)]), r"line 2, column 'x': '0,5 kg' .* the unit 'kg'"),
         ('x,y\n"two\nlines",no\n\n1,2,no\n', "line 5: this row has 3 cells, and the table has 2"),
+        ('x,y\n"', "line 2: a cell never ends"),
         ('x,y\n1,"no\n2,yes\n', "line 2: a cell never ends"),
         ('x,y\n1,"no\n' + "2,yes\n" * 30_000, "line 2: a cell never ends"),
         ('x,y\n"a,no\nb,no\nc,no",d,e\n', "line 2 to 4: this row has 3 cells"),

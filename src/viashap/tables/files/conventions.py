@@ -82,7 +82,7 @@ class Conventions:
                 shown = each[mark][np.isnan(each[other]) & ~np.isnan(each[mark])]
                 self._witnesses[name if is_odd and len(set(shown)) <= _FEW_LEVELS else None] += len(shown)
             for name, each in numbers.items():
-                doubtful = np.flatnonzero(np.abs(each[mark] - each[other]) > 0)
+                doubtful = np.flatnonzero((each[mark] < each[other]) | (each[mark] > each[other]))
                 needed = min(max(len(doubtful) / 20, min(len(doubtful), 3), 1 + is_odd), _PROOF)
                 if len(doubtful) and self._witnesses[name] + self._witnesses[None] < needed:
                     if mark == "point" and not self._has_semicolons:  # there 1.234 is taken at its word

@@ -15,17 +15,15 @@ import pandas as pd
 import pandas.core.arrays.arrow.extension_types  # else Arrow gives a period as its bare number
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from viashap.tables.files.header import match_names
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 _BATCH_CELLS = 2**21
-_FORMATS = {
-    # In nanoseconds, Spark's timestamps wrap round after the year 2262.
-    "Parquet": ds.ParquetFileFormat(coerce_int96_timestamp_unit="us", pre_buffer=False, use_buffered_stream=True),
-    "Feather": ds.IpcFileFormat(),
-}
+_INT96 = {"coerce_int96_timestamp_unit": "us"}  # in nanoseconds, Spark's timestamps wrap round after the year 2262
+_FORMATS = {"Parquet": ds.ParquetFileFormat(**_INT96), "Feather": ds.IpcFileFormat()}
 _SUFFIXES = dict.fromkeys(PARQUET_SUFFIXES, "Parquet") | dict.fromkeys((".feather", ".arrow", ".ipc"), "Feather")
 
 
@@ -113,24 +111,37 @@ class ParquetSource:
         for file in self.files:
             names = list(dict.fromkeys(file.names))
             own = [names[position] for position in match_names(wanted, names, file.fragment.path)]
+            schema = pa.schema(
+                self.schema.field(name).with_name(as_wanted) for name, as_wanted in zip(own, wanted, strict=True)
+            )
+            coded = {
+                as_wanted: "category" for name, as_wanted in zip(own, wanted, strict=True) if name in self.categories
+            }
             with _naming(file.fragment.path):
-                for rows, batch in self._read(file, own):
-                    frame = batch.to_pandas(types_mapper=_exact_type, use_threads=False).set_axis(rows)
-                    for name in file.indexes.keys() & own:
-                        frame[name] = pd.Index(file.indexes[name])[rows - file.edges[0]].astype("int64[pyarrow]")
-                    coded = dict.fromkeys(self.categories.intersection(own), "category")
-                    yield (frame.astype(coded) if coded else frame).set_axis(wanted, axis=1)
+                for rows, cells in self._read(file, own):
+                    frame = pa.table(cells, schema=schema).to_pandas(types_mapper=_exact_type, use_threads=False)
+                    yield (frame.astype(coded) if coded else frame).set_axis(rows)
 
     def close(self) -> None:
         """Nothing stays open between batches."""
 
-    def _read(self, file: _File, names: list[str]) -> Iterator[tuple[pd.RangeIndex, pa.RecordBatch]]:
+    def _read(self, file: _File, names: list[str]) -> Iterator[tuple[pd.RangeIndex, list[pa.Array]]]:
         groups = [i for i, (first, last) in enumerate(pairwise(file.edges)) if first < self.stop and self.start < last]
-        fragment = file.fragment.subset(row_group_ids=groups) if len(file.edges) > 2 else file.fragment
-        first, size = file.edges[groups[0]], max(1, _BATCH_CELLS // len(names))
-        for batch in fragment.to_batches(self.schema, names, batch_size=size, batch_readahead=0, use_threads=False):
+        first, size, fragment = file.edges[groups[0]], max(1, _BATCH_CELLS // len(names)), file.fragment
+        stored = list(set(names).intersection(fragment.physical_schema.names))
+        if isinstance(fragment, ds.ParquetFileFragment):  # a dataset's scanner would hold a whole row group in memory
+            parquet = pq.ParquetFile(fragment.path, buffer_size=2**16, pre_buffer=False, **_INT96)
+            batches = parquet.iter_batches(size, groups, stored, use_threads=False)
+        else:
+            batches = fragment.to_batches(columns=stored, batch_size=size, use_threads=False)
+        keys = ds.get_partition_keys(fragment.partition_expression)
+        for batch in batches:
+            batch.validate(full=True)  # Arrow trusts a Feather file's offsets, and a damaged one would crash it
             if (start := max(first, self.start)) < (stop := min(first + len(batch), self.stop)):
-                yield pd.RangeIndex(start, stop), batch[start - first : stop - first]
+                place = slice(start - file.edges[0], stop - file.edges[0])
+                cells = {name: pa.array(index[place]) for name, index in file.indexes.items()}
+                cells |= {name: batch[name][start - first : stop - first] for name in stored}
+                yield pd.RangeIndex(start, stop), [cells.get(n) or pa.repeat(keys.get(n), stop - start) for n in names]
             if (first := first + len(batch)) >= self.stop:
                 return
 

@@ -101,7 +101,7 @@ class TextRows:
         """Each row's first line, last line and cells. A cell whose quote is never closed ends in `_END`."""
         reader, line = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True), first
         for row in reader:
-            if row != [_END]:
+            if row != [_END] or line < first + reader.line_num - 1:
                 yield line, first + reader.line_num - 1, row
             line = first + reader.line_num
 
