@@ -12,7 +12,7 @@ import pandas as pd
 from PIL import Image, ImageOps
 
 from viashap.limits import MAX_IMAGE_CELLS, MIN_IMAGE_SIDE
-from viashap.notices import warn_user
+from viashap.notices import InputError, warn_user
 
 Shape = tuple[int, int, int]  # height, width, channels
 
@@ -48,7 +48,7 @@ class Images:
         with np.errstate(over="ignore"):
             pixels = pixels.astype(np.float32, copy=False)
         for wrong in positions[~np.isfinite(pixels).all((1, 2, 3))][:1]:
-            raise ValueError(f"Image {self.index[wrong]} holds NaN or infinity. Fill those pixels, or drop the image.")
+            raise InputError(f"Image {self.index[wrong]} holds NaN or infinity. Fill those pixels, or drop the image.")
         return pixels
 
     def batches(self, size: int | None = None, positions: Any = slice(None)) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -72,7 +72,7 @@ class Images:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
             image = image.convert("F" if image.mode in _DEEP_MODES else "L" if channels == 1 else "RGB")
         if image.size != (width, height) and not self.resize:
-            raise ValueError(
+            raise InputError(
                 f"{path} is {image.height} × {image.width} pixels, not {height} × {width}. Fit with "
                 "image_size=(height, width) to have all files resized."
             )
@@ -87,13 +87,13 @@ def read_images(X: Any, size: tuple[int, int] | None, shape: Shape | None = None
         array = _as_array(X, shape, argument)
         images = Images(array, (array.shape[1], array.shape[2], array.shape[3]))
         if size is not None and images.shape[:2] != size:
-            raise ValueError(f"image_size is {size}, but {argument} has shape {array.shape}. Only files are resized.")
+            raise InputError(f"image_size is {size}, but {argument} has shape {array.shape}. Only files are resized.")
     elif shape is not None and shape[2] not in (1, 3):
-        raise ValueError(f"The model takes {shape[2]} channels, and files are read as grey or RGB. Pass an array.")
+        raise InputError(f"The model takes {shape[2]} channels, and files are read as grey or RGB. Pass an array.")
     else:
         images = Images(paths, shape or _shape_of_files(paths, size), resize=size is not None)
     if np.prod(images.shape, dtype=float) > MAX_IMAGE_CELLS:
-        raise ValueError(
+        raise InputError(
             f"Images of shape {images.shape} are past the limit of {MAX_IMAGE_CELLS:,} numbers each. Shrink them: "
             "for files, with image_size=(height, width)."
         )
@@ -107,7 +107,7 @@ def folder_labels(X: Any, images: Images, argument: str) -> np.ndarray | None:
     places = [path.relative_to(X).parts for path in images.source]
     for place in places:
         if len(place) < 2:
-            raise ValueError(f"{Path(X, *place)} is in no class's subfolder. Move it into one, or pass {argument}.")
+            raise InputError(f"{Path(X, *place)} is in no class's subfolder. Move it into one, or pass {argument}.")
     return np.array([place[0] for place in places])
 
 
@@ -116,7 +116,7 @@ def _paths(X: Any, argument: str) -> list[Path] | None:
         return _files_under(Path(X)) if Path(X).is_dir() else [Path(X)]
     is_list = isinstance(X, list | tuple | pd.Series | pd.Index) or (isinstance(X, np.ndarray) and X.ndim == 1)
     if is_list and len(X) == 0:
-        raise ValueError(f"{argument} holds no images.")
+        raise InputError(f"{argument} holds no images.")
     return [Path(each) for each in X] if is_list and all(isinstance(each, str | os.PathLike) for each in X) else None
 
 
@@ -128,7 +128,7 @@ def _files_under(folder: Path) -> list[Path]:
     known = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
     paths = sorted(path for path in files if path.suffix.lower() in known)
     if not paths:
-        raise ValueError(f"The folder {folder} holds no image files, such as .png or .jpg.")
+        raise InputError(f"The folder {folder} holds no image files, such as .png or .jpg.")
     if others := sorted(set(files) - set(paths)):
         warn_user(f"Skipped files that are not images: {len(others):,}, such as {others[0]}.")
     return paths
@@ -142,7 +142,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except FileNotFoundError:
         raise FileNotFoundError(f"There is no image or folder {path}.") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise ValueError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from error
+        raise InputError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from error
 
 
 def _shape_of_files(paths: list[Path], size: tuple[int, int] | None) -> Shape:
@@ -154,7 +154,7 @@ def _shape_of_files(paths: list[Path], size: tuple[int, int] | None) -> Shape:
             modes[file.mode] = path
     deep, plain = ([modes[mode] for mode in modes if (mode in _DEEP_MODES) == wanted] for wanted in (True, False))
     if deep and plain:
-        raise ValueError(f"{deep[0]} has more than 8 bits a pixel, and {plain[0]} has not. Save all at one depth.")
+        raise InputError(f"{deep[0]} has more than 8 bits a pixel, and {plain[0]} has not. Save all at one depth.")
     assert size is not None
     return (*size, 1 if modes.keys() <= set(_GREY_MODES) else 3)
 
@@ -163,24 +163,24 @@ def _as_array(X: Any, shape: Shape | None, argument: str) -> np.ndarray:
     try:
         array = np.asarray(X)
     except ValueError:
-        raise ValueError(f"The images in {argument} differ in shape. Resize them to one size.") from None
+        raise InputError(f"The images in {argument} differ in shape. Resize them to one size.") from None
     given = array.shape
     if array.dtype.kind not in "buif":
-        raise ValueError(f"{argument} must be an array of numbers, a folder or a list of files, not {array.dtype}.")
+        raise InputError(f"{argument} must be an array of numbers, a folder or a list of files, not {array.dtype}.")
     if shape is not None and (given == shape or (*given, 1) == shape):
         array = array[None]
     array = array[..., None] if array.ndim == 3 else array
     if array.ndim != 4:
-        raise ValueError(
+        raise InputError(
             f"{argument} must have shape (images, height, width, channels), or (images, height, width) if grey, "
             f"not {given}. Use {argument}.reshape(-1, height, width) for flat rows."
         )
     if array.size == 0:
-        raise ValueError(f"{argument} holds no images: its shape is {given}.")
+        raise InputError(f"{argument} holds no images: its shape is {given}.")
     _, height, width, channels = array.shape
     if (height, width, channels) == shape or (shape is None and min(height, width) >= MIN_IMAGE_SIDE):
         return array
     wanted = f"of shape {shape}" if shape else f"at least {MIN_IMAGE_SIDE} pixels high and wide"
     is_channels_first = (width, channels, height) == shape if shape else min(width, channels) >= MIN_IMAGE_SIDE
     fix = f" Channels go last: use np.moveaxis({argument}, 1, -1)." if is_channels_first else ""
-    raise ValueError(f"{argument} has shape {given}, but must hold images {wanted}, along its first axis.{fix}")
+    raise InputError(f"{argument} has shape {given}, but must hold images {wanted}, along its first axis.{fix}")

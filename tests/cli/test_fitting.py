@@ -1,4 +1,6 @@
+import io
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,11 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from viashap import load
 from viashap.cli.held_out import split_rows
-from viashap.cli.training_data import Examples, infer_task
+from viashap.cli.target import infer_task, task_reason
+from viashap.cli.training_data import Examples, Roles, read_examples
 from viashap.estimators import distributed
+from viashap.tables.files.options import FileOptions
+from viashap.tables.files.table_file import TableFile
 
 FIT = "fit customers.csv -t churn --id customer"
 
@@ -24,6 +29,7 @@ def test_fit_says_how_it_read_each_column(run, customers):
     assert re.search(rf"income +number +[\d.]+ to [\d.]+; {X.income.isna().sum()} missing", result.out)
     assert re.search(rf"region +category +2 levels: .*; {X.region.isna().sum()} missing", result.out)
     assert "classification of 'churn'" in result.out
+    assert "That is because it holds text." in result.out
     assert re.search(r"On 1(19|20) held-out rows", result.out)
     assert re.search("^warning: Column 'customer' .* --ignore", result.err, re.M)
     assert "epoch" in result.err
@@ -101,6 +107,50 @@ def test_no_header_numbered_labels_and_a_checkpoint(run, customers):
 )
 def test_the_task_follows_the_target(cells, task):
     assert infer_task(pd.Series(cells, name="y")) == task
+
+
+def target_of(cells, folder, task=None):
+    (folder / "table.csv").write_text("x,y\n" + "".join(f"1,{cell}\n" for cell in cells))
+    with TableFile.open(folder / "table.csv", ["y"], FileOptions()) as file:
+        examples, task = read_examples(file, Roles("y"), task)
+    return examples.y, task
+
+
+@pytest.mark.parametrize(
+    ("cells", "task", "reason"),
+    [
+        (["05", *range(10, 50)], "regression", "41 different whole numbers. If they name classes"),
+        (["05", 1.5, 2.5, 3.5], "regression", "fractions"),
+        (list(range(7)) * 9, "classification", "7 different whole numbers. For a count or an amount"),
+        ([f"{code:02}" for code in range(40)] * 3, "classification", "40 different codes"),
+        (["05", *"abcdef"], "classification", "text"),
+    ],
+)
+def test_the_task_is_given_with_its_reason(cells, task, reason, tmp_path):
+    y, chosen = target_of(cells, tmp_path)
+    assert chosen == task
+    assert f"because it holds {reason}" in task_reason(y, task)
+
+
+@pytest.mark.parametrize("task", [None, "classification"])
+def test_labels_that_are_one_number_stay_apart(task, tmp_path):
+    labels = ["250", "250.0", "250.00", "401"] * 3
+    assert target_of(labels, tmp_path, task)[0].tolist() == labels
+    assert target_of(["250.0", "V45"], tmp_path, task)[0].tolist() == ["250.0", "V45"]
+    assert target_of(["0.0", "1.0"], tmp_path, task)[0].tolist() == [0, 1]
+
+
+def test_too_many_columns_are_refused_before_any_row_is_read(refused):
+    Path("wide.csv").write_text(",".join(map(str, range(10_002))) + "\na ragged row\n")
+    assert "10,001 columns to fit on, and the limit is 10,000" in refused("fit wide.csv -t 0")
+
+
+def test_output_that_is_not_utf8(run, customers, monkeypatch):
+    customers[0][["age", "plan"]].assign(年齢=customers[0].debt).to_csv("table.csv", index=False)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii", write_through=True))
+    run("fit table.csv -t age")
+    assert b"R2 " in printed.getvalue()
+    assert rb"\u5e74\u9f62" in printed.getvalue()
 
 
 def test_held_out_rows_are_apart_and_training_keeps_every_class():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor, load
+from viashap.tables.encoder import Encoder
 from viashap.tables.files import sheet_source
 
 ON = "churn.viashap customers.csv"
@@ -78,6 +79,23 @@ def test_new_levels_are_counted_once_over_all_batches(run, customers):
     assert "600 in 'plan'" in warning
 
 
+def test_row_is_the_place_in_the_input(run, customers):
+    customers[0].head(3).reindex([0, -1, 1, 2]).to_csv("gap.csv", index=False)
+    result = run("explain churn.viashap gap.csv --top 1")
+    assert table(result).row.tolist() == [1, 3, 4]
+    assert "left out: 1, from gap.csv, line 3" in result.err
+    run("audit churn.viashap gap.csv -o audit.csv")
+    assert pd.read_csv("audit.csv").row.tolist() == [1, 3, 4]
+
+
+@pytest.mark.parametrize("command", ["predict", "explain"])
+def test_each_row_is_read_once(command, run, monkeypatch):
+    rows, read = [], Encoder.read
+    monkeypatch.setattr(Encoder, "read", lambda self, table: rows.append(table.n_rows) or read(self, table))
+    run(f"{command} {ON}")
+    assert sum(rows) == 600
+
+
 def test_a_late_fault_names_its_place_and_leaves_no_file(refused, customers):
     X = customers[0].copy()
     X.loc[590, "debt"] = np.inf
@@ -95,6 +113,7 @@ def test_a_late_fault_names_its_place_and_leaves_no_file(refused, customers):
         ("predict customers.csv churn.viashap", "customers.csv"),
         (f"predict {ON} -o customers.csv", "would change the input"),
         (f"predict {ON} -o out.json", "must end in"),
+        ("export churn.viashap -o m.sql", "must end in .onnx"),
         (f"predict {ON} --id nobody", "no column 'nobody'"),
         (f"predict {ON} --workers 2 -o out", "A cluster reads Parquet"),
         (f"predict {ON} --workers 2 --scheduler here", "just one of them"),

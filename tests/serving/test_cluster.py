@@ -122,6 +122,7 @@ def test_the_output_is_complete_after_a_worker_dies_midway(client, model, custom
         return value_table(model, X, ids)
 
     out, marker = folder.parent / "out", folder.parent / "died"
+    out.mkdir()
     write_partitions(client, model, folder, out, partial(die_once, marker=marker), [], AbsentCells(model))
     assert marker.exists()
     assert sorted(path.name for path in out.iterdir()) == [f"part-{number:05}.parquet" for number in range(12)]

@@ -1,5 +1,7 @@
 """The command line. Commands import their work when they run: torch takes seconds, and `--help` must not wait."""
 
+import codecs
+import io
 import os
 import sys
 import warnings
@@ -21,11 +23,13 @@ _WORDS = {
     "groups": "--groups",
     "balanced": "--balanced",
 }
+_PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "²": "2", "×": "x", "…": "...", "±": "+/-"})
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0, 1 for a failure, 2 for a mistake in the arguments, or 130 after Ctrl-C."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    _spell_out_what_cannot_be_printed()
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
@@ -36,6 +40,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if os.environ.get("VIASHAP_TRACEBACK"):
                 raise
             return _fail(_explained(error), 1)
+
+
+def _spell_out_what_cannot_be_printed() -> None:
+    """Output that Windows redirects is not UTF-8, and a minus sign or a user's name must not end the command."""
+
+    def spell(error: Any) -> tuple[str, int]:
+        plain = error.object[error.start : error.end].translate(_PLAIN_SIGNS)
+        return plain.encode("ascii", "backslashreplace").decode(), error.end
+
+    codecs.register_error("viashap", spell)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="viashap")
 
 
 def _explained(error: Exception) -> str:

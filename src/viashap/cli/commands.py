@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Exit, Option, Typer
 
 from viashap.cli import options as shared
+from viashap.notices import InputError
 from viashap.tables.files.options import FileOptions
 
 app = Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
@@ -84,7 +85,7 @@ def fit(
     from viashap.cli.training_data import Roles
 
     if effort is not None and backbone != "exact":
-        raise ValueError("--effort is a setting of the exact backbone. Leave out one of --effort and --backbone.")
+        raise InputError("--effort is a setting of the exact backbone. Leave out one of --effort and --backbone.")
     params = {
         "backbone": backbone,
         "value_function": value_function,
@@ -226,5 +227,7 @@ def export(
     from viashap.cli.scoring import follow_reference
 
     output = output or model.with_suffix(".onnx")
+    if output.suffix.lower() not in (".onnx", ""):
+        raise InputError(f"Cannot write {output}: export writes ONNX alone, so the name must end in .onnx.")
     check_output(output, model, reference_path(reference))
     follow_reference(load_model(model), reference, FileOptions()).to_onnx(output)

@@ -16,15 +16,16 @@ import pandas as pd
 from viashap.cli.held_out import print_score, split_rows
 from viashap.cli.paths import check_output, reference_path
 from viashap.cli.scoring import follow_reference
+from viashap.cli.target import read_known_target, task_reason
 from viashap.cli.training_data import (
     Examples,
     Roles,
     check_cells,
     describe_columns,
     read_examples,
-    read_target,
     read_weights,
 )
+from viashap.notices import InputError
 from viashap.tables.columns import Category, Column, Quantity
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.parquet_source import ParquetSource
@@ -62,11 +63,11 @@ def run_fit(request: FitRequest) -> None:
     if (path := reference_path(request.reference)) is not None and not path.exists():
         raise FileNotFoundError(f"{path} does not exist. --reference takes a file of rows, or the word population.")
     if request.reference is not None and request.params["backbone"] != "exact":
-        raise ValueError("--reference needs the exact backbone.")
+        raise InputError("--reference needs the exact backbone.")
     check_output(request.params["checkpoint"], request.data, request.validation)
     is_distributed = int(os.environ.get("WORLD_SIZE", "1")) > 1
     if request.calibrate and request.validation is None and (is_distributed or not request.holdout):
-        raise ValueError("--calibrate needs rows that training has not seen. Pass --validation.")
+        raise InputError("--calibrate needs rows that training has not seen. Pass --validation.")
     with (
         TableFile.open(request.data, [request.roles.target], request.options) as file,
         _steps_printed(not request.params["verbose"]),
@@ -78,7 +79,7 @@ def run_fit(request: FitRequest) -> None:
     if held is not None and request.calibrate:
         held, spare = split_rows(held, 0.5, request.params["random_state"], by_class=True)
         if spare is None:
-            raise ValueError("There are too few held-out rows to calibrate on. Leave out --calibrate.")
+            raise InputError("There are too few held-out rows to calibrate on. Leave out --calibrate.")
         model.calibrate(spare.X, spare.y, spare.weights)
     follow_reference(model, request.reference, request.options).save(request.output)
     if held is not None:
@@ -103,7 +104,7 @@ def _steps_printed(is_wanted: bool) -> Iterator[None]:
 
 def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Any, Examples | None]:
     examples, task = read_examples(file, roles, request.task)
-    columns = _describe(file, examples, roles, task)
+    columns = _describe(request, file, examples, roles, task)
     held = _read_validation(request, columns, roles, task)
     if held is not None:
         return _estimator(request, roles, task).fit(examples.X, examples.y, examples.weights, held.X, held.y), held
@@ -121,9 +122,9 @@ def _fit_on_ranks(request: FitRequest, file: TableFile, roles: Roles) -> tuple[A
 
     source = file.source
     if not isinstance(source, ParquetSource):
-        raise ValueError(f"Under torchrun each rank reads its own rows, which needs Parquet. Convert {request.data}.")
+        raise InputError(f"Under torchrun each rank reads its own rows, which needs Parquet. Convert {request.data}.")
     if roles.weight is not None:
-        raise ValueError("--weight does not work under torchrun. Fit in one process.")
+        raise InputError("--weight does not work under torchrun. Fit in one process.")
 
     def read(start: int, stop: int, task: str | None) -> tuple[TableFile, Examples, str]:
         share = TableFile(source.rows(start, stop), file.name, request.options)
@@ -131,19 +132,21 @@ def _fit_on_ranks(request: FitRequest, file: TableFile, roles: Roles) -> tuple[A
 
     def read_share(rank: int, ranks: int) -> tuple[pd.DataFrame, pd.Series, Any]:
         if source.stop < ranks:
-            raise ValueError(f"{request.data} has fewer rows than there are ranks. Start fewer processes.")
+            raise InputError(f"{request.data} has fewer rows than there are ranks. Start fewer processes.")
         share, examples, _ = read(source.stop * rank // ranks, source.stop * (rank + 1) // ranks, task)
         describe_columns(share, examples.X, roles.categorical)
         return examples.X, examples.y, examples.groups
 
     opening, examples, task = read(0, min(source.stop, _OPENING_ROWS), request.task)
-    columns = _describe(opening, examples, roles, task, is_shown=os.environ.get("RANK", "0") == "0")
+    columns = _describe(request, opening, examples, roles, task, is_shown=os.environ.get("RANK", "0") == "0")
     held = _read_validation(request, columns, roles, task)
     model = _estimator(request, roles, task)
     return model if fit_distributed(model, read_share) else None, held
 
 
-def _describe(file: TableFile, examples: Examples, roles: Roles, task: str, is_shown: bool = True) -> list[Column]:
+def _describe(
+    request: FitRequest, file: TableFile, examples: Examples, roles: Roles, task: str, is_shown: bool = True
+) -> list[Column]:
     """Say how each column was read, and give the kinds."""
     table, y = describe_columns(file, examples.X, roles.categorical), examples.y
     if task == "regression":
@@ -157,8 +160,11 @@ def _describe(file: TableFile, examples: Examples, roles: Roles, task: str, is_s
     for name, (kind, missing, cells) in table.iterrows():
         notes = filter(None, [cells, f"{missing:,} missing" if missing else ""])
         lines.append(f"  {name:<{width}}  {kind:<8}  {'; '.join(notes)}")
+    lines.append(f"The task is {task} of {y.name!r}: {contents}.")
+    if request.task is None and roles.target not in roles.categorical:
+        lines.append(task_reason(y, task))
     if is_shown:
-        print(*lines, f"The task is {task} of {y.name!r}: {contents}.", sep="\n", flush=True)
+        print(*lines, sep="\n", flush=True)
     return [Category(name, ()) if kind == "category" else Quantity(name, kind) for name, kind in table["kind"].items()]
 
 
@@ -170,7 +176,7 @@ def _read_validation(request: FitRequest, columns: list[Column], roles: Roles, t
         rows = file.read(columns, [roles.target, roles.weight] if roles.weight and has_weights else [roles.target])
         check_cells(file, rows.X, columns)
         weights = read_weights(file, rows.passed.iloc[:, -1]) if has_weights else None
-        return Examples(rows.X, read_target(file, rows.passed.iloc[:, 0], task), weights)
+        return Examples(rows.X, read_known_target(file, rows.passed.iloc[:, 0], task), weights)
 
 
 def _estimator(request: FitRequest, roles: Roles, task: str) -> Any:
@@ -178,9 +184,9 @@ def _estimator(request: FitRequest, roles: Roles, task: str) -> Any:
     from viashap.estimators.regressor import ViaShapRegressor
 
     if task == "regression" and (request.balanced or request.calibrate):
-        raise ValueError("--balanced and --calibrate are for classification, and the task is regression.")
+        raise InputError("--balanced and --calibrate are for classification, and the task is regression.")
     if both := set(roles.increasing) & set(roles.decreasing):
-        raise ValueError(f"{min(both)!r} is given as both --increasing and --decreasing.")
+        raise InputError(f"{min(both)!r} is given as both --increasing and --decreasing.")
     model = (ViaShapRegressor if task == "regression" else ViaShapClassifier)(
         categorical_features=sorted(set(roles.categorical) - {roles.target, roles.weight, roles.groups, *roles.ignored})
         or None,
@@ -195,7 +201,7 @@ def _estimator(request: FitRequest, roles: Roles, task: str) -> Any:
 def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise ValueError(f"--set takes NAME=VALUE, as in backbone__members=2, not {text!r}.")
+        raise InputError(f"--set takes NAME=VALUE, as in backbone__members=2, not {text!r}.")
     try:
         return name, ast.literal_eval(value)
     except (SyntaxError, ValueError):

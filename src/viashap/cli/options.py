@@ -22,7 +22,7 @@ def _one_character(separator: str | None) -> str | None:
 
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file that fit wrote.")]
-DataPath = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Excel, Parquet, or a folder of Parquet files.")]
+DataPath = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Excel, Parquet, Feather, or a Parquet folder.")]
 TableOutput = Annotated[
     Path | None, Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file. By default, standard output.")
 ]

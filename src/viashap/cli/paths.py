@@ -4,20 +4,22 @@ import os
 from pathlib import Path
 from typing import Any
 
+from viashap.notices import InputError
+
 
 def check_output(output: Path | None, *inputs: Path | None, is_folder: bool = False) -> None:
     if output is None:
         return
     for path in filter(None, inputs):
         if output.resolve().is_relative_to(path.resolve()):
-            raise ValueError(f"The output {output} would change the input {path}. Choose another name.")
+            raise InputError(f"The output {output} would change the input {path}. Choose another name.")
     folder = output.resolve().parent
     if not folder.is_dir():
         raise FileNotFoundError(f"Cannot write {output}: its folder does not exist.")
     if not os.access(folder, os.W_OK):
         raise PermissionError(f"Cannot write {output}: its folder is read-only.")
     if output.exists() and not output.is_file() and not is_folder:
-        raise ValueError(f"Cannot write {output}: it is a folder or a device. Name a file.")
+        raise InputError(f"Cannot write {output}: it is a folder or a device. Name a file.")
 
 
 def reference_path(reference: str | None) -> Path | None:
@@ -33,5 +35,5 @@ def load_model(path: Path) -> Any:
 
     model = load(path)
     if not isinstance(model, TabularEstimator):
-        raise ValueError(f"{path} holds a {type(model).__name__}, and the command line takes models of tables.")
+        raise InputError(f"{path} holds a {type(model).__name__}, and the command line takes models of tables.")
     return model

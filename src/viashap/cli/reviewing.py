@@ -8,7 +8,9 @@ import pandas as pd
 
 from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.scoring import follow_reference, read_whole
-from viashap.cli.training_data import check_cells, read_target
+from viashap.cli.target import read_known_target
+from viashap.cli.training_data import check_cells
+from viashap.notices import InputError
 from viashap.tables.columns import CellError
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.table_file import TableFile
@@ -50,19 +52,19 @@ def run_report(
         if segment is not None and segment not in X:
             X = X.join(file.interpret(rows.passed[file.find([segment])].set_axis([segment], axis=1), {segment: None}))
     other = None if compare is None else read_whole(model, compare, options)
-    write_report(model, X.set_axis(pd.RangeIndex(1, len(X) + 1)), y, output, segment=segment, compare=other)
+    write_report(model, X.set_axis(rows.positions + 1), y, output, segment=segment, compare=other)
     print(f"Wrote {output}.")
 
 
 def _draw_rows(model: Any, data: Path, count: int, options: FileOptions) -> pd.DataFrame:
     """An even draw from a file of any length, indexed by row number from 1."""
-    encoder, generator, seen = model.model_.encoder, np.random.default_rng(0), 0
+    encoder, generator = model.model_.encoder, np.random.default_rng(0)
     drawn, tickets = None, np.zeros(0)
     with TableFile.open(data, encoder.names, options) as file:
         for batch in file.batches(encoder.columns):
             check_cells(file, batch.X, encoder.columns)
-            drawn = pd.concat([drawn, batch.X.set_axis(pd.RangeIndex(len(batch.X)) + seen + 1)])
-            tickets, seen = np.append(tickets, generator.random(len(batch.X))), seen + len(batch.X)
+            drawn = pd.concat([drawn, batch.X.set_axis(batch.positions + 1)])
+            tickets = np.append(tickets, generator.random(len(batch.X)))
             kept = np.sort(np.argsort(tickets)[:count])
             drawn, tickets = drawn.iloc[kept], tickets[kept]
     return drawn
@@ -70,19 +72,19 @@ def _draw_rows(model: Any, data: Path, count: int, options: FileOptions) -> pd.D
 
 def _target_names(model: Any) -> list[str]:
     if not (names := model.model_.loss.target_names):
-        raise ValueError("This model was fitted on a target with no name. Name its column with --target.")
+        raise InputError("This model was fitted on a target with no name. Name its column with --target.")
     return names
 
 
 def _outcomes(model: Any, file: TableFile, typed: pd.DataFrame) -> pd.Series | pd.DataFrame:
     if not hasattr(model, "classes_"):
         if typed.shape[1] != model.model_.loss.outputs:
-            raise ValueError(
+            raise InputError(
                 f"The model has {model.model_.loss.outputs} targets. Pass --target once for each, in order."
             )
-        y = pd.concat([read_target(file, column, "regression") for _, column in typed.items()], axis=1)
+        y = pd.concat([read_known_target(file, column, "regression") for _, column in typed.items()], axis=1)
         return y.set_axis(model.model_.loss.output_names, axis=1).squeeze(axis=1)
-    y = read_target(file, typed.iloc[:, -1], "classification")
+    y = read_known_target(file, typed.iloc[:, -1], "classification")
     with file.locating(y):
         for row, label in y.reset_index(drop=True).drop_duplicates().items():
             if model.model_.loss.number_of(label) is None:

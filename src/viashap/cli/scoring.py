@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from tqdm import tqdm
 
 from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.training_data import check_cells
-from viashap.notices import UnseenCellsWarning
+from viashap.notices import InputError
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.table_file import TableFile, is_parquet
 from viashap.tables.files.writer import check_table_name, write_table
@@ -47,7 +46,7 @@ class Scoring:
         exclude: list[str] | None,
     ) -> None:
         if top is None and (output is not None or direction != "both" or labels is not None or exclude):
-            raise ValueError(
+            raise InputError(
                 "--class, --direction, --labels and --exclude choose among a row's reasons. Add --top, as in --top 4."
             )
         model = self._load(reference_path(reference), labels)
@@ -76,9 +75,9 @@ class Scoring:
         if not self._is_on_cluster:
             check_table_name(self.output)
         elif self.scheduler is not None and self.workers is not None:
-            raise ValueError("--scheduler joins a cluster and --workers starts one. Pass just one of them.")
+            raise InputError("--scheduler joins a cluster and --workers starts one. Pass just one of them.")
         elif self.output is None or (self.data.exists() and not is_parquet(self.data)):
-            raise ValueError("A cluster reads Parquet, and writes a folder of it. Pass Parquet, and -o FOLDER.")
+            raise InputError("A cluster reads Parquet, and writes a folder of it. Pass Parquet, and -o FOLDER.")
         return load_model(self.model).set_params(n_jobs=self.threads)
 
     def _write(self, model: Any, tabulate: Any) -> None:
@@ -86,14 +85,12 @@ class Scoring:
         from viashap.serving.cluster import connect, write_partitions
 
         absent = AbsentCells(model)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=UnseenCellsWarning)  # of each batch; the totals follow
-            if self.output is not None and self._is_on_cluster:
-                with connect(self.scheduler, self.workers) as client:
-                    write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent)
-            else:
-                with TableFile.open(self.data, model.model_.encoder.names, self.options) as file:
-                    write_table(_with_progress(scored_batches(model, file, tabulate, self.ids, absent)), self.output)
+        if self.output is not None and self._is_on_cluster:
+            with connect(self.scheduler, self.workers) as client:
+                write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent)
+        else:
+            with TableFile.open(self.data, model.model_.encoder.names, self.options) as file:
+                write_table(_with_progress(scored_batches(model, file, tabulate, self.ids, absent)), self.output)
         absent.warn()
 
 
@@ -124,4 +121,4 @@ def _read_labels(path: Path | None) -> Any:
     try:
         return path and json.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
-        raise ValueError(f'{path} is not JSON such as {{"dti": "Debt ratio"}}: {error}') from None
+        raise InputError(f'{path} is not JSON such as {{"dti": "Debt ratio"}}: {error}') from None

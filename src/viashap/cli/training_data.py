@@ -1,4 +1,4 @@
-"""From a file to what `fit` takes: the columns' roles, the target and the task."""
+"""From a file to what `fit` takes: the columns' roles, and the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,14 +7,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from viashap.tables.cells import as_level, as_number, convert
+from viashap.cli.target import infer_task, read_labels, read_numbers, read_target, target_kind
+from viashap.limits import MAX_COLUMNS
+from viashap.notices import InputError
+from viashap.tables.cells import as_level
 from viashap.tables.columns import CellError, Column, Quantity
 from viashap.tables.files.table_file import TableFile
 from viashap.tables.inference import infer_kind
 from viashap.tables.selection import some
 from viashap.tables.table import as_table
-
-_MOST_NUMBERED_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,12 @@ class Roles:
     def features(self, file: TableFile) -> list[str]:
         names = [name for name in file.columns if name not in (self.target, self.weight, self.groups, *self.ignored)]
         if not names:
-            raise ValueError(f"{file.name} has no column to predict {self.target!r} from.")
+            raise InputError(f"{file.name} has no column to predict {self.target!r} from.")
+        if len(names) > MAX_COLUMNS:
+            raise InputError(
+                f"{file.name} has {len(names):,} columns to fit on, and the limit is {MAX_COLUMNS:,}. Give text "
+                "columns as they are rather than one-hot encoded, or select columns first."
+            )
         return names
 
 
@@ -55,49 +61,16 @@ def read_examples(file: TableFile, roles: Roles, task: str | None) -> tuple[Exam
     """All rows of the file, and the task: the one given, else the one that the target suggests."""
     features = roles.features(file)
     typed = file.typed([*features, *dict.fromkeys(filter(None, [roles.target, roles.weight, roles.groups]))])
-    _refuse_missing(file, typed[roles.target], typed[roles.target].astype("string").fillna("").to_numpy() == "")
-    is_labelled = task == "classification" or roles.target in roles.categorical
     kinds = {name: "category" if name in roles.categorical else None for name in features}
-    kinds |= {roles.target: "category" if is_labelled else task and "number"}
+    task = "classification" if roles.target in roles.categorical else task
+    kinds[roles.target] = target_kind(file, typed[roles.target], task)
     frame = file.interpret(typed, kinds | ({roles.weight: "number"} if roles.weight else {}))
 
-    task = "classification" if is_labelled else task or infer_task(frame[roles.target])
-    is_number = frame[roles.target].dtype.kind == "f"
-    y = read_target(file, (frame if is_number else typed)[roles.target], task)
+    task = task or infer_task(frame[roles.target])
+    y = read_target(file, typed[roles.target], frame[roles.target], task)
     weights = None if roles.weight is None else read_weights(file, frame[roles.weight])
-    groups = None if roles.groups is None else read_target(file, typed[roles.groups], "classification").to_numpy()
+    groups = None if roles.groups is None else read_labels(file, typed[roles.groups]).to_numpy()
     return Examples(frame[features], y, weights, groups), task
-
-
-def infer_task(y: pd.Series) -> str:
-    cells = as_table(y.to_frame()).columns[0]
-    kind = infer_kind(cells)
-    if kind == "time":
-        raise ValueError(f"The target {y.name!r} holds dates. Predict a number of days, or pass --task classification.")
-    if kind == "category":
-        return "classification"
-    numbers = pd.Series(convert(cells, as_number)[0]).dropna()
-    is_few = numbers.nunique() <= np.clip(len(numbers) // 2, 2, _MOST_NUMBERED_CLASSES)
-    return "classification" if is_few and (numbers % 1 == 0).all() else "regression"
-
-
-def read_target(file: TableFile, y: pd.Series, task: str) -> pd.Series:
-    """Numbers for a regression. Else labels, of which whole numbers become integers."""
-    if task == "regression":
-        numbers = _numbers(file, y)
-        _refuse_missing(file, y, np.isnan(numbers))
-        return pd.Series(numbers, y.index, name=y.name)
-    positions, different = pd.factorize(y, use_na_sentinel=False)
-    levels = [as_level(label) for label in different]
-    _refuse_missing(file, y, np.array([level is None for level in levels])[positions])
-    if all(
-        level and len(level) < 19 and level.removeprefix("-").isdecimal() and level == str(int(level))
-        for level in levels
-    ):
-        return pd.Series(np.array(levels, dtype=np.int64)[positions], y.index, name=y.name)
-    if y.dtype.kind == "b":
-        return y.astype(bool)
-    return pd.Series(np.array(levels, dtype=object)[positions], y.index, object, y.name)
 
 
 def describe_columns(file: TableFile, X: pd.DataFrame, categorical: list[str]) -> pd.DataFrame:
@@ -128,24 +101,9 @@ def check_cells(file: TableFile, X: pd.DataFrame, columns: Sequence[Column]) -> 
             column.read(cells)
 
 
-def _numbers(file: TableFile, column: pd.Series) -> np.ndarray:
-    cells = file.interpret(column.to_frame(), {str(column.name): "number"}) if column.dtype.kind != "f" else column
-    with file.locating(column):
-        return Quantity(str(column.name), "number").read(as_table(pd.DataFrame(cells)).columns[0])
-
-
 def read_weights(file: TableFile, column: pd.Series) -> np.ndarray:
-    weights = _numbers(file, column)
+    weights = read_numbers(file, column)
     with file.locating(column):
         for row in np.flatnonzero(~(weights >= 0))[:1]:
             raise CellError(str(column.name), row, weights[row], "is no weight. Give a number of 0 or more.")
     return weights
-
-
-def _refuse_missing(file: TableFile, y: pd.Series, is_missing: np.ndarray) -> None:
-    if is_missing.any():
-        others = f", nor have {is_missing.sum() - 1:,} later rows" if is_missing.sum() > 1 else ""
-        raise ValueError(
-            f"{file.place(y.index[is_missing.argmax()])}: this row has no {y.name!r}{others}. Remove rows of totals "
-            "or notes, and those whose outcome is unknown."
-        )

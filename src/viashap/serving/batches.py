@@ -1,6 +1,7 @@
 """Scoring a file a batch at a time, so that memory does not grow with its length."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,24 +21,24 @@ class AbsentCells:
         self._encoder = model.model_.encoder
         self.counts = np.zeros((3, len(self._encoder.columns)), dtype=int)
 
-    def add(self, X: pd.DataFrame) -> None:
-        self.counts += self._encoder.count_unseen(self._encoder.read(as_table(X)))
+    def add(self, counts: np.ndarray) -> None:
+        self.counts += counts
 
     def warn(self) -> None:
         self._encoder.warn_of_unseen(self.counts)
 
 
 def scored_batches(
-    model: Any, file: TableFile, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells, start: int = 0
+    model: Any, file: TableFile, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells
 ) -> Iterator[pd.DataFrame]:
-    """The tables, indexed by row position from `start`."""
+    """The tables, indexed by each row's position in the whole input."""
     columns = model.model_.encoder.columns
     size = max(1, _RESULT_CELLS // (len(columns) * model.model_.loss.outputs))
     for batch in file.batches(columns, ids):
         for first in range(0, len(batch.X), size):
-            X, passed = batch.X.iloc[first : first + size], batch.passed.iloc[first : first + size]
+            rows = slice(first, first + size)
+            X, index = batch.X.iloc[rows], pd.Index(batch.positions[rows])
             with file.locating(X):
-                absent.add(X)
-            index = pd.RangeIndex(start, start + len(X))
-            yield tabulate(model, X.set_axis(index), passed.set_axis(index))
-            start = index.stop
+                table = replace(as_table(X), index=index, tally=absent.add)
+                scored = tabulate(model, table, batch.passed.iloc[rows].set_axis(index))
+            yield scored

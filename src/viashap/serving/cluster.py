@@ -56,10 +56,12 @@ def write_partitions(
         futures = client.compute(tasks)
         finished = dask.distributed.as_completed(futures, with_results=True, loop=client.loop)
         for future, counts in tqdm(finished, total=len(parts), unit=" parts", disable=None, delay=1, leave=False):
-            absent.counts += counts if future.status == "finished" else future.result()
+            absent.add(counts if future.status == "finished" else future.result())
             future.release()  # else it would be written again if its worker were lost
         for leftover in set(draft.iterdir()) - set(paths):  # from a worker that died as it wrote
             leftover.unlink(missing_ok=True)
+        if folder.exists():
+            folder.rmdir()  # Windows renames nothing over a folder, even an empty one
         draft.replace(folder)
     finally:
         if draft.exists():
@@ -69,5 +71,5 @@ def write_partitions(
 
 def _write_part(model: Any, part: ParquetSource, path: Path, tabulate: Tabulate, ids: list[str]) -> np.ndarray:
     absent = AbsentCells(model)
-    write_table(scored_batches(model, part_file(part), tabulate, ids, absent, part.start), path)
+    write_table(scored_batches(model, part_file(part), tabulate, ids, absent), path)
     return absent.counts

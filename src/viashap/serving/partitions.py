@@ -112,4 +112,7 @@ def _score_frame(
 
 
 def _score_part(model: Any, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str]) -> pd.DataFrame:
-    return pd.concat(scored_batches(model, part_file(part), tabulate, ids, AbsentCells(model), part.start))
+    absent = AbsentCells(model)
+    table = pd.concat(scored_batches(model, part_file(part), tabulate, ids, absent))
+    absent.warn()
+    return table

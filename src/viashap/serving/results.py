@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from viashap.losses.log_loss import probabilities
+from viashap.notices import InputError
+from viashap.tables.table import Table
 
+Rows = pd.DataFrame | Table
 # Takes a model, rows whose index is their position in the whole input, and the columns to put in front.
-Tabulate = Callable[[Any, pd.DataFrame, pd.DataFrame], pd.DataFrame]
+Tabulate = Callable[[Any, Rows, pd.DataFrame], pd.DataFrame]
 
 
-def prediction_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame) -> pd.DataFrame:
+def prediction_table(model: Any, X: Rows, ids: pd.DataFrame) -> pd.DataFrame:
     """`prediction`, and `probability_<class>` for each class."""
     return _table(ids, _predictions(model, model.raw_score(X)))
 
 
-def value_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, names_reference: bool = False) -> pd.DataFrame:
+def value_table(model: Any, X: Rows, ids: pd.DataFrame, names_reference: bool = False) -> pd.DataFrame:
     """The predictions, then `score`, `base` and `value_<column>`. With several outputs, each name has the output's."""
     explanation = model.explain(X)
     scores = explanation.base_values + explanation.values.sum(1)
@@ -26,17 +29,15 @@ def value_table(model: Any, X: pd.DataFrame, ids: pd.DataFrame, names_reference:
     tags = [""] if scores.ndim == 1 else [f"_{name}" for name in explanation.output_names]
     values = np.atleast_3d(explanation.values)
     for output, tag in enumerate(tags):
-        columns.append((f"score{tag}", scores.reshape(len(X), -1)[:, output]))
-        columns.append((f"base{tag}", explanation.base_values.reshape(len(X), -1)[:, output]))
+        columns.append((f"score{tag}", scores.reshape(len(ids), -1)[:, output]))
+        columns.append((f"base{tag}", explanation.base_values.reshape(len(ids), -1)[:, output]))
         columns += [(f"value{tag}_{name}", values[:, i, output]) for i, name in enumerate(explanation.feature_names)]
     return _table(ids, columns + [("measured_from", explanation.base_name)] * names_reference)
 
 
-def reason_table(
-    model: Any, X: pd.DataFrame, ids: pd.DataFrame, names_reference: bool = False, **choices: Any
-) -> pd.DataFrame:
+def reason_table(model: Any, X: Rows, ids: pd.DataFrame, names_reference: bool = False, **choices: Any) -> pd.DataFrame:
     """`Explanation.reasons`. With no ids, `row` counts the input's rows from 1."""
-    ids = ids if len(ids.columns) else pd.DataFrame({"row": X.index + 1})
+    ids = ids if len(ids.columns) else pd.DataFrame({"row": ids.index + 1})
     reasons = model.explain(X).reasons(ids=ids, **choices)
     if names_reference:
         reasons["measured_from"] = pd.array([model.model_.base_name] * len(reasons), "string")
@@ -63,5 +64,5 @@ def _table(ids: pd.DataFrame, columns: list[tuple[str, Any]]) -> pd.DataFrame:
     columns = [*((name, cells.array) for name, cells in ids.items()), *columns]
     name, count = Counter(name for name, _ in columns).most_common(1)[0]
     if count > 1:
-        raise ValueError(f"The output would have two columns named {name!r}. Rename that column of the input.")
+        raise InputError(f"The output would have two columns named {name!r}. Rename that column of the input.")
     return pd.DataFrame(dict(columns), ids.index)

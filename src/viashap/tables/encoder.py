@@ -144,7 +144,7 @@ class Encoder:
                 raise CellError(error.column, start + error.row, error.cell, error.problem, error.advice) from None
             unseen += self.count_unseen(numbers) if warn else 0
             yield rows, numbers
-        self.warn_of_unseen(unseen)
+        (table.tally or self.warn_of_unseen)(unseen)
 
     def encode(self, table: Table, step: Callable[[np.ndarray], np.ndarray], warn: bool = False) -> np.ndarray:
         """All rows as float32, through a `step` such as `scale`."""

@@ -1,7 +1,7 @@
 """One view of a pandas, polars, Arrow, NumPy or sparse table, a dict, or a list of rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 import scipy.sparse
 
 from viashap.limits import MAX_COLUMNS, MAX_DENSE_CELLS
+from viashap.notices import InputError
 
 Cells = Any  # one column: a NumPy array or a pandas extension array
 
@@ -24,6 +25,7 @@ class Table:
     names: list[str] | None
     n_rows: int
     index: pd.Index | None = None
+    tally: Callable[[np.ndarray], None] | None = None  # of one batch among many: takes the counts in place of a warning
 
     def take(self, rows: slice | np.ndarray) -> "Table":
         columns = [column[rows] for column in self.columns]
@@ -35,12 +37,12 @@ def as_table(X: Any) -> Table:
         return X
     table = _convert(X)
     if not table.columns:
-        raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
+        raise InputError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
     if table.n_rows == 0:
-        raise ValueError("X has no rows: at least one is needed.")
+        raise InputError("X has no rows: at least one is needed.")
     if table.names is not None and len(set(table.names)) < len(table.names):
         repeated = [name for name, count in Counter(table.names).items() if count > 1]
-        raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop the copies.")
+        raise InputError(f"X has more than one column named {repeated[0]!r}. Rename or drop the copies.")
     return table
 
 
@@ -64,7 +66,7 @@ def _convert(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
         return _from_frame(X)
     if isinstance(X, pd.Series):
-        raise ValueError(
+        raise InputError(
             "X is a Series, which could be a row or a column. Reshape your data: pass X.to_dict() for one row, "
             "or X.to_frame() for one column."
         )
@@ -86,6 +88,9 @@ def _to_pandas(frame: nw.DataFrame) -> pd.DataFrame:
     if frame.implementation.is_pandas_like():
         return frame.to_pandas()
     _check_width(frame.shape[1])
+    # Arrow has no integers of 128 bits. As text they keep every digit, and are read as numbers all the same.
+    if huge := [name for name, kind in frame.schema.items() if kind in (nw.Int128, nw.UInt128)]:
+        frame = frame.with_columns(frame[name].cast(nw.String) for name in huge)
     # Whole numbers keep their type beside a null. An index that pandas stored in the table stays an index.
     return frame.to_arrow().to_pandas(
         types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
@@ -97,7 +102,7 @@ def _from_mapping(X: Mapping[Any, Any]) -> Table:
         try:
             return _from_frame(pd.DataFrame(dict(X)))
         except (TypeError, ValueError) as error:
-            raise ValueError(
+            raise InputError(
                 f"X is a dict, but neither one row of single cells nor columns of one length: {error}"
             ) from None
     cells = np.fromiter(X.values(), dtype=object, count=len(X))
@@ -112,7 +117,7 @@ def _from_frame(X: pd.DataFrame) -> Table:
 
 def _from_sparse(X: Any) -> Table:
     if np.prod(X.shape, dtype=float) > MAX_DENSE_CELLS:
-        raise ValueError(
+        raise InputError(
             f"X is a sparse matrix of shape {X.shape}, and at most {MAX_DENSE_CELLS:,} cells are made dense. "
             "Pass the columns before one-hot encoding, or fewer rows at a time."
         )
@@ -124,7 +129,7 @@ def _from_array(X: Any) -> Table:
     try:
         cells = unmasked(X)
     except ValueError:
-        raise ValueError("The rows of X differ in length. Give each row one cell for each column.") from None
+        raise InputError("The rows of X differ in length. Give each row one cell for each column.") from None
     if cells.ndim == 0:
         raise TypeError(
             f"X must be a table, such as a DataFrame, a 2-D array or a dict, not a {type(X).__name__}. "
@@ -135,7 +140,7 @@ def _from_array(X: Any) -> Table:
     if cells.dtype.kind in "US":  # NumPy has turned the numbers of mixed rows into text
         cells = np.asarray(X, dtype=object)
     if cells.ndim != 2:
-        raise ValueError(
+        raise InputError(
             f"X must be a table of rows and columns, but has shape {cells.shape}. Reshape your data: "
             "X.reshape(1, -1) for one row, or X.reshape(-1, 1) for one column."
         )
@@ -145,7 +150,7 @@ def _from_array(X: Any) -> Table:
 
 def _check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"X has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Pass text columns as they are rather "
             "than one-hot encoded, or select columns first."
         )

@@ -1,6 +1,5 @@
 """From typed cells to numbers and dates. A file has one decimal mark and one order of day and month."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from viashap.notices import ColumnWarning, warn_user
 from viashap.tables.cells import as_number
 from viashap.tables.columns import CellError, Quantity
 from viashap.tables.files import spellings
@@ -102,10 +102,9 @@ class Conventions:
         for name in [name for name in times if name not in self._with_short_years]:
             if pc.any(pc.match_substring_regex(typed_text(columns[name]), spellings.SHORT_YEAR)).as_py():
                 self._with_short_years.add(name)
-                warnings.warn(
+                warn_user(
                     f"Column {name!r} has years of two digits: 00 to 68 are read as 2000 to 2068, and 69 to 99 as 1969 "
-                    "to 1999. Write four digits where that is wrong.",
-                    stacklevel=2,
+                    "to 1999. Write four digits where that is wrong."
                 )
         return {name: each[first] for name, each in times.items()}
 
@@ -152,4 +151,4 @@ def _refuse_units(name: str, cells: pd.Series) -> None:
     if text.nunique() > _FEW_LEVELS:
         row = units.index[units == counts.index[0]][0]
         raise CellError(name, int(row), cells.iloc[row], problem)
-    warnings.warn(f"Column {name!r} is read as levels, though each {problem}", stacklevel=2)
+    warn_user(ColumnWarning(f"Column {name!r} is read as levels, though each {problem}", column=name))

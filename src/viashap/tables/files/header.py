@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
+from viashap.notices import InputError
 from viashap.tables.selection import some
 
 HEAD_ROWS = 100  # the header must be among these
@@ -35,10 +36,10 @@ def match_names(wanted: Sequence[str], names: Sequence[str], file: str) -> list[
     claimed = {position for name in wanted for position in exact.get(name, [])}
     matches = [exact.get(name) or [p for p in loose.get(_folded(name), []) if p not in claimed] for name in wanted]
     if lacking := [name for name, positions in zip(wanted, matches, strict=True) if not positions]:
-        raise ValueError(f"{file} has no column {some(lacking)}. Its columns are {some(names)}.")
+        raise InputError(f"{file} has no column {some(lacking)}. Its columns are {some(names)}.")
     for name, positions in zip(wanted, matches, strict=True):
         if len(positions) > 1:
-            raise ValueError(f"{file} has more than one column named {name!r}. Rename or drop the copies.")
+            raise InputError(f"{file} has more than one column named {name!r}. Rename or drop the copies.")
     return [positions[0] for positions in matches]
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from viashap.notices import InputError, warn_user
 from viashap.tables.files.header import match_names
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -80,7 +80,7 @@ class ParquetSource:
                 for field in fields:
                     types.setdefault(field.name, set()).add(field.type)
         if not rows:
-            raise ValueError(f"{path} has no rows.")
+            raise InputError(f"{path} has no rows.")
         return cls(pa.schema({name: _common_type(each) for name, each in types.items()}), categories, files, 0, rows)
 
     @property
@@ -149,9 +149,9 @@ class ParquetSource:
 def _files_under(folder: Path) -> list[Path]:
     found = list(map(Path, ds.dataset(folder, pa.schema([])).files))
     if not (tables := list(filter(columnar_format, found))):
-        raise ValueError(f"{folder} is a folder with no .parquet file in it.")
+        raise InputError(f"{folder} is a folder with no .parquet file in it.")
     if others := sorted(set(found) - set(tables)):
-        warnings.warn(f"Files that are not Parquet are left out: {len(others):,}, such as {others[0]}.", stacklevel=2)
+        warn_user(f"Files that are not Parquet are left out: {len(others):,}, such as {others[0]}.")
     # By the numbers in their names, so that part.10 follows part.9.
     return sorted(tables, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
@@ -196,4 +196,4 @@ def _naming(path: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, LookupError, ValueError) as error:
-        raise ValueError(f"{path} cannot be read as {columnar_format(Path(path))}: {error}".splitlines()[0]) from None
+        raise InputError(f"{path} cannot be read as {columnar_format(Path(path))}: {error}".splitlines()[0]) from None

@@ -1,7 +1,6 @@
 """A text file or a workbook as named columns of cells, as they were typed."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from viashap.notices import InputError, warn_user
 from viashap.tables.files.header import PADDING, find_header, match_names, tidy
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.text import TextRows
@@ -32,21 +32,19 @@ class SheetSource:
         self.empty_rows: list[int] = []  # the lines of those that the batches so far left out
         lines, head = list(self.rows.head), list(self.rows.head.values())
         if not head:
-            raise ValueError(f"{path} is empty.")
+            raise InputError(f"{path} is empty.")
         found, position = find_header(head, expected)
         self._header, self._first = list(map(tidy, head[position])), lines[position]
         if options.no_header:
             self._header, self._first = [f"column_{i + 1}" for i in range(len(head[0]))], 1
         elif not found:
-            raise ValueError(
+            raise InputError(
                 f"{path} has no column {some(expected)}. Its first row holds {some(self._header)}.\n"
                 "If the file has no header, pass --no-header: its columns are then named column_1, column_2 and so on."
             )
         else:
             if position:
-                warnings.warn(
-                    f"{self.place(self._first)} is the header. What stands above it is left out.", stacklevel=2
-                )
+                warn_user(f"{self.place(self._first)} is the header. What stands above it is left out.")
             self._first += 1 if is_workbook else 1 + len(re.findall("\r\n?|\n", " ".join(head[position])))
             # Some programs end each row with a separator, and leave it off the header.
             beyond = [tidy(cell) for row in head[position + 1 : position + 2] for cell in row[len(self._header) :]]
@@ -62,20 +60,18 @@ class SheetSource:
         positions = [named[position] for position in match_names(wanted, self.names, str(self.path))]
         unnamed, blocks = set(range(len(self._header))) - set(named), self._filled_blocks()
         if (following := next(blocks, None)) is None:
-            raise ValueError(f"{self.path} has a header, and no rows under it.")
+            raise InputError(f"{self.path} has a header, and no rows under it.")
         while following is not None:
             (lines, cells), following = following, next(blocks, None)
             if following is None:
                 self._refuse_totals(lines[-1], cells)
             for position in sorted(position for position in unnamed if any(cells[position].to_pylist())):
                 unnamed.remove(position)
-                warnings.warn(f"Column {position + 1} of {self.path} has no name, and is left out.", stacklevel=2)
+                warn_user(f"Column {position + 1} of {self.path} has no name, and is left out.")
             yield self._frame(lines, cells, positions).set_axis(lines).set_axis(wanted, axis=1)
         if self.empty_rows:
             first = self.place(self.empty_rows[0])
-            warnings.warn(
-                f"Rows with no cell filled are left out: {len(self.empty_rows):,}, from {first}.", stacklevel=2
-            )
+            warn_user(f"Rows with no cell filled are left out: {len(self.empty_rows):,}, from {first}.")
 
     def close(self) -> None:
         self.rows.close()
@@ -99,7 +95,7 @@ class SheetSource:
             return cells.select(positions).to_pandas(types_mapper=lambda _: text, use_threads=False)
         stored = self.rows.cells[np.ix_(lines - 1, positions)]
         for row, column in np.argwhere(stored == np.array(UNCALCULATED, dtype=object))[:1]:
-            raise ValueError(
+            raise InputError(
                 f"{self.place(lines[row])}, column {self._header[positions[column]]!r}: this formula has no stored "
                 "result. Open the workbook in a spreadsheet and save it, or write the values themselves."
             )
@@ -109,7 +105,7 @@ class SheetSource:
         column = next(column for column in cells.columns if column[-1].as_py())
         label = column[-1].as_py()
         if len(cells) > 1 and _TOTAL.fullmatch(label) and label not in column[:-1].to_pylist():
-            raise ValueError(f"{self.place(line)}: the last row, {label!r}, is a row of totals. Remove it.")
+            raise InputError(f"{self.place(line)}: the last row, {label!r}, is a row of totals. Remove it.")
 
 
 def _tidied(cells: pa.Array) -> pa.Array:

@@ -1,6 +1,5 @@
 """A table on disk, in any of the forms that the command line takes, read whole or a batch at a time."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from viashap.notices import InputError
+from viashap.notices import InputError, warn_user
 from viashap.tables.columns import Category, CellError, Column
 from viashap.tables.files.conventions import Conventions
 from viashap.tables.files.header import match_names, tidy
@@ -106,10 +105,10 @@ class TableFile:
         if not self._options.no_header or isinstance(self.source, ParquetSource):
             return self.find(names)
         if len(given) == len(names) and given != names:
-            warnings.warn(f"{self.name} has no header: its columns are taken in the model's order.", stacklevel=2)
+            warn_user(f"{self.name} has no header: its columns are taken in the model's order.")
             return given
         if not set(names) <= set(given):
-            raise ValueError(
+            raise InputError(
                 f"{self.name} has no header and {len(given)} columns, and the model has {len(names)}. Add a header."
             )
         return names

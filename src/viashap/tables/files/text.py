@@ -1,7 +1,6 @@
 """The rows of a delimited text file, which may be compressed. It is read once, so that it may be a pipe."""
 
 import csv
-import warnings
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 from pandas.io.common import get_handle
 
+from viashap.notices import InputError, warn_user
 from viashap.tables.files.header import HEAD_ROWS, PADDING, find_header
 from viashap.tables.files.options import FileOptions
 
@@ -72,11 +72,11 @@ class TextRows:
         for line, last, row in self._records(lines, self.separator, first):
             text = "".join(row)
             if text.endswith(_END):
-                raise ValueError(
+                raise InputError(
                     f"{self._path}, line {line}: a cell never ends. Close its quote, or remove the quote that opens it."
                 )
             if len(row) != width and text.strip(PADDING):
-                raise ValueError(
+                raise InputError(
                     f"{self._path}, line {line}{f' to {last}' * (last > line)}: this row has {len(row)} cells, and the "
                     f"table has {width} columns. Remove the row or its stray quote, or quote the cell with a separator."
                 )
@@ -92,7 +92,7 @@ class TextRows:
             where = f"{self._path}, lines {swallowing[0]}" + f", and {len(swallowing) - 1:,} more" * (
                 len(swallowing) > 1
             )
-            warnings.warn(f"{where}: a cell holds what looks like rows. If they are, remove its quotes.", stacklevel=2)
+            warn_user(f"{where}: a cell holds what looks like rows. If they are, remove its quotes.")
         columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows.values(), strict=True)]
         return last + 1, list(rows), pa.table(columns, names=list(map(str, range(len(columns)))))
 
@@ -111,12 +111,12 @@ def _lines(path: Path, encoding: str | None) -> Generator[str, None, None]:
         with get_handle(path.absolute(), "r", encoding=encoding or "utf-8-sig", compression="infer") as opened:
             yield from opened.handle
     except UnicodeError:
-        raise ValueError(
+        raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 or --encoding "
             "utf-16. If it is a workbook or is compressed, its name must say so, as in .xlsx or .csv.gz."
         ) from None
     except Exception as error:  # each kind of compression has errors of its own
-        raise ValueError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
+        raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
 
 
 def _merit(rows: list[list[str]], expected: Sequence[str]) -> tuple[int, int]:

@@ -1,7 +1,6 @@
 """The rows of one sheet of a workbook."""
 
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 from xlsxwriter.utility import xl_cell_to_rowcol
 
+from viashap.notices import InputError, warn_user
 from viashap.tables.files.header import HEAD_ROWS, tidy
 from viashap.tables.selection import some
 
@@ -32,7 +32,7 @@ class WorkbookRows:
             rows = [list(map(_as_typed, row)) for row in sheet.to_python(skip_empty_area=False)]
             formulas = _uncalculated(path, sheet.name) if path.suffix.lower() in (".xlsx", ".xlsm") else []
         except (CalamineError, LookupError, ElementTree.ParseError, zipfile.BadZipFile) as error:
-            raise ValueError(f"{path} cannot be read as a workbook: {error}") from None
+            raise InputError(f"{path} cannot be read as a workbook: {error}") from None
         cells = np.array(rows or [[]], dtype=object)
         for row, column in formulas:
             if row < len(cells) and column < cells.shape[1]:
@@ -56,10 +56,10 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str | None, path: Path) -> C
     sheet = next((each for each in map(workbook.get_sheet_by_name, asked) if each.height), None)
     if sheet is None:
         called = "" if name is None else f" {name!r}"
-        raise ValueError(f"{path} has no sheet{called} with cells. Its sheets are {some(workbook.sheet_names)}.")
+        raise InputError(f"{path} has no sheet{called} with cells. Its sheets are {some(workbook.sheet_names)}.")
     if name is None and len(names) > 1:
         which = "the first" if sheet.name == names[0] else repr(sheet.name)
-        warnings.warn(f"{path} has the sheets {some(names)}. Reading {which}; --sheet picks another.", stacklevel=2)
+        warn_user(f"{path} has the sheets {some(names)}. Reading {which}; --sheet picks another.")
     return sheet
 
 

@@ -7,7 +7,6 @@ import math
 import sys
 import tempfile
 import traceback
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -21,6 +20,7 @@ import pyarrow.parquet as pq
 import xlsxwriter
 
 from viashap.files import replacing
+from viashap.notices import InputError, warn_user
 from viashap.tables.files.parquet_source import PARQUET_SUFFIXES
 from viashap.tables.selection import some
 
@@ -33,7 +33,7 @@ _NUMBER = r"^[+-]?[\d.,]+([eE][+-]?\d+)?$"
 
 def check_table_name(path: Path | None) -> None:
     if path is not None and path.suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"Cannot write {path}: its name must end in one of {', '.join(_SUFFIXES)}.")
+        raise InputError(f"Cannot write {path}: its name must end in one of {', '.join(_SUFFIXES)}.")
 
 
 def write_table(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
@@ -105,7 +105,7 @@ def _inert(text: Any) -> Any:
 def _write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
     first = next(tables)
     if zoned := [field.name for field in first.schema if getattr(field.type, "tz", None)]:
-        warnings.warn(f"A workbook holds no time zones, so the times of {some(zoned)} are in UTC.", stacklevel=2)
+        warn_user(f"A workbook holds no time zones, so the times of {some(zoned)} are in UTC.")
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     body = chain.from_iterable(zip(*table.to_pydict().values(), strict=True) for table in chain([first], tables))
     # After a failure XlsxWriter leaves its scratch files behind, and tries again to finish a file that it was handed.
@@ -114,14 +114,14 @@ def _write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
         sheet = workbook.add_worksheet()
         for row, cells in enumerate(chain([first.column_names], body)):
             if row > _SHEET_ROWS or len(cells) > _SHEET_COLUMNS:
-                raise ValueError(
+                raise InputError(
                     f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write .parquet or .csv."
                 )
             for column, cell in enumerate(map(_for_sheet, cells)):
                 if not isinstance(cell, str):
                     sheet.write(row, column, cell)
                 elif len(cell) > _CELL_LETTERS:
-                    raise ValueError(
+                    raise InputError(
                         f"Row {row + 1} of column {first.column_names[column][:40]!r} has {len(cell):,} characters, "
                         f"and a workbook's cell holds {_CELL_LETTERS:,}. Write .parquet or .csv."
                     )
