@@ -23,7 +23,7 @@ test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 test-oldest: $(OLDEST)/.dev
-	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest $(PYTEST_FLAGS) $(TESTS)
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --ignore tests/benchmarks $(PYTEST_FLAGS) $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -46,5 +46,6 @@ $(OLDEST)/.dev: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
 	sed -n '/^dependencies/,/^dev =/p' $< | grep -o '"[^"]*>=[^"]*"' | sed 's/"//g; s/\[.*]//; s/>=/==/' >$(OLDEST)/pins.txt
 	$(call install_cpu_torch,$(OLDEST)/bin,$(OLDEST)/pins.txt)
-	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/pins.txt -e ".[dev]"
+	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/pins.txt -e ".[shap,onnx,dask,pretrained]" \
+		hypothesis openpyxl polars pytest
 	touch $@

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from viashap.losses.log_loss import probabilities
 from viashap.notices import InputError
 from viashap.tables.table import Table
 
-Rows = pd.DataFrame | Table
+Rows: TypeAlias = pd.DataFrame | Table
 # Takes a model, rows whose index is their position in the whole input, and the columns to put in front.
 Tabulate = Callable[[Any, Rows, pd.DataFrame], pd.DataFrame]
 
