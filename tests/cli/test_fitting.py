@@ -37,14 +37,15 @@ def test_fit_says_how_it_read_each_column(run, customers):
 
 
 def test_every_form_of_a_table_gives_one_model(run, customers):
-    table = pd.read_csv("customers.csv", float_precision="round_trip")
+    table = pd.read_csv("customers.csv").round(6)  # a workbook keeps 16 digits
     table.to_csv("german.csv", sep=";", decimal=",", index=False)
     table.to_excel("book.xlsx", index=False)
     Path("parts").mkdir()
     for start in (0, 300):
         table[start : start + 300].to_parquet(f"parts/{start}.parquet")
-    expected = load("churn.viashap").decision_function(customers[0])
-    for name in ("german.csv", "book.xlsx", "parts"):
+    run("fit parts -t churn --id customer")
+    expected = load("model.viashap").decision_function(customers[0])
+    for name in ("german.csv", "book.xlsx"):
         run(f"fit {name} -t churn --id customer")
         np.testing.assert_allclose(load("model.viashap").decision_function(customers[0]), expected, atol=1e-4)
 
@@ -194,16 +195,16 @@ def test_under_torchrun_each_rank_reads_its_share_and_one_saves(rank, run, refus
 
     def fit_alone(model, read_share):
         shares.extend(read_share(each, 7) for each in range(7))
-        model.fit(*shares[rank])
+        model.fit(*shares[rank][:2])
         return rank == 0
 
     monkeypatch.setattr(distributed, "fit_distributed", fit_alone)
     monkeypatch.setenv("WORLD_SIZE", "7")
     monkeypatch.setenv("RANK", str(rank))
     result = run("fit customers.parquet -t churn --id customer")
-    assert {len(X) for X, _ in shares} == {85, 86}
-    assert pd.concat(X for X, _ in shares).debt.tolist() == table.debt.tolist()
-    assert pd.concat(y for _, y in shares).tolist() == table.churn.tolist()
+    assert {len(X) for X, *_ in shares} == {85, 86}
+    assert pd.concat(X for X, *_ in shares).debt.tolist() == table.debt.tolist()
+    assert pd.concat(y for _, y, _ in shares).tolist() == table.churn.tolist()
     assert Path("model.viashap").exists() == bool(result.out) == (rank == 0)
     assert "needs Parquet" in refused(FIT)
     assert "--weight does not work" in refused("fit customers.parquet -t churn --weight age")

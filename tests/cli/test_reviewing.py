@@ -24,7 +24,7 @@ def test_report_finds_the_target_that_fit_was_given(run, customers):
     run("report churn.viashap test.csv --segment Branch --compare customers.csv")
     page = Path("report.html").read_text(encoding="utf-8")
     auc = roc_auc_score(table.churn == "stay", load("churn.viashap").decision_function(customers[0]))
-    assert f"{auc:.3f}" in page
+    assert f"{auc:.4f}" in page
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
 

@@ -93,7 +93,7 @@ def test_each_row_is_read_once(command, run, monkeypatch):
     rows, read = [], Encoder.read
     monkeypatch.setattr(Encoder, "read", lambda self, table: rows.append(table.n_rows) or read(self, table))
     run(f"{command} {ON}")
-    assert sum(rows) == 600
+    assert sum(count for count in rows if count > 1) == 600  # loading tries the model on one row
 
 
 def test_a_late_fault_names_its_place_and_leaves_no_file(refused, customers):

@@ -70,7 +70,7 @@ def run_fit(request: FitRequest) -> None:
         raise InputError("--calibrate needs rows that training has not seen. Pass --validation.")
     with (
         TableFile.open(request.data, [request.roles.target], request.options) as file,
-        _steps_printed(not request.params["verbose"]),
+        _steps_printed(not request.params["verbose"] and os.environ.get("RANK", "0") == "0"),
     ):
         fit = _fit_on_ranks if is_distributed else _fit_here
         model, held = fit(request, file, request.roles.spelled_as(file))
