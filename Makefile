@@ -41,11 +41,12 @@ lint: .venv/.dev
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@
 
-# Each lower bound in pyproject.toml becomes a pin.
+# Each lower bound in pyproject.toml becomes a pin. uv resolves them at once, where pip searches for many minutes.
 $(OLDEST)/.dev: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
 	sed -n '/^dependencies/,/^dev =/p' $< | grep -o '"[^"]*>=[^"]*"' | sed 's/"//g; s/\[.*]//; s/>=/==/' >$(OLDEST)/pins.txt
 	$(call install_cpu_torch,$(OLDEST)/bin,$(OLDEST)/pins.txt)
-	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/pins.txt -e ".[shap,onnx,dask,pretrained]" \
+	$(OLDEST)/bin/pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) -c $(OLDEST)/pins.txt -e ".[shap,onnx,dask,pretrained]" \
 		hypothesis openpyxl polars pytest
 	touch $@

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viashap.notices import InputError, warn_user
-from viashap.tables.files.header import PADDING, find_header, match_names, tidy
+from viashap.tables.files.header import find_header, match_names, tidy
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.text import TextRows
 from viashap.tables.files.workbook import UNCALCULATED, WORKBOOK_SUFFIXES, WorkbookRows
@@ -114,4 +114,4 @@ def _tidied(cells: pa.Array) -> pa.Array:
         foreign = cells.filter(is_foreign).dictionary_encode()
         tidied = pa.array(map(tidy, foreign.dictionary.to_pylist()), cells.type)
         cells = pc.replace_with_mask(cells, is_foreign, tidied.take(foreign.indices))
-    return pc.utf8_trim(cells, PADDING)
+    return pc.ascii_trim(cells, " \t\r\n\0")

@@ -28,7 +28,9 @@ class TextRows:
     def __init__(self, path: Path, expected: Sequence[str], options: FileOptions) -> None:
         self._path, self._stream = path, _lines(path, options.encoding)
         self._opening = list(islice(self._stream, 10 * HEAD_ROWS))  # a name may hold line breaks
-        heads = {separator: self._head(separator) for separator in options.separator or _SEPARATORS}
+        # Of the separators that never occur, one is enough to try: it makes the file a single column.
+        tried = {s if any(s in line for line in self._opening) else "": s for s in options.separator or _SEPARATORS}
+        heads = {separator: self._head(separator) for separator in tried.values()}
         self.separator = max(heads, key=lambda separator: _merit(list(heads[separator].values()), expected))
         self.head = heads[self.separator]
 
@@ -55,11 +57,12 @@ class TextRows:
         """Arrow is fast, but it does not count lines, or see a quote after a space. None where that matters."""
         # A quote that is still open swallows the added row, which shows in the count.
         text, names = "".join([*block, "\n", '""', self.separator * (width - 1)]), list(map(str, range(width)))
-        if self.separator.isascii() and f'{self.separator} "' not in text and not any(s[0] == " " for s in block):
+        spaced = f'{self.separator} "'
+        if self.separator.isascii() and not any('"' in line and (spaced in line or line[0] == " ") for line in block):
             with suppress(ValueError):
                 cells = pyarrow.csv.read_csv(
                     pa.BufferReader(text.encode()),
-                    pyarrow.csv.ReadOptions(use_threads=False, block_size=2**30, column_names=names),
+                    pyarrow.csv.ReadOptions(use_threads=False, block_size=2**22, column_names=names),
                     pyarrow.csv.ParseOptions(delimiter=self.separator),
                     pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
                 )
