@@ -36,6 +36,8 @@ def image_model(backbone):
 
 FITS = {
     "exact": lambda: classifier(monotonic_cst={"age": -1}).fit(TABLE, TWO).calibrate(TABLE, TWO),
+    "exact_trees": lambda: regressor(backbone__effort="quick").fit(TABLE, SIGNAL).set_reference("population"),
+    "exact_reference": lambda: classifier().fit(TABLE, THREE).set_reference(TABLE[20:25]),
     "exact_marginal": lambda: regressor(value_function="marginal").fit(TABLE, SIGNAL),
     "kan": lambda: classifier("kan").fit(TABLE, THREE),
     "rbf_kan": lambda: regressor("rbf_kan").fit(TABLE, pd.DataFrame({"spend": SIGNAL, "visits": THREE})),

@@ -47,7 +47,7 @@ if sys.argv[1] == "stall":
 cases = {"resumed": (KAN((16,)), "fit.checkpoint"), "kan": (KAN((16,)), None), "exact": (Exact(members=2), None)}
 for name, (backbone, checkpoint) in cases.items():
     model = ViaShapClassifier(backbone, max_epochs=12, batch_size=16, random_state=0, checkpoint=checkpoint)
-    fit_distributed(model, lambda rank, ranks: (share.drop(columns="y"), share.y))
+    fit_distributed(model, lambda rank, ranks: (share.drop(columns="y"), share.y, share.index % 250))
     model.save(f"{name}{rank}.viashap")
 """
 

@@ -35,3 +35,11 @@ def test_a_model_fitted_on_a_gpu_scores_alike_without_one(customers, params, tmp
         with nullcontext() if isinstance(model.backbone, Exact) else pytest.warns(UserWarning, match="on the CPU"):
             np.testing.assert_allclose(copy.decision_function(X), scores, atol=1e-4 * np.abs(scores).max())
             np.testing.assert_allclose(copy.explain(X).values, values, atol=1e-4 * np.abs(values).max())
+
+
+def test_units_that_learn_on_a_gpu_are_as_good_as_on_the_cpu(customers):
+    X, y = customers[0], customers[1]["multiclass"]
+    models = [ViaShapClassifier(device=device, random_state=0).fit(X, y) for device in ("cuda", "cpu")]
+    on_gpu, on_cpu = (model.history_.groupby("kind").val_loss.min() for model in models)
+    np.testing.assert_allclose(on_gpu, on_cpu, rtol=0.1)
+    assert models[0].audit(X[:5]).passed

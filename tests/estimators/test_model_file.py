@@ -32,7 +32,7 @@ def X(customers):
 @pytest.fixture(scope="module")
 def files(X, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    classifier(value_function="marginal").fit(X, X.debt > 0).save(folder / "exact")
+    classifier(value_function="marginal", validation_fraction=None).fit(X, X.debt > 0).save(folder / "exact")
     regressor("mlp", value_function="conditional").fit(X, X.debt).save(folder / "mlp")
     regressor("mlp", backbone__hidden=(1,), max_epochs=1).fit([[0], [1]], [0, 1]).save(folder / "smallest")
     shutil.copy(Path(__file__).parents[1] / "stored_models/format_1/exact.viashap", folder / "format_1")
@@ -218,10 +218,15 @@ def test_a_signed_header_with_impossible_sizes_is_refused(files, path, model, pl
 @pytest.mark.parametrize(
     ("name", "change", "reason"),
     [
-        ("terms.0.tables", lambda tensor: tensor[:-1], "should be"),
-        ("terms.0.tables", np.float64, "should be"),
-        ("terms.0.readout", lambda tensor: tensor + np.inf, "not finite"),
-        ("terms.0.wire_start", lambda tensor: tensor[::-1], "table of units"),
+        ("cosine_units.tables", lambda tensor: tensor[:-1], "should be"),
+        ("cosine_units.tables", np.float64, "should be"),
+        ("cosine_units.readout", lambda tensor: tensor + np.inf, "not finite"),
+        ("cosine_units.wire_start", lambda tensor: tensor[::-1], "table of units"),
+        ("trees.split_view", lambda tensor: tensor + 99, "list of splits"),
+        ("trees.view_start", lambda tensor: tensor * 2, "table of a view"),
+        ("trees.leaves", lambda tensor: tensor[:, :-1], "should be"),
+        ("additive.columns", lambda tensor: tensor - 9, "additive columns"),
+        ("population.place", lambda tensor: tensor + 99, "population"),
         ("grid.knots", np.zeros_like, "order of knots"),
         ("background", lambda tensor: tensor[:, :1], "background"),
         ("background", lambda tensor: tensor[:0], "background"),
@@ -230,6 +235,8 @@ def test_a_signed_header_with_impossible_sizes_is_refused(files, path, model, pl
 )
 def test_a_signed_file_with_impossible_tensors_is_refused(files, path, name, change, reason):
     header, tensors = opened(files / "exact")
+    owner, _, field = name.partition(".")
+    name = f"terms.{header['state']['terms'].index(owner)}.{field}" if owner in header["state"]["terms"] else name
     write_signed(path, header, tensors | {name: np.ascontiguousarray(change(tensors[name]))})
     assert_refused(path, reason)
 

@@ -263,11 +263,11 @@ def test_no_allowed_column_gives_no_trees():
 
 
 def test_extreme_weights_and_a_class_of_one_row_stay_finite():
-    rows, loss = make_task("classes", 300)
+    rows, _ = make_task("classes", 300)
     weight = 10 ** np.random.default_rng(0).uniform(-30, 6, 300)
     rows.y[0] = 5
     rows = replace(rows, weight=(weight / weight.mean()).astype(np.float32), start=np.zeros(6, np.float32))
-    booster = finish(start(rows, loss))
+    booster = finish(start(rows, LogLoss(np.arange(6))))
     assert np.isfinite(booster.forest().leaves).all() and np.isfinite(booster.held_out_scores()).all()
 
 

@@ -42,7 +42,8 @@ def at_median(column: Column, cells: Cells, weights: np.ndarray) -> Column:
         return column
     numbers = column.read(cells)
     present = ~np.isnan(numbers)
-    return column.centred_on(np.quantile(numbers[present], 0.5, method="inverted_cdf", weights=weights[present]))
+    median = np.quantile(numbers[present], 0.5, method="inverted_cdf", weights=weights[present])
+    return column.centred_on(float(median))
 
 
 def in_order(column: Column, cells: Cells) -> Column:
