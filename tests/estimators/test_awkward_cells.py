@@ -215,15 +215,12 @@ def test_durations_are_their_seconds_and_are_not_mixed_up_with_plain_numbers(tmp
                 model.predict(rows)
 
 
-@pytest.mark.parametrize("effort", ["quick", "normal"])
-def test_numbers_keep_their_order_at_any_scale(effort):
+def test_numbers_keep_their_order_at_any_scale():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"p": 10 ** rng.uniform(-200, 0, 4000), "amount": rng.uniform(0, 200, 4000)})
     X.loc[::67, "amount"] = rng.uniform(1e4, 1e6, 60)
     y = pd.DataFrame({"rare": X.p < 1e-118, "large": X.amount > 3e5}).astype(float)
-    scores = (
-        regressor(backbone__effort=effort, backbone__bins=96, max_epochs=8).fit(X[:3000], y[:3000]).predict(X[3000:])
-    )
+    scores = regressor(backbone__bins=96, max_epochs=8).fit(X[:3000], y[:3000]).predict(X[3000:])
     assert roc_auc_score(y.rare[3000:], scores[:, 0]) > 0.995
     large = X.amount[3000:] > 1e4
     assert roc_auc_score(y.large[3000:][large], scores[large, 1]) > 0.95

@@ -26,7 +26,8 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
     categorical_features : names, positions or a mask
         Columns to read as levels, besides those that hold text, categories or booleans.
     monotonic_cst : dict or list of 1, −1 and 0
-        Columns in which the score may only rise (1) or only fall (−1). Needs the exact backbone.
+        Columns in which the score may only rise (1) or only fall (−1): numbers, flags or ordered categories.
+        Needs the exact backbone.
     class_weight : "balanced" or dict
         A factor on the sample weights of each class.
     oversample : bool
@@ -42,7 +43,7 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
     checkpoint : path
         A file that is written after each epoch. A fit with the same data and settings resumes from it.
     device : "auto", "cpu" or "cuda"
-        "auto" trains on a GPU if there is one, and scores on the CPU.
+        "auto" trains on a GPU if there is one, and scores on the CPU. The exact backbone always scores there.
     n_jobs : int
         Threads. None follows `OMP_NUM_THREADS` and joblib's limit, else uses all cores.
     random_state : int
@@ -54,6 +55,7 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
     ----------
     classes_, n_features_in_, feature_names_in_, n_iter_ : as in scikit-learn
     history_ : DataFrame with each epoch's losses
+    feature_importances_ : each column's mean absolute value, over a sample of the training rows
     baseline_ : the one-row table that the values are measured from; a marginal model has `background_`
     """
 

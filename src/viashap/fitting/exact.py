@@ -33,7 +33,9 @@ def fit_exact(problem: Problem) -> tuple[ExactModel, History]:
         return grid.places(encoder.fill(numbers))
 
     x = problem.sample.encoded(encoder, place)
-    rows, held = problem.split(x, place, problem.backbone.members)
+    # Together the members hold out as many rows at any effort, so more members each learn from more.
+    problem = replace(problem, held_out_share=problem.held_out_share * int(problem.backbone.members) / members)
+    rows, held = problem.split(x, place, members)
     runs = _runs(problem.run, ["trees", *kinds])
     trees, scores, history = fit_trees(problem, boosting, grid, x, rows, held, runs["trees"])
     ensemble, held_out_scores = [], [scores]

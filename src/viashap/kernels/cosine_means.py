@@ -15,7 +15,7 @@ from viashap.kernels.cosine_units import Cells, Factors, Units, empty_into, fact
 from viashap.kernels.lane_math import TURNS, Lanes, half_cos, half_sin, wrap
 from viashap.kernels.lanes import LANES, largest, load, load_one, magnitude, splat, store
 from viashap.kernels.quadrature import ALPHA, nodes_for
-from viashap.kernels.runtime import inline, kernel
+from viashap.kernels.runtime import inline, kernel_in_place
 
 NARROW = 4  # factors
 COMPLEX = 2 * LANES
@@ -60,7 +60,7 @@ def _turn(angle: Lanes) -> Complex:
     return 1.0 - twice * half_sin(wrapped), twice * half_cos(wrapped)
 
 
-@kernel
+@kernel_in_place
 def average_turns(units: Units, cells: Cells, chance: np.ndarray, means: np.ndarray) -> None:
     """Fill `means` (wires, 2, 16) with the mean of exp(𝐢ψ) over each wire's column."""
     for wire in range(len(means)):
@@ -166,7 +166,7 @@ def _wide(
         store(own, into + (2 * pair + 1) * LANES, both + _real(_get(pairs, record + _LINEAR), others) - left)
 
 
-@kernel
+@kernel_in_place
 def add_mean_values(
     units: Units,
     factors: Factors,

@@ -11,7 +11,7 @@ import numpy as np
 from viashap.kernels.lane_math import TURNS, Lanes, add_to, cos, half_cos, half_sin, scratch, wrap
 from viashap.kernels.lanes import LANES, load, splat, store, total
 from viashap.kernels.quadrature import four_factors, many_factors
-from viashap.kernels.runtime import inline, kernel
+from viashap.kernels.runtime import inline, kernel_in_place
 
 
 class Units(NamedTuple):
@@ -57,7 +57,7 @@ def psi(units: Units, wire: int, cells: Cells, b: int) -> Lanes:
     return low + (load(units.tables, at + LANES) - low) * cells.fraction[cell]
 
 
-@kernel
+@kernel_in_place
 def add_scores(units: Units, cells: Cells, sums: np.ndarray, angles: np.ndarray, scores: np.ndarray) -> None:
     """Add to `scores` (B, O). `sums` is (tile, O, 16), and `angles` has room for a tile."""
     size, outputs = scores.shape
@@ -117,7 +117,7 @@ def empty_into(values: np.ndarray, sums: np.ndarray, start: int, rows: int, weig
                 store(sums, at, splat(0.0))
 
 
-@kernel
+@kernel_in_place
 def add_values(
     units: Units,
     factors: Factors,

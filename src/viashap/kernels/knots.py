@@ -6,7 +6,7 @@ A column's function is a table with one row for "missing", then one for each kno
 
 import numpy as np
 
-from viashap.kernels.runtime import kernel
+from viashap.kernels.runtime import kernel_in_place
 
 
 def locate(x: np.ndarray, knots: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -16,7 +16,7 @@ def locate(x: np.ndarray, knots: np.ndarray, start: np.ndarray) -> tuple[np.ndar
     return row, fraction
 
 
-@kernel
+@kernel_in_place
 def _search(x: np.ndarray, knots: np.ndarray, start: np.ndarray, row: np.ndarray, fraction: np.ndarray) -> None:
     for column in range(x.shape[0]):
         # All cells take each step of the search together, so that no step waits on a mispredicted branch.

@@ -7,7 +7,7 @@ plain, because these kernels are compiled when a model is first loaded.
 import numpy as np
 
 from viashap.kernels.lanes import LANES, load, splat, store
-from viashap.kernels.runtime import inline, kernel
+from viashap.kernels.runtime import inline, kernel_in_place
 
 TOGETHER = 4  # trees
 
@@ -48,7 +48,7 @@ def _find_leaves(
             )
 
 
-@kernel
+@kernel_in_place
 def add_by_leaf(
     split_view: np.ndarray,
     split_threshold: np.ndarray,
@@ -69,7 +69,7 @@ def add_by_leaf(
                 sums[target, b] += tables[table, leaf[b]]
 
 
-@kernel
+@kernel_in_place
 def add_by_bundle(
     split_view: np.ndarray,
     split_threshold: np.ndarray,
@@ -102,11 +102,11 @@ def add_by_bundle(
             store(lanes, b * LANES, splat(0.0))
 
 
-@kernel
+@kernel_in_place
 def weigh_leaves(
     split_view: np.ndarray,
     split_threshold: np.ndarray,
-    draw: np.ndarray,
+    split_column: np.ndarray,
     views: np.ndarray,
     chance: np.ndarray,
     counts: np.ndarray,
@@ -114,20 +114,20 @@ def weigh_leaves(
     mass: np.ndarray,
     leaf_chance: np.ndarray,
 ) -> None:
-    """Multiply `leaf_chance` (T, 2^D) by the chance of each leaf under a reference.
+    """Multiply `leaf_chance` (T, 2^D) by the chance of each leaf when the columns are independent.
 
-    Levels with the same `draw` take their answers from one entry, of the `counts[draw]` that have a `chance[draw]`.
+    The levels of one column take their answers from one of its `counts[column]` entries, by their `chance[column]`.
     """
     for tree in range(len(split_view)):
         done = 0
         for first in range(split_view.shape[1]):
-            own, mask = draw[tree, first], 0
+            own, mask = split_column[tree, first], 0
             if done >> first & 1:
                 continue
             for entry in range(counts[own]):
                 leaf[entry] = 0
             for level in range(first, split_view.shape[1]):
-                if draw[tree, level] == own:
+                if split_column[tree, level] == own:
                     mask |= 1 << level
                     _answer(leaf, counts[own], views, split_view[tree, level], split_threshold[tree, level], level)
             done |= mask
@@ -144,7 +144,7 @@ def weigh_leaves(
                 leaf_chance[tree, each] *= mass[each & mask]
 
 
-@kernel
+@kernel_in_place
 def tabulate(
     leaves: np.ndarray,
     leaf_chance: np.ndarray,

@@ -32,7 +32,7 @@ def quadrature(most_factors: int) -> np.ndarray:
 @inline
 def nodes_for(log_bound: float) -> int:
     """The positive nodes that keep the error within the tolerance."""
-    return math.ceil((log_bound + _LOG_MARGIN) * _NODES_PER_LOG)
+    return int((log_bound + _LOG_MARGIN) * _NODES_PER_LOG) + 1
 
 
 @inline

@@ -70,16 +70,8 @@ class Trees(Term):
         self.add(self._score_tables, cells, scores)
 
     def against(self, reference: Reference, players: np.ndarray) -> Explainer:
-        columns = self.view_column[self.split_view]
-        draw = columns if reference.is_independent else np.zeros_like(columns)
-        leaf_chance = np.zeros(self.leaves.shape[:2])
-        for entries in [slice(None)] if reference.is_independent else reference.parts(len(self.view_column)):
-            chance, part = np.ascontiguousarray(reference.chance[:, entries]), np.ones_like(leaf_chance)
-            views, counts = self.views(reference.part(entries)), np.count_nonzero(chance, 1)
-            work = np.empty(chance.shape[1], np.uint32), np.empty(part.shape[1])
-            weigh_leaves(self.split_view, self.split_threshold, draw, views, chance, counts, *work, part)
-            leaf_chance += part
-        return _TreesExplainer(self, leaf_chance, players[columns], int(players.max()) + 1)
+        leaf_chance = self._weigh_columns(reference) if reference.is_independent else self._weigh_rows(reference)
+        return _TreesExplainer(self, leaf_chance, players[self.view_column[self.split_view]], int(players.max()) + 1)
 
     def views(self, cells: Cells) -> np.ndarray:
         """(V, B)."""
@@ -107,6 +99,27 @@ class Trees(Term):
         )
         bits = 2 ** np.arange(self.split_view.shape[1], dtype=np.float32)[:, None]
         return node.cast(node("ReduceSum", node("Mul", answers, bits), [1], keepdims=0), np.int64)
+
+    def _weigh_rows(self, reference: Reference) -> np.ndarray:
+        """The share of the reference rows in each leaf: (T, 2^D)."""
+        (count, size, _), counts = self.leaves.shape, np.zeros(self.leaves[..., 0].size)
+        for entries in reference.parts(max(count, len(self.view_column))):
+            views, leaf = self.views(reference.part(entries)), np.arange(count)[:, None] * size
+            for level, (view, threshold) in enumerate(zip(self.split_view.T, self.split_threshold.T, strict=True)):
+                leaf = leaf + ((views[view] > threshold[:, None]) << level)
+            counts += np.bincount(leaf.ravel(), minlength=count * size)
+        return np.reshape(counts, (count, size)) / len(reference)
+
+    def _weigh_columns(self, reference: Reference) -> np.ndarray:
+        leaf_chance, splits = (
+            np.ones(self.leaves.shape[:2]),
+            (self.split_view, self.split_threshold, self.view_column[self.split_view]),
+        )
+        entries = self.views(reference.cells), reference.chance, np.count_nonzero(reference.chance, 1)
+        weigh_leaves(
+            *splits, *entries, np.empty(len(reference), np.uint32), np.empty(leaf_chance.shape[1]), leaf_chance
+        )
+        return leaf_chance
 
     @cached_property
     def _has_table(self) -> np.ndarray:
