@@ -62,8 +62,6 @@ def _probes(place: np.ndarray, weight: np.ndarray, count: int) -> tuple[np.ndarr
 def _cell_at(place: float, knots: np.ndarray) -> float:
     """The number at a place, with no more digits than tell it from its neighbours."""
     row = min(int(place), len(knots) - 2)
-    low, high, fraction = float(knots[row]), float(knots[row + 1]), place - row
-    cell = low * (1 - fraction) + high * fraction
-    return (
-        cell if fraction in (0, 1) else round(cell, 2 - math.floor(math.log10(max(high / 2 - low / 2, 1e-320)) + 0.31))
-    )
+    low, high, fraction = float(knots[row]), float(knots[row + 1]), float(place) - row
+    cell, decimals = low * (1 - fraction) + high * fraction, 2 - math.floor(math.log10(min(high - low, 1e300)))
+    return cell if fraction in (0, 1) or abs(cell) > 1e300 else round(cell, decimals)
