@@ -209,6 +209,7 @@ def test_durations_are_their_seconds_and_are_not_mixed_up_with_plain_numbers(tmp
     timed.save(tmp_path / "m")
     assert_same_model(load(tmp_path / "m"), plain, days, seconds)
     assert not timed.explain(timed.baseline_).values.any()
+    pd.testing.assert_frame_equal(timed.explain(days).reasons(), plain.explain(seconds).reasons())
     for model, X, given in (timed, seconds, "a plain number"), (plain, days, "a duration"):
         for rows in X, X.iloc[1].to_dict():
             with pytest.raises(ValueError, match=f"Column 'c', row .* is {given}, and"):

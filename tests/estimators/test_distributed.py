@@ -44,7 +44,8 @@ if sys.argv[1] == "stall":
             os.read(os.pipe()[0], 1)
     Checkpoint.write = write_then_stall
 
-cases = {"resumed": (KAN((16,)), "fit.checkpoint"), "kan": (KAN((16,)), None), "exact": (Exact(members=2), None)}
+cases = {"resumed": (KAN((16,)), "fit.checkpoint"), "kan": (KAN((16,)), None)}
+cases |= dict.fromkeys(["exact", "restored"], (Exact(members=2), "exact.checkpoint"))
 for name, (backbone, checkpoint) in cases.items():
     model = ViaShapClassifier(backbone, max_epochs=12, batch_size=16, random_state=0, checkpoint=checkpoint)
     fit_distributed(model, lambda rank, ranks: (share.drop(columns="y"), share.y, share.index % 250))
@@ -84,10 +85,9 @@ def test_uneven_ranks_end_with_one_good_model(folder, customers, name):
     assert first.explain(X.assign(plan="legacy", debt=np.nan)).to_frame()[["plan", "debt"]].to_numpy().all()
 
 
-def test_a_job_resumes_after_a_rank_dies(folder, customers):
-    resumed, unbroken = (
-        load(folder / f"{name}0.viashap").decision_function(customers[0]) for name in ("resumed", "kan")
-    )
+@pytest.mark.parametrize("names", [("resumed", "kan"), ("restored", "exact")], ids=["after a rank dies", "with trees"])
+def test_a_job_resumes(folder, customers, names):
+    resumed, unbroken = (load(folder / f"{name}0.viashap").decision_function(customers[0]) for name in names)
     np.testing.assert_array_equal(resumed, unbroken)
 
 

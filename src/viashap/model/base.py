@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
+import pandas as pd
 
 from viashap.games.enumeration import Game, mixing_game
 from viashap.kernels.runtime import in_parallel
@@ -18,7 +19,7 @@ from viashap.losses.squared_error import SquaredError
 from viashap.notices import InputError
 from viashap.settings import Settings
 from viashap.settings.backbones import BACKBONES
-from viashap.settings.value_functions import VALUE_FUNCTIONS, Marginal
+from viashap.settings.value_functions import VALUE_FUNCTIONS, Baseline, Marginal
 from viashap.tables.encoder import Encoder
 from viashap.tables.table import Table
 from viashap.terms.frozen import require
@@ -116,8 +117,12 @@ class Model(ABC):
     @cached_property
     def reference_cells(self) -> np.ndarray | None:
         """The cells of the one row that the values are measured from, if there is one."""
-        is_one_row = self.base_name.endswith(" row")
-        return self.encoder.write(self.reference_numbers).to_numpy()[0] if is_one_row else None
+        is_baseline = self.reference is None and isinstance(self.value_function, Baseline)
+        if not is_baseline and not (isinstance(self.reference, np.ndarray) and len(self.reference) == 1):
+            return None
+        row = self.encoder.write(self.reference_numbers)
+        seconds = {name: cells.dt.total_seconds() for name, cells in row.select_dtypes("timedelta").items()}
+        return pd.DataFrame(dict(row) | seconds).to_numpy()[0]
 
     def scores(self, table: Table) -> np.ndarray:
         """Raw scores (B, O), of an aligned table."""

@@ -1,8 +1,9 @@
 """The model whose values have a closed form: a sum of terms, all frozen NumPy arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from viashap.terms.trees import Trees
 
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
+
+T = TypeVar("T")
 
 TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits, Trees)}
 
@@ -47,7 +50,7 @@ class ExactModel(Model):
         return scores
 
     def value_step(self, players: np.ndarray | None, pairwise: bool) -> Step:
-        explainers = self._explainers if players is None else self._prepare(players)
+        explainers = self._explainers if players is None else self._remembered("players", players, self._prepare)
         count = len(self.grid.sizes) if players is None else int(players.max()) + 1
         return partial(self._interactions if pairwise else self._values, explainers, count)
 
@@ -60,8 +63,10 @@ class ExactModel(Model):
         return self.raw_scores(x[:1])[0] - self.value_step(None, pairwise=False)(x[:1])[0].sum(0) * self.scale
 
     def measured_from(self, reference: np.ndarray | str | None) -> Self:
+        if reference is None:
+            return replace(self, reference=None)
         if not isinstance(reference, str):
-            return replace(self, reference=reference)
+            return self._remembered("rows", reference, lambda rows: replace(self, reference=rows))
         if self.population is None:
             raise InputError(
                 "This model comes from a file of format 1, which holds no population.",
@@ -139,6 +144,17 @@ class ExactModel(Model):
     @cached_property
     def _on_population(self) -> Self:
         return replace(self, reference=POPULATION)
+
+    @cached_property
+    def _latest(self) -> dict[str, tuple[bytes, Any]]:
+        return {}
+
+    def _remembered(self, purpose: str, argument: np.ndarray, make: Callable[[np.ndarray], T]) -> T:
+        """Tabling the trees takes as long as explaining thousands of rows, and a caller tends to ask the same again."""
+        key, latest = argument.tobytes(), self._latest.get(purpose)
+        if latest is None or latest[0] != key:
+            latest = self._latest[purpose] = key, make(argument)
+        return latest[1]
 
     def _prepare(self, players: np.ndarray) -> list[Explainer]:
         if self.population is not None and isinstance(self.reference, str):
