@@ -1,6 +1,7 @@
 """Any text and any magnitude, through every plot and the report."""
 
 import base64
+import datetime as dt
 import io
 import re
 from dataclasses import replace
@@ -65,7 +66,7 @@ def test_any_text_passes_through_every_plot(model, table, name, level, label):
 @pytest.mark.parametrize("rows", [1, 20, 60])
 @pytest.mark.parametrize(
     ("position", "cells"),
-    [(0, [-LARGEST, LARGEST]), (1, pd.to_datetime(["9999-12-31", "0001-01-01"], format="ISO8601"))],
+    [(0, [-LARGEST, LARGEST]), (1, [dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1)])],
 )
 def test_placeholders_are_drawn_at_the_edge(model, table, position, cells, rows):
     e = model.explain(table[0])
