@@ -133,10 +133,9 @@ class ParquetSource:
             parquet = pq.ParquetFile(fragment.path, buffer_size=2**16, pre_buffer=False, **_INT96)
             batches = parquet.iter_batches(size, groups, stored, use_threads=False)
         else:
-            batches = fragment.to_batches(columns=stored, batch_size=size, use_threads=False)
+            batches = _checked_feather(fragment.path, size)
         keys = ds.get_partition_keys(fragment.partition_expression)
         for batch in batches:
-            batch.validate(full=True)  # Arrow trusts a Feather file's offsets, and a damaged one would crash it
             if (start := max(first, self.start)) < (stop := min(first + len(batch), self.stop)):
                 place = slice(start - file.edges[0], stop - file.edges[0])
                 cells = {name: pa.array(index[place]) for name, index in file.indexes.items()}
@@ -144,6 +143,14 @@ class ParquetSource:
                 yield pd.RangeIndex(start, stop), [cells.get(n) or pa.repeat(keys.get(n), stop - start) for n in names]
             if (first := first + len(batch)) >= self.stop:
                 return
+
+
+def _checked_feather(path: str, size: int) -> Iterator[pa.RecordBatch]:
+    """Arrow trusts the file's offsets, and even to slice a damaged batch would crash it."""
+    file = pa.ipc.open_file(path)
+    for batch in map(file.get_batch, range(file.num_record_batches)):
+        batch.validate(full=True)
+        yield from (batch[start : start + size] for start in range(0, len(batch), size))
 
 
 def _files_under(folder: Path) -> list[Path]:

@@ -31,7 +31,7 @@ class WorkbookRows:
                 sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, path)
             rows = [list(map(_as_typed, row)) for row in sheet.to_python(skip_empty_area=False)]
             formulas = _uncalculated(path, sheet.name) if path.suffix.lower() in (".xlsx", ".xlsm") else []
-        except (CalamineError, LookupError, ElementTree.ParseError, zipfile.BadZipFile) as error:
+        except (CalamineError, LookupError, NotImplementedError, ElementTree.ParseError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} cannot be read as a workbook: {error}") from None
         cells = np.array(rows or [[]], dtype=object)
         for row, column in formulas:
