@@ -37,7 +37,7 @@ def test_fit_says_how_it_read_each_column(run, customers):
 
 
 def test_every_form_of_a_table_gives_one_model(run, customers):
-    table = pd.read_csv("customers.csv").round(6)  # a workbook keeps 16 digits
+    table = pd.read_csv("customers.csv")  # a workbook keeps 16 of its digits, which must not matter
     table.to_csv("german.csv", sep=";", decimal=",", index=False)
     table.to_excel("book.xlsx", index=False)
     Path("parts").mkdir()

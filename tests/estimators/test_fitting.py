@@ -194,6 +194,8 @@ def test_settings_changed_after_a_fit_do_not_reach_the_fitted_model(data):
         ({"batch_size": True}, "batch_size must be a whole number"),
         ({"validation_fraction": 1.0}, "validation_fraction must be"),
         ({"validation_fraction": 200}, "a number of rows below 200"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+        ({"backbone": Exact(effort="most")}, "effort must be one of"),
         ({"device": "gpu"}, "device must be"),
         ({"device": "cuda:99"}, "no such GPU"),
         ({"backbone": "mlp", "monotonic_cst": {"age": 1}}, "needs backbone='exact'"),

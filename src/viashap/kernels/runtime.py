@@ -8,11 +8,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from numbers import Integral
 from typing import Any
 
 import joblib
 import numba
 from threadpoolctl import ThreadpoolController
+
+from viashap.notices import InputError
 
 # Waking a thread costs about as much as this many multiply-adds.
 _WORK_PER_THREAD = 2_000_000
@@ -44,6 +47,8 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 def thread_count(n_jobs: int | None) -> int:
     """None follows torch where it is loaded, else `OMP_NUM_THREADS`, which joblib sets too; -1 is every core."""
     if n_jobs is not None:
+        if not isinstance(n_jobs, Integral) or n_jobs == 0:
+            raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.", parameter="n_jobs")
         return joblib.effective_n_jobs(n_jobs)
     return _budget.get() or (torch.get_num_threads() if (torch := _loaded_torch()) else _allowed_threads())
 
