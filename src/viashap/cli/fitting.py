@@ -25,6 +25,7 @@ from viashap.cli.training_data import (
     read_examples,
     read_weights,
 )
+from viashap.estimators.tabular import TabularEstimator
 from viashap.notices import InputError
 from viashap.tables.columns import Category, Column, Quantity
 from viashap.tables.files.options import FileOptions
@@ -102,7 +103,7 @@ def _steps_printed(is_wanted: bool) -> Iterator[None]:
         log.setLevel(level)
 
 
-def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Any, Examples | None]:
+def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[TabularEstimator | None, Examples | None]:
     examples, task = read_examples(file, roles, request.task)
     columns = _describe(request, file, examples, roles, task)
     held = _read_validation(request, columns, roles, task)
@@ -116,7 +117,9 @@ def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Any, 
     return model.fit(examples.X, examples.y, examples.weights, groups=examples.groups), held
 
 
-def _fit_on_ranks(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Any, Examples | None]:
+def _fit_on_ranks(
+    request: FitRequest, file: TableFile, roles: Roles
+) -> tuple[TabularEstimator | None, Examples | None]:
     """Under torchrun. The model is None on all ranks but the one that should save it."""
     from viashap.estimators.distributed import fit_distributed
 
@@ -179,7 +182,7 @@ def _read_validation(request: FitRequest, columns: list[Column], roles: Roles, t
         return Examples(rows.X, read_known_target(file, rows.passed.iloc[:, 0], task), weights)
 
 
-def _estimator(request: FitRequest, roles: Roles, task: str) -> Any:
+def _estimator(request: FitRequest, roles: Roles, task: str) -> TabularEstimator:
     from viashap.estimators.classifier import ViaShapClassifier
     from viashap.estimators.regressor import ViaShapRegressor
 

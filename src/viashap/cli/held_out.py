@@ -1,13 +1,13 @@
 """Rows kept back from training, and the score on them."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 
 from viashap.cli.training_data import Examples
+from viashap.estimators.tabular import TabularEstimator
 from viashap.notices import warn_user
 
 
@@ -28,14 +28,14 @@ def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> t
     return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
 
 
-def print_score(model: Any, rows: Examples, name: str) -> None:
+def print_score(model: TabularEstimator, rows: Examples, name: str) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of rare levels, which some held-out rows always have
         measures = _classifier_measures(model, rows) if hasattr(model, "classes_") else _regressor_measures(model, rows)
     print(f"On {len(rows.y):,} {name} rows: {', '.join(measures)}.")
 
 
-def _classifier_measures(model: Any, rows: Examples) -> list[str]:
+def _classifier_measures(model: TabularEstimator, rows: Examples) -> list[str]:
     probabilities, codes = model.predict_proba(rows.X), model.model_.loss.encode(rows.y, len(rows.y))
     accuracy = f"accuracy {np.average(probabilities.argmax(1) == codes, weights=rows.weights):.4f}"
     support = np.bincount(codes, rows.weights)
@@ -46,7 +46,7 @@ def _classifier_measures(model: Any, rows: Examples) -> list[str]:
     return [f"AUC {np.average(each, weights=support[present]):.4f}", accuracy]
 
 
-def _regressor_measures(model: Any, rows: Examples) -> list[str]:
+def _regressor_measures(model: TabularEstimator, rows: Examples) -> list[str]:
     predicted = model.predict(rows.X)
     return [
         f"R² {r2_score(rows.y, predicted, sample_weight=rows.weights):.4f}",

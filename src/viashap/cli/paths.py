@@ -2,8 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
+from viashap.estimators.loading import load
+from viashap.estimators.tabular import TabularEstimator
 from viashap.notices import InputError
 
 
@@ -27,12 +28,9 @@ def reference_path(reference: str | None) -> Path | None:
     return None if reference in (None, "population") else Path(str(reference))
 
 
-def load_model(path: Path) -> Any:
+def load_model(path: Path) -> TabularEstimator:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    from viashap.estimators.loading import load
-    from viashap.estimators.tabular import TabularEstimator
-
     model = load(path)
     if not isinstance(model, TabularEstimator):
         raise InputError(f"{path} holds a {type(model).__name__}, and the command line takes models of tables.")

@@ -1,7 +1,6 @@
 """`viashap audit` and `viashap report`."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,8 @@ from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.scoring import follow_reference, read_whole
 from viashap.cli.target import read_known_target
 from viashap.cli.training_data import check_cells
+from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.log_loss import LogLoss
 from viashap.notices import InputError
 from viashap.tables.columns import CellError
 from viashap.tables.files.options import FileOptions
@@ -56,7 +57,7 @@ def run_report(
     print(f"Wrote {output}.")
 
 
-def _draw_rows(model: Any, data: Path, count: int, options: FileOptions) -> pd.DataFrame:
+def _draw_rows(model: TabularEstimator, data: Path, count: int, options: FileOptions) -> pd.DataFrame:
     """An even draw from a file of any length, indexed by row number from 1."""
     encoder, generator = model.model_.encoder, np.random.default_rng(0)
     drawn, tickets = None, np.zeros(0)
@@ -70,14 +71,14 @@ def _draw_rows(model: Any, data: Path, count: int, options: FileOptions) -> pd.D
     return drawn
 
 
-def _target_names(model: Any) -> list[str]:
+def _target_names(model: TabularEstimator) -> list[str]:
     if not (names := model.model_.loss.target_names):
         raise InputError("This model was fitted on a target with no name. Name its column with --target.")
     return names
 
 
-def _outcomes(model: Any, file: TableFile, typed: pd.DataFrame) -> pd.Series | pd.DataFrame:
-    if not hasattr(model, "classes_"):
+def _outcomes(model: TabularEstimator, file: TableFile, typed: pd.DataFrame) -> pd.Series | pd.DataFrame:
+    if not isinstance(loss := model.model_.loss, LogLoss):
         if typed.shape[1] != model.model_.loss.outputs:
             raise InputError(
                 f"The model has {model.model_.loss.outputs} targets. Pass --target once for each, in order."
@@ -87,6 +88,6 @@ def _outcomes(model: Any, file: TableFile, typed: pd.DataFrame) -> pd.Series | p
     y = read_known_target(file, typed.iloc[:, -1], "classification")
     with file.locating(y):
         for row, label in y.reset_index(drop=True).drop_duplicates().items():
-            if model.model_.loss.number_of(label) is None:
+            if loss.number_of(label) is None:
                 raise CellError(y.name, row, label, f"is not one of the model's classes, {model.classes_.tolist()}.")
     return y

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.training_data import check_cells
+from viashap.estimators.tabular import TabularEstimator
 from viashap.notices import InputError
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.table_file import TableFile, is_parquet
@@ -70,7 +71,7 @@ class Scoring:
     def _is_on_cluster(self) -> bool:
         return self.scheduler is not None or self.workers is not None
 
-    def _load(self, *other_inputs: Path | None) -> Any:
+    def _load(self, *other_inputs: Path | None) -> TabularEstimator:
         check_output(self.output, self.model, self.data, *other_inputs, is_folder=self._is_on_cluster)
         if not self._is_on_cluster:
             check_table_name(self.output)
@@ -80,7 +81,7 @@ class Scoring:
             raise InputError("A cluster reads Parquet, and writes a folder of it. Pass Parquet, and -o FOLDER.")
         return load_model(self.model).set_params(n_jobs=self.threads)
 
-    def _write(self, model: Any, tabulate: Any) -> None:
+    def _write(self, model: TabularEstimator, tabulate: Any) -> None:
         from viashap.serving.batches import AbsentCells, scored_batches
         from viashap.serving.cluster import connect, write_partitions
 
@@ -94,7 +95,7 @@ class Scoring:
         absent.warn()
 
 
-def follow_reference(model: Any, reference: str | None, options: FileOptions) -> Any:
+def follow_reference(model: TabularEstimator, reference: str | None, options: FileOptions) -> TabularEstimator:
     """The model, measured from `--reference` if that is given."""
     if reference is None:
         return model
@@ -102,7 +103,7 @@ def follow_reference(model: Any, reference: str | None, options: FileOptions) ->
     return model.set_reference(reference if path is None else read_whole(model, path, options))
 
 
-def read_whole(model: Any, path: Path, options: FileOptions) -> pd.DataFrame:
+def read_whole(model: TabularEstimator, path: Path, options: FileOptions) -> pd.DataFrame:
     encoder = model.model_.encoder
     with TableFile.open(path, encoder.names, options) as file:
         X = file.read(encoder.columns).X

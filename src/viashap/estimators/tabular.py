@@ -241,8 +241,7 @@ class TabularEstimator(ViaShapEstimator):
         with training_mode(), kernel_threads(self.n_jobs):
             is_exact = isinstance(problem.backbone, Exact)
             model, history = fit_exact(problem) if is_exact else fit_learned(problem, self._method()[2], self.optimizer)
-            model = problem.with_importances(model)
-        self._finish_fit(history, **_fitted(model))
+            self._finish_fit(history, **_fitted(problem.with_importances(model)))
         return self
 
     def _read(self, X: Any) -> tuple[Model, Table]:

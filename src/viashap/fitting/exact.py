@@ -38,7 +38,7 @@ def fit_exact(problem: Problem) -> tuple[ExactModel, History]:
     rows, held = problem.split(x, place, members)
     runs = _runs(problem.run, ["trees", *kinds])
     trees, scores, history = fit_trees(problem, boosting, grid, x, rows, held, runs["trees"])
-    ensemble, held_out_scores = [], [scores]
+    ensemble, held_out_scores = list[Members](), [scores]
     if kinds:
         columns, odds = _columns(problem, grid, x), column_odds(x, target, encoder.varies & (problem.directions == 0))
     for name, kind in kinds.items():
@@ -92,8 +92,9 @@ def _assemble(
     if trees is not None and weights[0]:
         leaves = trees.leaves - trees.leaves.mean(2, keepdims=True) if loss.is_centred else trees.leaves
         terms.append(replace(trees, leaves=leaves * np.float32(weights[0])))
-    fields = problem.model_fields() | {"grid": grid, "population": population, "bias": bias + problem.start()}
-    return with_neutral_baseline(ExactModel(**fields, terms=tuple(terms)), population, additive)
+    fields, bias = problem.model_fields(), bias + problem.start()
+    model = ExactModel(**fields, grid=grid, terms=tuple(terms), bias=bias, population=population)
+    return with_neutral_baseline(model, population, additive)
 
 
 def _population(problem: Problem, x: np.ndarray) -> Population:

@@ -38,7 +38,7 @@ def with_neutral_baseline(model: ExactModel, population: Population, additive: n
         columns[position] = column.centred_on(_cell_at(places[position, chosen[position]], knots))
     # No training row tells what the absent level means, unless rare levels were pooled there. It is made neutral.
     additive = additive.copy()
-    for position in np.flatnonzero(model.encoder.level_counts):
+    for position in np.flatnonzero(model.encoder.level_counts).tolist():
         if _ABSENT not in population.column(position)[0]:
             additive[grid.start[position] + _ABSENT] -= effects[0, position]
     terms = (*model.terms, Additive.of(additive, grid)) if additive.any() else model.terms

@@ -92,8 +92,8 @@ class _Objective(nn.Module):
         used = self._holds_out(fold) != self.training
         scores = self.members(x, used, generator)
         if use_kernel(scores):
-            shares, y = used.numpy() * weight.numpy() / np.float32(max(1, np.count_nonzero(used.numpy()))), y.numpy()
-            total = partial(_TotalLoss.apply, self.loss, self.constant.numpy(), y, shares)
+            shares = used.numpy() * weight.numpy() / max(1, int(np.count_nonzero(used.numpy())))
+            total = partial(_TotalLoss.apply, self.loss, self.constant.numpy(), y.numpy(), shares)
         else:
             total = partial(_total_loss, self.loss, self.constant, y, used * weight / used.sum().clamp(min=1))
         best = loss = total(scores)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from viashap.estimators.tabular import TabularEstimator
 from viashap.serving.results import Tabulate
 from viashap.tables.files.table_file import TableFile
 from viashap.tables.table import as_table
@@ -17,7 +17,7 @@ _RESULT_CELLS = 2**21  # a model of many classes has many values for each cell r
 class AbsentCells:
     """Counts of new levels and of missing cells, so that a long file gets one warning and not one for each batch."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: TabularEstimator) -> None:
         self._encoder = model.model_.encoder
         self.counts = np.zeros((3, len(self._encoder.columns)), dtype=int)
 
@@ -29,7 +29,7 @@ class AbsentCells:
 
 
 def scored_batches(
-    model: Any, file: TableFile, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells
+    model: TabularEstimator, file: TableFile, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells
 ) -> Iterator[pd.DataFrame]:
     """The tables, indexed by each row's position in the whole input."""
     columns = model.model_.encoder.columns

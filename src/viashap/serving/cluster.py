@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from viashap.estimators.tabular import TabularEstimator
 from viashap.serving.batches import AbsentCells, scored_batches
 from viashap.serving.partitions import import_dask, parquet_parts, part_file, shared_model
 from viashap.serving.results import Tabulate
@@ -38,7 +39,13 @@ def connect(scheduler: str | None, workers: int | None) -> Iterator[Any]:
 
 
 def write_partitions(
-    client: Any, model: Any, data: Path, folder: Path, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells
+    client: Any,
+    model: TabularEstimator,
+    data: Path,
+    folder: Path,
+    tabulate: Tabulate,
+    ids: Sequence[str],
+    absent: AbsentCells,
 ) -> None:
     """The files' names sort in the order of the input's rows. Workers must see both paths as this process does."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -69,7 +76,9 @@ def write_partitions(
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write_part(model: Any, part: ParquetSource, path: Path, tabulate: Tabulate, ids: list[str]) -> np.ndarray:
+def _write_part(
+    model: TabularEstimator, part: ParquetSource, path: Path, tabulate: Tabulate, ids: list[str]
+) -> np.ndarray:
     absent = AbsentCells(model)
     write_table(scored_batches(model, part_file(part), tabulate, ids, absent), path)
     return absent.counts

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from viashap.estimators.tabular import TabularEstimator
 from viashap.notices import InputError
 from viashap.serving.batches import AbsentCells, scored_batches
 from viashap.serving.results import Tabulate, prediction_table, value_table
@@ -23,7 +24,7 @@ from viashap.tables.files.table_file import TableFile
 _PART_VALUES = 2**22  # 32 MB of results
 
 
-def predict_partitions(model: Any, data: Any, *, ids: Sequence[str] = ()) -> Any:
+def predict_partitions(model: TabularEstimator, data: Any, *, ids: Sequence[str] = ()) -> Any:
     """The columns that `viashap predict` writes, as a lazy Dask data frame.
 
     `data` is a Dask data frame, whose partitions and index are kept, or the path of a Parquet file or folder, whose
@@ -32,7 +33,7 @@ def predict_partitions(model: Any, data: Any, *, ids: Sequence[str] = ()) -> Any
     return _lazily(model, data, prediction_table, ids)
 
 
-def explain_partitions(model: Any, data: Any, *, ids: Sequence[str] = (), reference: Any = None) -> Any:
+def explain_partitions(model: TabularEstimator, data: Any, *, ids: Sequence[str] = (), reference: Any = None) -> Any:
     """The columns that `viashap explain` writes, as a lazy Dask data frame.
 
     `data` and `ids` are as in `predict_partitions`, and `reference` as in `model.explain`.
@@ -52,13 +53,13 @@ def import_dask() -> Any:
     return dask
 
 
-def shared_model(model: Any) -> Any:
+def shared_model(model: TabularEstimator) -> Any:
     """One node of the graph that all tasks depend on: each worker fetches it once, as does one that joins later."""
     single_threaded = copy.copy(model).set_params(n_jobs=1)  # Dask runs a task on each core
     return import_dask().delayed(single_threaded, name=f"viashap-model-{uuid.uuid4().hex}", traverse=False)
 
 
-def parquet_parts(model: Any, path: str | os.PathLike[str], ids: Sequence[str]) -> list[ParquetSource]:
+def parquet_parts(model: TabularEstimator, path: str | os.PathLike[str], ids: Sequence[str]) -> list[ParquetSource]:
     """The runs of rows that make one task each. A column that the table lacks is refused here, before any work."""
     if not Path(path).exists():
         raise FileNotFoundError(f"{path} does not exist.")
@@ -72,7 +73,7 @@ def part_file(part: ParquetSource) -> TableFile:
     return TableFile(part, part.files[0].fragment.path, FileOptions())
 
 
-def _lazily(model: Any, data: Any, tabulate: Tabulate, ids: Sequence[str]) -> Any:
+def _lazily(model: TabularEstimator, data: Any, tabulate: Tabulate, ids: Sequence[str]) -> Any:
     dask = import_dask()
     check_is_fitted(model)
     ids = [ids] if isinstance(ids, str) else list(ids)
@@ -99,7 +100,13 @@ def _lazily(model: Any, data: Any, tabulate: Tabulate, ids: Sequence[str]) -> An
 
 
 def _score_frame(
-    frame: pd.DataFrame, model: Any, *, tabulate: Tabulate, features: list[Any], passed: list[Any], empty: pd.DataFrame
+    frame: pd.DataFrame,
+    model: TabularEstimator,
+    *,
+    tabulate: Tabulate,
+    features: list[Any],
+    passed: list[Any],
+    empty: pd.DataFrame,
 ) -> pd.DataFrame:
     if len(frame) == 0:
         return empty
@@ -111,7 +118,7 @@ def _score_frame(
         raise InputError(message, error.advice, error.column) from None
 
 
-def _score_part(model: Any, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str]) -> pd.DataFrame:
+def _score_part(model: TabularEstimator, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str]) -> pd.DataFrame:
     absent = AbsentCells(model)
     table = pd.concat(scored_batches(model, part_file(part), tabulate, ids, absent))
     absent.warn()

@@ -7,21 +7,22 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from viashap.estimators.tabular import TabularEstimator
 from viashap.losses.log_loss import probabilities
 from viashap.notices import InputError
 from viashap.tables.table import Table
 
 Rows: TypeAlias = pd.DataFrame | Table
 # Takes a model, rows whose index is their position in the whole input, and the columns to put in front.
-Tabulate = Callable[[Any, Rows, pd.DataFrame], pd.DataFrame]
+Tabulate = Callable[[TabularEstimator, Rows, pd.DataFrame], pd.DataFrame]
 
 
-def prediction_table(model: Any, X: Rows, ids: pd.DataFrame) -> pd.DataFrame:
+def prediction_table(model: TabularEstimator, X: Rows, ids: pd.DataFrame) -> pd.DataFrame:
     """`prediction`, and `probability_<class>` for each class."""
     return _table(ids, _predictions(model, model.raw_score(X)))
 
 
-def value_table(model: Any, X: Rows, ids: pd.DataFrame, names_reference: bool = False) -> pd.DataFrame:
+def value_table(model: TabularEstimator, X: Rows, ids: pd.DataFrame, names_reference: bool = False) -> pd.DataFrame:
     """The predictions, then `score`, `base` and `value_<column>`. With several outputs, each name has the output's."""
     explanation = model.explain(X)
     scores = explanation.base_values + explanation.values.sum(1)
@@ -35,7 +36,9 @@ def value_table(model: Any, X: Rows, ids: pd.DataFrame, names_reference: bool = 
     return _table(ids, columns + [("measured_from", explanation.base_name)] * names_reference)
 
 
-def reason_table(model: Any, X: Rows, ids: pd.DataFrame, names_reference: bool = False, **choices: Any) -> pd.DataFrame:
+def reason_table(
+    model: TabularEstimator, X: Rows, ids: pd.DataFrame, names_reference: bool = False, **choices: Any
+) -> pd.DataFrame:
     """`Explanation.reasons`. With no ids, `row` counts the input's rows from 1."""
     ids = ids if len(ids.columns) else pd.DataFrame({"row": ids.index + 1})
     reasons = model.explain(X).reasons(ids=ids, **choices)
@@ -46,7 +49,7 @@ def reason_table(model: Any, X: Rows, ids: pd.DataFrame, names_reference: bool =
     return reasons.astype({"output": outputs.dtype if outputs.dtype.kind in "biuf" else object, "feature": "string"})
 
 
-def _predictions(model: Any, scores: np.ndarray) -> list[tuple[str, Any]]:
+def _predictions(model: TabularEstimator, scores: np.ndarray) -> list[tuple[str, Any]]:
     if not hasattr(model, "classes_"):
         if scores.ndim == 1:
             return [("prediction", scores)]

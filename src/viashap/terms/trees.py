@@ -102,7 +102,8 @@ class Trees(Term):
 
     def _weigh_rows(self, reference: Reference) -> np.ndarray:
         """The share of the reference rows in each leaf: (T, 2^D)."""
-        (count, size, _), counts = self.leaves.shape, np.zeros(self.leaves[..., 0].size)
+        count, size = len(self.leaves), 2 ** self.split_view.shape[1]
+        counts = np.zeros(count * size)
         for entries in reference.parts(max(count, len(self.view_column))):
             views, leaf = self.views(reference.part(entries)), np.arange(count)[:, None] * size
             for level, (view, threshold) in enumerate(zip(self.split_view.T, self.split_threshold.T, strict=True)):
