@@ -7,6 +7,7 @@ from viashap.notices import RepeatedRowsWarning, warn_user
 _MOST_COPIES = 8  # that a weight can stand for; a larger one is a matter of importance, and not a count
 _LEAST_SINGLES = 0.4  # of the different rows. Where rows repeat by chance, many still occur once.
 _LEAST_GROWTH = 1.5  # of a class, by its copies
+_LEAST_BALANCE = 0.1  # of the largest class, which anyone who oversamples reaches
 _FEWEST_ROWS = 50  # different ones, of a class, to tell that it has no copies
 
 
@@ -19,7 +20,9 @@ def split_copies(key: np.ndarray, strata: np.ndarray, weight: np.ndarray, warn: 
     first = np.flatnonzero(np.append(True, key[1:] != key[:-1]))
     given, classes = np.diff(first, append=len(key)), strata[first]
     counts = np.add.reduceat(_counts(strata, weight), first)
-    if warn and (oversampled := _oversampled_classes(given, classes)).any():
+    totals = np.bincount(classes, given)
+    oversampled = _oversampled_classes(given, classes) & (totals >= _LEAST_BALANCE * totals.max())[classes]
+    if warn and oversampled.any():
         warn_user(
             RepeatedRowsWarning(
                 f"{(given - 1)[oversampled].sum():,} rows are copies of others, in the smaller classes alone, "

@@ -117,9 +117,7 @@ class Trees(Term):
             (self.split_view, self.split_threshold, self.view_column[self.split_view]),
         )
         entries = self.views(reference.cells), reference.chance, np.count_nonzero(reference.chance, 1)
-        weigh_leaves(
-            *splits, *entries, np.empty(len(reference), np.uint32), np.empty(leaf_chance.shape[1]), leaf_chance
-        )
+        weigh_leaves(*splits, *entries, np.empty(len(reference), np.uint32), np.empty(len(leaf_chance[0])), leaf_chance)
         return leaf_chance
 
     @cached_property
