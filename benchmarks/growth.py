@@ -22,7 +22,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.recording import RECORDS, Records
 from viashap import ViaShapClassifier
 from viashap.estimators.distributed import fit_distributed
-from viashap.fitting import loop, units
+from viashap.fitting import units
+from viashap.fitting.boosting import Booster
 from viashap.neural import fit as fit_learned
 
 # backbone, rows, columns, epochs, ranks
@@ -47,14 +48,18 @@ def measure(backbone: str, rows: int, columns: int, epochs: int, ranks: int) -> 
     model.set_params(max_epochs=epochs).explain(X[:1])
     in_loop = 0.0
 
-    def timed_train(*arguments: Any) -> Any:
-        nonlocal in_loop
-        start = time.perf_counter()
-        history = loop.train(*arguments)
-        in_loop += time.perf_counter() - start
-        return history
+    def timed(owner: Any, name: str) -> Any:
+        function = getattr(owner, name)
 
-    with mock.patch.object(units, "train", timed_train), mock.patch.object(fit_learned, "train", timed_train):
+        def call(*arguments: Any) -> Any:
+            nonlocal in_loop
+            start, result = time.perf_counter(), function(*arguments)
+            in_loop += time.perf_counter() - start
+            return result
+
+        return mock.patch.object(owner, name, call)
+
+    with timed(units, "train"), timed(fit_learned, "train"), timed(Booster, "run_epoch"):
         if not ranks:
             model.fit(X, y)
         elif not fit_distributed(model, lambda rank, count: (pd.DataFrame(X[rank::count]), y[rank::count])):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from tests.estimators.tiny import classifier
 from viashap.fitting.member_scores import member_scores, member_scores_in_torch
 from viashap.fitting.members import Columns, Kind, Members, merge
 from viashap.fitting.runtime import seeded
@@ -55,3 +56,13 @@ def test_merged_terms_score_as_their_members_do():
     for term in units, Additive.of(additive, GRID):
         term.add_scores(GRID.cells(x.numpy()), scores)
     np.testing.assert_allclose(scores, 0.75 * mean, atol=1e-5)
+
+
+@pytest.mark.parametrize("task", ["multiclass", "binary"])
+def test_a_fit_in_plain_torch_as_on_a_gpu_is_the_fit_of_the_kernels(customers, task, monkeypatch):
+    X, y = customers[0], customers[1][task]
+    model = classifier(monotonic_cst={"age": -1} if task == "binary" else None)
+    expected = model.fit(X, y).history_.val_loss
+    for module in "member_scores", "units":
+        monkeypatch.setattr(f"viashap.fitting.{module}.use_kernel", lambda _: False)
+    np.testing.assert_allclose(model.fit(X, y).history_.val_loss, expected, rtol=1e-3)
