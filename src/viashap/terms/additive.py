@@ -61,8 +61,12 @@ class _AdditiveExplainer(Explainer):
     players: np.ndarray
 
     def add_values(self, cells: Cells, values: np.ndarray) -> None:
-        for player, value in zip(self.players, self.term.heights(cells) - self.means, strict=True):
-            values[:, player] += value
+        changes = self.term.heights(cells) - self.means
+        if len(values) == 1:  # a request's one row, whose time would go on the loop
+            np.add.at(values[0], self.players, changes[:, 0])
+            return
+        for player, change in zip(self.players, changes, strict=True):
+            values[:, player] += change
 
     def add_effects(self, cells: Cells, effects: np.ndarray) -> None:
         self.add_values(cells, effects)
