@@ -39,6 +39,7 @@ lint: .venv/.dev
 
 .venv/.dev: .venv/.runtime
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install --quiet --no-deps lifelines
 	touch $@
 
 # Each lower bound in pyproject.toml becomes a pin. uv resolves them at once, where pip searches for many minutes.
@@ -47,6 +48,6 @@ $(OLDEST)/.dev: pyproject.toml
 	sed -n '/^dependencies/,/^dev =/p' $< | grep -o '"[^"]*>=[^"]*"' | sed 's/"//g; s/\[.*]//; s/>=/==/' >$(OLDEST)/pins.txt
 	$(call install_cpu_torch,$(OLDEST)/bin,$(OLDEST)/pins.txt)
 	$(OLDEST)/bin/pip install --quiet uv
-	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) -c $(OLDEST)/pins.txt -e ".[shap,onnx,dask,pretrained]" \
-		hypothesis openpyxl polars pytest
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) -c $(OLDEST)/pins.txt -e ".[test]"
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --no-deps lifelines
 	touch $@
