@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from viashap.settings.backbones import MLP as MLP
     from viashap.settings.backbones import Exact as Exact
     from viashap.settings.backbones import RbfKAN as RbfKAN
+    from viashap.settings.backbones import Scorecard as Scorecard
     from viashap.settings.backbones import WideMLP as WideMLP
     from viashap.settings.image_backbones import ResNet18 as ResNet18
     from viashap.settings.image_backbones import ResNet50 as ResNet50
@@ -35,10 +36,14 @@ _HOMES = {
     "ViaShapClassifier": "estimators.classifier",
     "ViaShapRegressor": "estimators.regressor",
     "ViaShapImageClassifier": "estimators.image_classifier",
+    "ViaShapSurvival": "estimators.survival",
     "FastShap": "neural.fastshap.explainer",
     "load": "estimators.loading",
     "Explanation": "explanation.explanation",
     "Exact": "settings.backbones",
+    "Scorecard": "settings.backbones",
+    "Tweedie": "settings.losses",
+    "Quantile": "settings.losses",
     "KAN": "settings.backbones",
     "RbfKAN": "settings.backbones",
     "MLP": "settings.backbones",

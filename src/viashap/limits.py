@@ -2,7 +2,8 @@
 
 MAX_COLUMNS = 10_000
 MAX_OUTPUTS = 1_000  # classes, or targets of a regression
-MAX_LEVELS = 1_000  # kept for one column; rarer ones are pooled
+MAX_LEVELS = 1_000_000  # kept for one column; rarer ones are pooled
+MAX_COMMON_LEVELS = 1_000  # the same for a scorecard or a network, where each level has weights of its own
 MAX_LEARNED_VALUES = 250_000  # columns × outputs, each of which a learned backbone emits for every row
 MAX_DENSE_CELLS = 500_000_000  # of a sparse matrix
 MAX_ENUMERATED_PLAYERS = 22

@@ -22,11 +22,22 @@ class Nodes:
         self.written.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
+    def domains(self) -> list[tuple[str, int]]:
+        """The other operator sets that the graph needs, with their versions. Only free text needs onnxruntime's own."""
+        has_text = any(node.domain == "com.microsoft" for node in self.written)
+        return [("ai.onnx.ml", 2)] + [("com.microsoft", 1)] * has_text
+
     def named(self, value: Any) -> str:
         return value if isinstance(value, str) else self("Constant", value=numpy_helper.from_array(np.asarray(value)))
 
     def cast(self, x: str, dtype: type) -> str:
         return self("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def translate(self, x: str, keys: list[Any], values: list[Any], default: Any) -> str:
+        """Each item of `x` through a dictionary of text, whole numbers or floats."""
+        key, value = ({str: "string", int: "int64", float: "float"}[type(each)] for each in (keys[0], default))
+        lookup = {f"keys_{key}s": keys, f"values_{value}s": values, f"default_{value}": default}
+        return self("LabelEncoder", x, domain="ai.onnx.ml", **lookup)
 
     def look_up(self, table: Any, start: np.ndarray, cells: Any, columns: np.ndarray) -> str:
         """`terms.grid.look_up`, for `start` and `columns` of any one shape."""

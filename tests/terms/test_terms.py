@@ -12,6 +12,7 @@ from viashap.games import enumerate_shapley
 from viashap.terms.additive import Additive
 from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.grid import Grid
+from viashap.terms.pair_tables import PairTables
 from viashap.terms.reference import Population, Reference
 from viashap.terms.trees import Trees
 
@@ -64,7 +65,20 @@ def random_trees(rng, grid, outputs):
     return Trees(np.tile(np.arange(columns), 2), start, tables.ravel(), views, thresholds, leaves), score
 
 
+def random_pairs(rng, grid, outputs):
+    """Some cells have no entry."""
+    columns = rng.integers(len(grid.sizes), size=(20, 2))
+    tables = rng.standard_normal((20, ROWS, ROWS, outputs), np.float32) * (rng.random((20, ROWS, ROWS, 1)) > 0.3)
+    columns = columns[: 20 if len(grid.sizes) > 1 else 1]
+    columns[:, 1] = (columns[:, 0] + 1 + columns[:, 1] % max(1, len(grid.sizes) - 1)) % len(grid.sizes)
+    flat = tables[: len(columns)].reshape(-1, outputs)
+    term = PairTables.of(columns, grid, np.flatnonzero(flat.any(1)), flat[flat.any(1)])
+    pairs = np.arange(len(columns))
+    return term, lambda x: tables[pairs, *x.astype(int)[:, columns].transpose(2, 0, 1)].sum(1, dtype=float)
+
+
 TERMS = {
+    "pairs": random_pairs,
     "trees": random_trees,
     "additive": random_additive,
     "units": random_units,

@@ -11,7 +11,7 @@ from viashap.estimators.tabular import TabularEstimator
 from viashap.fitting.ranks import Ranks, joined
 from viashap.fitting.runtime import training_device
 from viashap.fitting.sampling import canonical, group_keys, held_out_share
-from viashap.limits import MAX_LEVELS
+from viashap.limits import MAX_COMMON_LEVELS
 from viashap.losses.log_loss import LogLoss
 from viashap.tables.table import as_table, stacked
 
@@ -62,7 +62,11 @@ def _witnesses(frame: pd.DataFrame) -> np.ndarray:
     rows = []
     for _, column in frame.reset_index(drop=True).items():
         first_rows = column.drop_duplicates().index
-        rows += [*first_rows[: MAX_LEVELS + 1]] if len(first_rows) <= MAX_LEVELS + 1 else [column.isna().idxmax()]
+        rows += (
+            [*first_rows[: MAX_COMMON_LEVELS + 1]]
+            if len(first_rows) <= MAX_COMMON_LEVELS + 1
+            else [column.isna().idxmax()]
+        )
         if column.dtype.kind in "fiumM" and column.notna().any():
             rows += [column.idxmin(), column.idxmax()]
     return np.array(rows, dtype=int)

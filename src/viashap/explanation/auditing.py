@@ -24,7 +24,7 @@ _COALITIONS_A_COLUMN = 16
 def audit_model(model: Model, table: Table, max_coalitions: int | None, **options: Any) -> Audit:
     explanation, x = Explanation(**explanation_fields(model, table)), model.encoder.encode(table, model.encode)
     references = len(model.reference_numbers)
-    if isinstance(model.reference, str) or (model.reference is not None and references > _FEW_REFERENCES):
+    if model.is_on_population or (model.reference is not None and references > _FEW_REFERENCES):
         return _audit_by_orders(model, explanation, x, max_coalitions, **options)
     return audit_explanation(explanation, lambda rows: model.game(x[rows]), references, max_coalitions, **options)
 
@@ -40,7 +40,10 @@ def _audit_by_orders(
     """No coalition can be scored against all of a large reference, so its rows are sampled too."""
     budget = _SCORES_A_ROW if max_coalitions is None else check_whole(max_coalitions, "max_coalitions")
     generator, tolerance = np.random.default_rng(random_state), check_positive(tolerance, "tolerance", or_zero=True)
-    found = [sample_orders(model.raw_scores, row, model.draw_references, budget, tolerance, generator) for row in x]
+    found = [
+        sample_orders(model.raw_scores, row, model.draw_references, model.owners, budget, tolerance, generator)
+        for row in x
+    ]
     return Audit(
         values=explanation.values,
         truth=np.reshape([each.values for each in found], explanation.shape),

@@ -10,14 +10,13 @@ from google.protobuf.message import DecodeError, EncodeError
 from onnx import TensorProto, helper
 
 from viashap.model.base import Model
+from viashap.model.onnx_cells import write_numbers
 from viashap.nodes import OPSET, Nodes
 from viashap.notices import InputError
-from viashap.tables.cells import as_level
-from viashap.tables.columns import Category, Column
+from viashap.tables.columns import Category
 
 _OUTPUTS = ("score", "values")
 _IR_VERSION = 9  # the oldest that has this opset
-_BLANK = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"  # what Python's `strip` leaves nothing of
 
 
 def serialised(model: Model) -> bytes:
@@ -37,8 +36,7 @@ def _build_graph(model: Model) -> onnx.ModelProto:
         prefix += "/"
     node = Nodes(f"{prefix}{number}" for number in count())
 
-    cells = [_read(node, name, column) for name, column in zip(names, encoder.columns, strict=True)]
-    numbers = node("Concat", *(node("Unsqueeze", each, [1]) for each in cells), axis=1)
+    numbers = write_numbers(node, names, encoder)
     values = node("Mul", node.cast(model.write_values(node, numbers), np.float64), model.scale)
     # Python refuses an infinity. A graph cannot, so it gives that row NaN rather than the score of a clipped value.
     faults = node("ReduceSum", node("Where", node("IsInf", numbers), np.nan, 0.0), [1])
@@ -58,7 +56,7 @@ def _build_graph(model: Model) -> onnx.ModelProto:
     )
     proto = helper.make_model(
         graph,
-        opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)],
+        opset_imports=[helper.make_opsetid("", OPSET), *(helper.make_opsetid(*each) for each in node.domains())],
         ir_version=_IR_VERSION,
         producer_name="viashap",
         producer_version=version("viashap"),
@@ -79,17 +77,3 @@ def _input_names(columns: list[str]) -> list[str]:
             taken.add(name)
         names.append(name)
     return names
-
-
-def _read(node: Nodes, name: str, column: Column) -> str:
-    """`Column.read`: float64, with levels as their codes."""
-    if not isinstance(column, Category):
-        return name
-    # The graph only looks text up, so it lists the other spellings that Python takes for a level.
-    known = [level for level in column._codes if level is not None]
-    others = [text for level in known for text in (f"{level}.0", f"{level}.00", level.lower(), level.upper())]
-    keys = list(dict.fromkeys([*known, *(text for text in others if as_level(text) in column._codes)]))
-    codes = column.read(np.array(keys, dtype=object)).tolist()
-    lookup = {"keys_strings": keys, "values_floats": codes, "default_float": Category.UNSEEN}
-    code = node("Cast", node("LabelEncoder", name, domain="ai.onnx.ml", **lookup), to=TensorProto.DOUBLE)
-    return node("Where", node("RegexFullMatch", name, pattern=_BLANK), np.nan, code)

@@ -6,10 +6,10 @@ import numpy as np
 
 from viashap.fitting.efforts import TITLES, plan
 from viashap.fitting.knots import choose_knots, sampled, uncrowded
-from viashap.fitting.loop import History, Run
+from viashap.fitting.loop import Run
 from viashap.fitting.members import Columns, Members, merge
 from viashap.fitting.neutral import with_neutral_baseline
-from viashap.fitting.problem import Problem
+from viashap.fitting.problem import Fit, HeldOut, Problem
 from viashap.fitting.stack import stack
 from viashap.fitting.trees import fit_trees
 from viashap.fitting.units import column_odds, fit_units
@@ -24,7 +24,7 @@ _STACKED_CELLS = 500_000
 _FEWEST_BINS, _BINS_A_ROOT_ROW = 16, 0.7
 
 
-def fit_exact(problem: Problem) -> tuple[ExactModel, History]:
+def fit_exact(problem: Problem) -> Fit:
     encoder, ranks, target = problem.encoder, problem.run.ranks, problem.numeric_target()
     members, boosting, kinds = plan(problem.backbone, ranks.total(len(problem.own_rows or problem.sample)))
     grid = _fit_grid(problem, target if kinds else None)  # trees choose their own borders
@@ -50,9 +50,11 @@ def fit_exact(problem: Problem) -> tuple[ExactModel, History]:
     parts = ranks.gather(
         (np.stack([each[stacked] for each in held_out_scores], -1), held.y[stacked], held.weight[stacked])
     )
-    weights = stack(problem.loss, problem.start(), *map(np.concatenate, zip(*parts, strict=True)))
+    scores, y, weight = map(np.concatenate, zip(*parts, strict=True))
+    weights = stack(problem.loss, problem.start(), scores, y, weight)
     population = _population(problem, x if problem.own_rows is None else problem.own_rows.encoded(encoder, place))
-    return _assemble(problem, grid, population, trees, ensemble, weights.tolist()), history
+    model = replace(_assemble(problem, grid, population, trees, ensemble, weights.tolist()), member_count=members)
+    return Fit(model, history, HeldOut(problem.start() + scores @ weights, y, weight))
 
 
 def _runs(run: Run, kinds: list[str]) -> dict[str, Run]:

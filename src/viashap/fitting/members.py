@@ -156,6 +156,8 @@ def merge(
                 additive[members.monotone.rows] += array(table) * share
     blocks = [block for _, members in ensemble for block in members.blocks]
     units = CosineUnits.of(blocks, grid, *(array(torch.cat(each)) for each in zip(*parts, strict=True)))
+    member = [np.arange(each.count).repeat(len(each.blocks) // each.count) for _, each in ensemble]
+    units = units.with_blocks(np.concatenate(member).argsort(kind="stable"))
     return units, additive, bias - bias.mean() * is_centred
 
 

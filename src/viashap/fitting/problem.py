@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from viashap.fitting.loop import Run, TensorRows
+from viashap.fitting.loop import History, Run, TensorRows
 from viashap.fitting.optimisers import Schedule
 from viashap.fitting.sampling import ALWAYS_HELD, NEVER_HELD, Sample, assign_folds, assign_group_folds, oversampled
 from viashap.losses.base import Loss
@@ -34,6 +34,20 @@ class Batch(NamedTuple):
 
     def tensors(self) -> TensorRows:
         return TensorRows(*map(torch.from_numpy, self))
+
+
+class HeldOut(NamedTuple):
+    """Rows of all ranks, each scored by members that did not learn from it. The scores lack `scale` and `shift`."""
+
+    scores: np.ndarray  # (B, O)
+    y: np.ndarray
+    weight: np.ndarray
+
+
+class Fit(NamedTuple):
+    model: Model
+    history: History
+    held_out: HeldOut | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,14 +118,15 @@ class Problem:
             8 * _EXPLAINED_ROWS // len(model.reference_numbers),
         )
         rows = self.sample.table.take(self._draw(int(np.clip(most, 1, _EXPLAINED_ROWS))))
-        values = model.value_step(None, pairwise=False)(model.encode(self.encoder.read(rows)))
+        values = model.value_step(None, pairwise=False)(model.encode(model.read(rows)))
         return replace(model, importances=np.abs(values).mean(0, dtype=float))
 
     def model_fields(self) -> dict[str, Any]:
         """The fields that every `Model` has. The settings are copies, which a later `set_params` cannot reach."""
-        (scale, shift), background = self.loss.units, None
+        (scale, shift), background, texts = self.loss.units, None, {}
         if isinstance(self.value_function, Marginal):
-            background = self.encoder.read(self.sample.table.take(self._draw(self.value_function.background_size)))
+            rows = self.sample.table.take(self._draw(self.value_function.background_size))
+            background, texts = self.encoder.read(rows), self.encoder.texts(rows)
         settings = {"backbone": clone(self.backbone), "value_function": clone(self.value_function)}
         return {
             "encoder": self.encoder,
@@ -119,6 +134,7 @@ class Problem:
             "scale": scale,
             "shift": shift,
             "background": background,
+            "background_texts": texts,
         } | settings
 
     def _draw(self, count: int) -> np.ndarray:

@@ -50,6 +50,7 @@ def canonical(
 ) -> Sample:
     """Rows in an order that their content decides, without those of weight 0, and with weights whose mean is 1."""
     key = np.zeros(table.n_rows, dtype=np.uint64) if group is None else group.copy()
+    key += encoder.text_keys(table)
     for rows, numbers in encoder.chunks(table, warn=not is_training):
         for cells in [*_fingerprints(numbers, encoder.scale(numbers)).T, *(y[rows] + 0.0).reshape(len(numbers), -1).T]:
             key[rows] = pd.util.hash_array(key[rows] + pd.util.hash_array(cells))

@@ -15,22 +15,24 @@ def sample_orders(
     score: Callable[[np.ndarray], np.ndarray],
     row: np.ndarray,
     draw: Callable[[int, np.random.Generator], np.ndarray],
+    owners: np.ndarray,
     max_scores: int,
     tolerance: float,
     generator: np.random.Generator,
 ) -> Estimate:
-    """The values (P, O) of `row` (P,), where `score` maps rows to (N, O) and `draw` gives reference rows.
+    """The values (P, O) of `row`, whose cells belong to their `owners`.
 
+    `score` maps rows to (N, O), and `draw` gives reference rows.
     Each reference row is changed into `row` a cell at a time, in a random order and in its reverse.
     """
-    players, rounds = len(row), []
+    players, rounds = int(owners.max()) + 1, []
     draws = int(np.clip(max_scores // (2 * _FEWEST_ROUNDS * (players + 1)), 1, _MOST_DRAWS))
     while True:
         references = draw(draws, generator)
-        arrival = generator.random(references.shape).argsort(1)
+        arrival = generator.random((draws, players)).argsort(1)
         references, arrival = np.tile(references, (2, 1)), np.concatenate([arrival, players - 1 - arrival])
-        parts = np.array_split(np.arange(2 * draws), min(2 * draws, 1 + arrival.size * players // _MIXED_CELLS))
-        rounds.append(sum(_gains(score, row, references[part], arrival[part]) for part in parts) / (2 * draws))
+        parts = np.array_split(np.arange(2 * draws), min(2 * draws, 1 + arrival.size * len(row) // _MIXED_CELLS))
+        rounds.append(sum(_gains(score, row, references[part], arrival[part], owners) for part in parts) / (2 * draws))
         if len(rounds) >= _FEWEST_ROUNDS:
             values, errors = np.mean(rounds, 0), np.std(rounds, 0, ddof=1) / len(rounds) ** 0.5
             converged = errors.max(0) <= tolerance * np.maximum(np.ptp(values, axis=0), np.abs(values).max(0))
@@ -40,9 +42,13 @@ def sample_orders(
 
 
 def _gains(
-    score: Callable[[np.ndarray], np.ndarray], row: np.ndarray, references: np.ndarray, arrival: np.ndarray
+    score: Callable[[np.ndarray], np.ndarray],
+    row: np.ndarray,
+    references: np.ndarray,
+    arrival: np.ndarray,
+    owners: np.ndarray,
 ) -> np.ndarray:
     """What each column adds on its arrival, summed over the orders."""
-    mixed = np.where(arrival[:, None] < np.arange(len(row) + 1)[:, None], row, references[:, None])
+    mixed = np.where(arrival[:, None, owners] < np.arange(arrival.shape[1] + 1)[:, None], row, references[:, None])
     steps = np.diff(score(mixed.reshape(-1, len(row))).reshape(*mixed.shape[:2], -1), axis=1)
     return np.take_along_axis(steps, arrival[..., None], 1).sum(0)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -14,8 +14,7 @@ from viashap.games.enumeration import Game, mixing_game
 from viashap.kernels.runtime import in_parallel
 from viashap.limits import MAX_RESULT_CELLS
 from viashap.losses.base import Loss
-from viashap.losses.log_loss import LogLoss
-from viashap.losses.squared_error import SquaredError
+from viashap.losses.kinds import LOSSES
 from viashap.notices import InputError
 from viashap.settings import Settings
 from viashap.settings.backbones import BACKBONES
@@ -26,8 +25,6 @@ from viashap.terms.frozen import require
 
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
-
-LOSSES = {loss.kind: loss for loss in (LogLoss, SquaredError)}
 
 POPULATION = "population"
 
@@ -53,12 +50,13 @@ class Model(ABC):
     scale: np.ndarray  # (O,)
     shift: np.ndarray  # (O,)
     background: np.ndarray | None = None  # the numbers of a marginal model's rows
+    background_texts: dict[str, list[str | None]] = field(default_factory=dict)  # and their free text
     reference: np.ndarray | str | None = None  # what the user chose to measure from: the numbers of rows, or POPULATION
     importances: np.ndarray | None = None  # (P, O): the mean size of the values of training rows, before `scale`
 
     @abstractmethod
     def encode(self, numbers: np.ndarray) -> np.ndarray:
-        """Float32 (B, P), column by column, so that the cells of encoded rows can be mixed."""
+        """Float32 (B, inner columns). Each depends on its owner's cell alone, so encoded rows can be mixed."""
 
     @abstractmethod
     def score_rows(self, x: np.ndarray) -> np.ndarray:
@@ -76,6 +74,19 @@ class Model(ABC):
     @abstractmethod
     def write_values(self, node: "Nodes", numbers: str) -> str:
         """`encode` and `value_step`, as ONNX nodes."""
+
+    def read(self, table: Table) -> np.ndarray:
+        """The numbers of an aligned table, with no warning of unseen cells."""
+        return self.encoder.read(table)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The column that each column of `x` comes from."""
+        return self.encoder.owners
+
+    @property
+    def is_on_population(self) -> bool:
+        return isinstance(self.reference, str)
 
     def on(self, device: Any) -> Self:
         """The model that scores where an estimator's `device` asks."""
@@ -102,7 +113,7 @@ class Model(ABC):
     @property
     def base_name(self) -> str:
         """What `base` is the score of, in words."""
-        if isinstance(self.reference, str):
+        if self.is_on_population:
             return "the training population"
         if self.reference is not None:
             return (
@@ -156,7 +167,8 @@ class Model(ABC):
 
     def game(self, x: np.ndarray) -> Game:
         """The model's own game of the rows `x`, through its scores alone: (K, P) to raw scores (K, B, O)."""
-        return mixing_game(self.raw_scores, x, self.encode(self.reference_numbers))
+        game = mixing_game(self.raw_scores, x, self.encode(self.reference_numbers))
+        return lambda present: game(present[:, self.owners])
 
     def draw_references(self, count: int, generator: np.random.Generator) -> np.ndarray:
         """`count` encoded rows from the reference, spread over it as evenly as chance allows."""
@@ -204,4 +216,4 @@ class Model(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         # Caches are made anew: some are large, and some lie on a GPU.
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -1,6 +1,6 @@
 """The model whose values have a closed form: a sum of terms, all frozen NumPy arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -16,6 +16,7 @@ from viashap.terms.base import Explainer, Term
 from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.frozen import FrozenArrays, require
 from viashap.terms.grid import Grid
+from viashap.terms.pair_tables import PairTables
 from viashap.terms.reference import Population, Reference
 from viashap.terms.trees import Trees
 
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits, Trees)}
+TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits, PairTables, Trees)}
 
+_MOST_MEMBERS = 10_000
 _ONNX_CELLS = 256  # of a chunk of rows, for each of which the graph holds thousands of numbers
 
 
@@ -36,6 +38,9 @@ class ExactModel(Model):
     bias: np.ndarray  # (O,)
     has_scaled_knots: bool = False  # they are z-scores, as in format 1, and not in the columns' own units
     population: Population | None = None  # format 1 has none
+    member_count: int = 1  # of the ensemble whose mean the terms are
+    # Each has the `column`, the `change` in words, a `note`, and the number of the `first_term` that it added.
+    edits: tuple[dict[str, Any], ...] = ()
 
     def encode(self, numbers: np.ndarray) -> np.ndarray:
         encoder = self.encoder
@@ -57,7 +62,7 @@ class ExactModel(Model):
     @cached_property
     def base(self) -> np.ndarray:
         x = self.encode(self.reference_numbers)
-        if not isinstance(self.reference, str):
+        if not self.is_on_population:
             return self.raw_scores(x).mean(0)
         # The values of any row add up to its score less the base.
         return self.raw_scores(x[:1])[0] - self.value_step(None, pairwise=False)(x[:1])[0].sum(0) * self.scale
@@ -73,10 +78,10 @@ class ExactModel(Model):
                 "Fit it again, or pass rows as the reference.",
                 parameter="reference",
             )
-        return self if isinstance(self.reference, str) else self._on_population
+        return self if self.is_on_population else self._on_population
 
     def draw_references(self, count: int, generator: np.random.Generator) -> np.ndarray:
-        if self.population is None or not isinstance(self.reference, str):
+        if self.population is None or not self.is_on_population:
             return super().draw_references(count, generator)
         strata = generator.permuted(np.arange(count)[:, None].repeat(len(self.grid.sizes), 1), axis=0)
         return self.population.quantiles((strata + generator.random(strata.shape)) / count)
@@ -87,6 +92,17 @@ class ExactModel(Model):
         for explainer in self.measured_from(POPULATION)._explainers:
             explainer.add_effects(cells, effects)
         return effects
+
+    def members(self) -> list[Self]:
+        """The members of the ensemble, each as a model. Their values have this model's as their mean."""
+        count = self.member_count
+        return [
+            replace(self, terms=tuple(term.of_member(number, count) for term in self.terms), member_count=1)
+            for number in range(count)
+        ]
+
+    def before_edit(self, number: int) -> Self:
+        return replace(self, terms=self.terms[: self.edits[number]["first_term"]], edits=self.edits[:number])
 
     def write_values(self, node: "Nodes", numbers: str) -> str:
         columns, outputs = len(self.grid.sizes), self.loss.outputs
@@ -106,14 +122,10 @@ class ExactModel(Model):
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
         state, arrays = super().to_file()
         state |= {"terms": [term.kind for term in self.terms], "has_scaled_knots": self.has_scaled_knots}
-        parts: dict[str, FrozenArrays] = {"grid": self.grid} | {
-            f"terms.{number}": term for number, term in enumerate(self.terms)
-        }
-        parts |= {} if self.population is None else {"population": self.population}
+        state |= {"member_count": self.member_count, "edits": list(self.edits)}
         if self.reference is not None:
-            (state if isinstance(self.reference, str) else arrays)["reference"] = self.reference  # type: ignore[assignment]
-        arrays |= {f"{owner}.{name}": array for owner, part in parts.items() for name, array in part.arrays().items()}
-        return state, arrays | {"bias": self.bias}
+            (state if self.is_on_population else arrays)["reference"] = self.reference  # type: ignore[assignment]
+        return state, arrays | named_arrays(self.grid, self.terms, self.population) | {"bias": self.bias}
 
     @classmethod
     def from_file(cls, state: dict[str, Any], arrays: Arrays) -> Self:
@@ -134,7 +146,12 @@ class ExactModel(Model):
         reference = arrays["reference"].astype(float) if "reference" in arrays else state.get("reference")
         is_rows = "reference" in arrays and common["encoder"].could_read(reference)
         require(is_rows or reference is None or (population is not None and reference == POPULATION), "reference")
-        common |= {"population": population, "reference": reference}
+        edits, members = tuple(map(dict, state.get("edits", ()))), state.get("member_count", 1)
+        require(type(members) is int and 0 < members <= _MOST_MEMBERS, "number of members")
+        for edit in edits:
+            require(edit["column"] in common["encoder"].names and edit["first_term"] in range(len(terms) + 1), "edit")
+            require(isinstance(edit["change"], str) and isinstance(edit["note"], str | None), "edit")
+        common |= {"population": population, "reference": reference, "member_count": members, "edits": edits}
         return cls(**common, grid=grid, terms=terms, bias=bias, has_scaled_knots=bool(state["has_scaled_knots"]))
 
     @cached_property
@@ -157,7 +174,7 @@ class ExactModel(Model):
         return latest[1]
 
     def _prepare(self, players: np.ndarray) -> list[Explainer]:
-        if self.population is not None and isinstance(self.reference, str):
+        if self.population is not None and self.is_on_population:
             reference = self.population.reference(self.grid)
         else:
             reference = Reference.of_rows(self.grid.cells(self.encode(self.reference_numbers)))
@@ -182,3 +199,10 @@ class ExactModel(Model):
         pairs = (pairs + pairs.swapaxes(1, 2)) / 2  # equal to the last bit
         pairs[:, each, each] = self._values(explainers, players, x) - pairs.sum(2)
         return pairs
+
+
+def named_arrays(grid: Grid, terms: Sequence[Term], population: Population | None = None) -> Arrays:
+    """Under their names in the model file."""
+    parts: dict[str, FrozenArrays] = {"grid": grid} | {f"terms.{number}": term for number, term in enumerate(terms)}
+    parts |= {} if population is None else {"population": population}
+    return {f"{owner}.{name}": array for owner, part in parts.items() for name, array in part.arrays().items()}

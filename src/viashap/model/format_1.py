@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from viashap.model.base import Arrays
+from viashap.model.exact import named_arrays
 from viashap.settings.backbones import Exact
 from viashap.terms.additive import Additive
 from viashap.terms.cosine_units import CosineUnits
@@ -23,10 +24,5 @@ def upgrade(state: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arra
     weights = (arrays[f"network.{name}"] for name in ("tables", "phase", "readout"))
     terms = [CosineUnits.of(state["block_columns"], grid, *weights), Additive.of(arrays["network.additive"], grid)]
     terms = terms if np.any(arrays["network.additive"]) else terms[:1]
-    parts = {"grid": grid} | {f"terms.{number}": term for number, term in enumerate(terms)}
-    arrays = arrays | {
-        f"{owner}.{name}": array for owner, part in parts.items() for name, array in part.arrays().items()
-    }
-    return state | {"terms": [term.kind for term in terms], "has_scaled_knots": True}, arrays | {
-        "bias": arrays["network.bias"]
-    }
+    state |= {"terms": [term.kind for term in terms], "has_scaled_knots": True}
+    return state, arrays | named_arrays(grid, terms) | {"bias": arrays["network.bias"]}

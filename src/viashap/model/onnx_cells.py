@@ -4,11 +4,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from viashap.tables.cells import as_level
+from viashap.tables.columns import Category, Column
 from viashap.tables.encoder import Encoder
 from viashap.terms.grid import Cells, Grid
 
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
+
+_BLANK = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"  # what Python's `strip` leaves nothing of
+
+
+def write_numbers(node: "Nodes", inputs: list[str], encoder: Encoder) -> str:
+    """`Encoder.read`, of the graph's inputs."""
+    cells = [_read(node, name, column) for name, column in zip(inputs, encoder.columns, strict=True)]
+    return node("Concat", *(node("Unsqueeze", each, [1]) for each in cells), axis=1)
 
 
 def write_fill(node: "Nodes", numbers: str, encoder: Encoder) -> str:
@@ -52,3 +62,16 @@ def write_cells(node: "Nodes", places: str, grid: Grid) -> Cells:
     place = node("Transpose", places)
     row = node("Min", node.cast(place, np.int64), grid.sizes[:, None] - 2)
     return Cells(place, row, node("Sub", place, node.cast(row, np.float32)))
+
+
+def _read(node: "Nodes", name: str, column: Column) -> str:
+    """`Column.read`: float64, with levels as their codes."""
+    if not isinstance(column, Category):
+        return name
+    # The graph only looks text up, so it lists the other spellings that Python takes for a level.
+    known = [level for level in column._codes if level is not None]
+    others = [text for level in known for text in (f"{level}.0", f"{level}.00", level.lower(), level.upper())]
+    keys = list(dict.fromkeys([*known, *(text for text in others if as_level(text) in column._codes)]))
+    codes = column.read(np.array(keys, dtype=object)).tolist()
+    code = node.cast(node.translate(name, keys, codes, column.UNSEEN), np.float64)
+    return node("Where", node("RegexFullMatch", name, pattern=_BLANK), np.nan, code)

@@ -27,11 +27,27 @@ class Exact(Settings):
     effort: str = "normal"
 
     name = "exact"
+    has_closed_form = True
 
     def check(self) -> None:
         check_whole(self.members, "members")
         check_whole(self.bins, "bins", least=2)
         check_option(self.effort, ("quick", "normal", "best"), "effort")
+
+
+@dataclass(repr=False)
+class Scorecard(Settings):
+    """Tables of bins for single columns, and for a few pairs of them."""
+
+    _: KW_ONLY
+    pairs: int | None = None
+
+    name = "scorecard"
+    has_closed_form = True
+
+    def check(self) -> None:
+        if self.pairs is not None:
+            check_whole(self.pairs, "pairs", least=0)
 
 
 @dataclass(repr=False)
@@ -57,6 +73,8 @@ class LearnedBackbone(Settings):
     embedding: str = "ramps"
     gate: bool = True
     bias: bool = True
+
+    has_closed_form = False
 
     def check(self) -> None:
         check_widths(self.hidden, "hidden")
@@ -89,4 +107,5 @@ class WideMLP(LearnedBackbone):
     name = "wide_mlp"
 
 
-BACKBONES = (Exact, KAN, RbfKAN, MLP, WideMLP)
+LEARNED_BACKBONES = (KAN, RbfKAN, MLP, WideMLP)
+BACKBONES = (Exact, *LEARNED_BACKBONES, Scorecard)

@@ -147,13 +147,22 @@ class Category:
             raise type(error)(f"Column {self.name!r}: {error}") from None
 
 
+@dataclass(frozen=True)
+class Text(Category):
+    """Free text, whose words a `Lexicon` scores. Its levels are the few whole texts that are common."""
+
+    kind: Literal["text"] = "text"  # type: ignore[assignment]
+
+    UNSEEN = 0.0  # new text is what such a column is for
+
+
 Column = Quantity | Category
 
 
 def column_from_dict(fields: dict[str, Any]) -> Column:
     column: Column
-    if fields["kind"] == "category":
-        column = replace(Category(**fields), levels=tuple(fields["levels"]))
+    if fields["kind"] in ("category", "text"):
+        column = replace((Text if fields["kind"] == "text" else Category)(**fields), levels=tuple(fields["levels"]))
         is_sound = all(isinstance(level, str) for level in column.levels)
     else:
         column = Quantity(**fields)

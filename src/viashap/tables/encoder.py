@@ -10,7 +10,9 @@ import pandas as pd
 
 from viashap.limits import MAX_COLUMNS
 from viashap.notices import InputError, UnseenCellsWarning, warn_user
-from viashap.tables.columns import Category, CellError, Column, column_from_dict
+from viashap.tables.cells import as_level, distinct
+from viashap.tables.columns import Category, CellError, Column, Text, column_from_dict
+from viashap.tables.expansions.base import Expansion
 from viashap.tables.inference import at_median, in_order, learn_column
 from viashap.tables.selection import select_columns, some
 from viashap.tables.table import Table, as_table
@@ -27,9 +29,17 @@ _UNSEEN = (
 class Encoder:
     columns: tuple[Column, ...]
     has_names: bool
+    expansions: tuple[Expansion, ...] = ()
 
     @classmethod
-    def fit(cls, table: Table, weights: np.ndarray, categorical_features: Any = None) -> "Encoder":
+    def fit(
+        cls,
+        table: Table,
+        weights: np.ndarray,
+        categorical_features: Any = None,
+        text_features: Any = None,
+        may_expand: bool = False,
+    ) -> "Encoder":
         names = table.names or [f"x{i}" for i in range(len(table.columns))]
         categorical = set(select_columns(categorical_features, names, "categorical_features"))
         columns = (learn_column(names[i], cells, weights, i in categorical) for i, cells in enumerate(table.columns))
@@ -63,6 +73,26 @@ class Encoder:
     def level_counts(self) -> list[int]:
         """For each column: 0 for a quantity, else its number of codes, absent included."""
         return [len(column.levels) + 1 if isinstance(column, Category) else 0 for column in self.columns]
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The column that each inner column comes from: first the columns themselves, then their expansions' parts."""
+        return np.array([*range(len(self.columns)), *(e.column for e in self.expansions for _ in range(e.count))])
+
+    def texts(self, table: Table) -> dict[str, list[str | None]]:
+        """The cells of each column of free text, which `write` cannot give back."""
+        each = zip(self.columns, table.columns, strict=True)
+        return {column.name: list(map(as_level, cells)) for column, cells in each if isinstance(column, Text)}
+
+    def text_keys(self, table: Table) -> np.ndarray:
+        """A hash of each row's free text, which its numbers do not tell apart."""
+        keys = np.zeros(table.n_rows, np.uint64)
+        for column, cells in zip(self.columns, table.columns, strict=True):
+            if isinstance(column, Text):
+                positions, different = distinct(cells)
+                texts = np.array([(as_level(cell) or "").encode(errors="replace") for cell in different], dtype=object)
+                keys = pd.util.hash_array(keys + pd.util.hash_array(texts, categorize=False)[positions])
+        return keys
 
     @cached_property
     def varies(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from viashap.limits import MAX_LEVELS
+from viashap.limits import MAX_COMMON_LEVELS
 from viashap.notices import ColumnWarning, InputError, warn_user
 from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, distinct, holds_durations
 from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
@@ -161,9 +161,9 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
         _warn(
             name, f"has levels that look alike, such as {pair[0]!r} and {pair[1]!r}, and they are kept apart.", advice
         )
-    if not is_id and len(counts) <= MAX_LEVELS:
+    if not is_id and len(counts) <= MAX_COMMON_LEVELS:
         return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
-    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
+    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_COMMON_LEVELS]
     levels = tuple(sorted(level for level in commonest if counts[level] >= _POOLED_BELOW))
     _warn(
         name,

@@ -5,37 +5,36 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from viashap.terms.base import Explainer, Term
+from viashap.terms.base import Explainer
 from viashap.terms.frozen import require, starts
 from viashap.terms.grid import Cells, Grid, look_up
 from viashap.terms.reference import Reference
+from viashap.terms.tabled import TabledTerm, table_fields
 
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 
 @dataclass(frozen=True, eq=False)
-class Additive(Term):
+class Additive(TabledTerm):
     columns: np.ndarray
     start: np.ndarray  # each of those columns' first row of `table`
-    table: np.ndarray  # (rows, O)
 
     kind = "additive"
 
     @classmethod
     def of(cls, table: np.ndarray, grid: Grid) -> "Additive":
-        """From a table with every row of the grid. Columns that are 0 throughout are left out."""
-        columns = np.unique(grid.row_columns[table.any(1)])
-        return cls(
-            columns, starts(grid.sizes[columns])[:-1], table[np.isin(grid.row_columns, columns)].astype(np.float32)
-        )
+        """From a table with every row of the grid, or from each member's. Columns that are all 0 are left out."""
+        columns = np.unique(grid.row_columns[table.reshape(-1, *table.shape[-2:]).any((0, 2))])
+        kept = table[..., np.isin(grid.row_columns, columns), :]
+        return cls(columns, starts(grid.sizes[columns])[:-1], **table_fields(kept))
 
     def check(self, grid: Grid, outputs: int) -> None:
         self.check_layout(columns=(np.int64, len(self.start)), start=(np.int64, len(self.columns)))
         require((self.columns >= 0) & (self.columns < len(grid.sizes)), "list of additive columns")
         expected = starts(grid.sizes[self.columns])
         require(self.start == expected[:-1], "additive table")
-        self.check_layout(table=(np.float32, expected[-1], outputs))
+        self.check_table(expected[-1], outputs)
 
     def heights(self, cells: Cells) -> np.ndarray:
         """(columns, B, O)."""

@@ -1,7 +1,7 @@
 """What every term offers."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Term(FrozenArrays, ABC):
     @abstractmethod
     def against(self, reference: Reference, players: np.ndarray) -> "Explainer":
         """Prepare once for a reference. `players` numbers each column's player: a group's columns have one number."""
+
+    @abstractmethod
+    def of_member(self, number: int, count: int) -> Self:
+        """The term of one of `count` members, whose mean is this term. One that cannot tell them apart is its own."""
 
 
 class Explainer(ABC):

@@ -1,9 +1,9 @@
 """A sum of cosine units. `kernels.cosine_units` gives its formula, and defines blocks, wires and factors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from viashap.kernels.lanes import LANES
 from viashap.kernels.quadrature import quadrature
 from viashap.terms.base import Explainer, Term
 from viashap.terms.cosine_onnx import write_mean_values, write_row_values
-from viashap.terms.frozen import require, starts
+from viashap.terms.frozen import require, runs, starts
 from viashap.terms.grid import Cells, Grid, look_up
 from viashap.terms.reference import Reference
 
@@ -57,6 +57,23 @@ class CosineUnits(Term):
             phase=(np.float32, blocks, LANES),
             readout=(np.float32, blocks, outputs, LANES),
         )
+
+    def with_blocks(self, chosen: np.ndarray) -> Self:
+        wires = runs(self.block_start, chosen)
+        return type(self)(
+            starts(np.diff(self.block_start)[chosen]),
+            starts(np.diff(self.wire_start)[wires]),
+            self.wire_column[wires],
+            self.tables[runs(self.wire_start, wires)],
+            self.phase[chosen],
+            self.readout[chosen],
+        )
+
+    def of_member(self, number: int, count: int) -> Self:
+        """Each member has one run of the blocks."""
+        size, rest = divmod(len(self.phase), count)
+        own = self.with_blocks(np.arange(size) + number * size)
+        return self if rest else replace(own, readout=own.readout * np.float32(count))
 
     @cached_property
     def units(self) -> Units:

@@ -1,6 +1,7 @@
 """Records of arrays that nothing can change, and the checks of those that a file brings."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class FrozenArrays:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(self.arrays().values())
+        return partial(type(self), **self.arrays()), ()
 
     def check_layout(self, **layouts: tuple[Any, ...]) -> None:
         """Each layout is an array's type, and then its shape."""
@@ -41,3 +42,9 @@ def require(is_sound: Any, part: str) -> None:
 def starts(sizes: Any) -> np.ndarray:
     """Where each run begins, and where the last ends."""
     return np.append(0, np.cumsum(sizes, dtype=np.int64))
+
+
+def runs(start: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The positions in the `chosen` runs, end to end."""
+    sizes = start[chosen + 1] - start[chosen]
+    return np.arange(sizes.sum()) + (start[chosen] - starts(sizes)[:-1]).repeat(sizes)

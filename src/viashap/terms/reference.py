@@ -18,10 +18,11 @@ class Reference:
     cells: Cells
     chance: np.ndarray  # (P, K), of each cell
     is_independent: bool  # each column draws on its own; otherwise all take their cells from one row
+    owners: np.ndarray  # inner columns of one owner take the same entry
 
     @classmethod
     def of_rows(cls, cells: Cells) -> "Reference":
-        return cls(cells, np.full(cells.row.shape, 1 / cells.row.shape[1]), is_independent=False)
+        return cls(cells, np.full(cells.row.shape, 1 / cells.row.shape[1]), False, np.zeros(len(cells.row), np.int64))
 
     def __len__(self) -> int:
         return self.chance.shape[1]
@@ -76,12 +77,13 @@ class Population(FrozenArrays):
             1,
         )
 
-    def reference(self, grid: Grid) -> Reference:
+    def reference(self, grid: Grid, owners: np.ndarray | None = None) -> Reference:
         counts = np.diff(self.start)
         is_entry = np.arange(counts.max()) < counts[:, None]
         place, weight = np.zeros(is_entry.shape, np.float32), np.zeros(is_entry.shape)
         place[is_entry], weight[is_entry] = self.place, self.weight
-        return Reference(grid.cells(place.T), weight / weight.sum(1, keepdims=True), is_independent=True)
+        owners = np.arange(len(counts)) if owners is None else owners
+        return Reference(grid.cells(place.T), weight / weight.sum(1, keepdims=True), True, owners)
 
 
 def _summary(places: np.ndarray, weights: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:

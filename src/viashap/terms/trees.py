@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -72,6 +72,13 @@ class Trees(Term):
     def against(self, reference: Reference, players: np.ndarray) -> Explainer:
         leaf_chance = self._weigh_columns(reference) if reference.is_independent else self._weigh_rows(reference)
         return _TreesExplainer(self, leaf_chance, players[self.view_column[self.split_view]], int(players.max()) + 1)
+
+    def of_member(self, number: int, count: int) -> Self:
+        """Each member has one run of the trees."""
+        size, rest = divmod(len(self.leaves), count)
+        own = slice(number * size, (number + 1) * size)
+        splits = {"split_view": self.split_view[own], "split_threshold": self.split_threshold[own]}
+        return self if rest else replace(self, **splits, leaves=self.leaves[own] * np.float32(count))
 
     def views(self, cells: Cells) -> np.ndarray:
         """(V, B)."""

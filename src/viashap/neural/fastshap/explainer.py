@@ -30,7 +30,7 @@ from viashap.neural.grid import Grid
 from viashap.neural.network import Layout, LearnedNetwork
 from viashap.neural.value_functions import MarginalValue, Predict
 from viashap.settings import check_positive, check_whole, choose
-from viashap.settings.backbones import BACKBONES, LearnedBackbone
+from viashap.settings.backbones import LEARNED_BACKBONES, LearnedBackbone
 from viashap.tables.encoder import Encoder
 from viashap.tables.table import Table
 
@@ -73,7 +73,7 @@ class FastShap(BaseEstimator):
     @in_float32()
     def fit(self, X: Any, X_val: Any = None) -> Self:
         """Learn the model's values on rows like `X`. `X_val` decides when to stop, in place of held-out rows."""
-        backbone = choose(self.backbone, BACKBONES[1:], "backbone")
+        backbone = choose(self.backbone, LEARNED_BACKBONES, "backbone")
         backbone.check()
         size, epochs, patience = (check_whole(getattr(self, n), n) for n in ("batch_size", "max_epochs", "patience"))
         schedule = Schedule(check_positive(self.learning_rate, "learning_rate"), size, epochs, patience)
@@ -107,7 +107,7 @@ class FastShap(BaseEstimator):
         check_is_fitted(self)
         frozen, encoder = self._frozen, self._frozen.encoder
         table = encoder.align(X, "FastShap")
-        numbers = np.concatenate([part for _, part in encoder.chunks(table)])
+        numbers = np.concatenate([part[:, : len(encoder.columns)] for _, part in encoder.chunks(table)])
         with kernel_threads(self.n_jobs):
             rows, _, predict = _pose(frozen, table)
             guess = _in_parts(self._network.attribute, torch.from_numpy(encoder.scale(numbers))) * self._unit

@@ -24,7 +24,7 @@ class OwnModel:
     """One of our models, in its own game."""
 
     def __init__(self, model: Model) -> None:
-        if isinstance(model.value_function, Conditional) or isinstance(model.reference, str):
+        if isinstance(model.value_function, Conditional) or model.is_on_population:
             game = "a conditional game" if model.reference is None else "against the population"
             raise ValueError(f"FastShap cannot play {game}. Pass reference rows to explain this model by.")
         self.model, self.description = model, model.loss.description
@@ -32,7 +32,7 @@ class OwnModel:
 
     def mixer(self, *tables: Table) -> ScoreMixtures:
         pool = np.concatenate([self.reference, *(self.encoder.encode(table, self.model.encode) for table in tables)])
-        return lambda sources: self.model.raw_scores(np.take_along_axis(pool, sources, 0))
+        return lambda sources: self.model.raw_scores(np.take_along_axis(pool, sources[:, self.model.owners], 0))
 
 
 class OtherModel:

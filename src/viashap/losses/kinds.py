@@ -1,0 +1,6 @@
+"""The losses that a model file can name."""
+
+from viashap.losses.log_loss import LogLoss
+from viashap.losses.squared_error import SquaredError
+
+LOSSES = {loss.kind: loss for loss in (LogLoss, SquaredError)}

@@ -1,0 +1,1 @@
+"""What one column expands into inside an exact model, where it stays one player."""
