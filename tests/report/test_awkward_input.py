@@ -1,11 +1,8 @@
 """Any text and any magnitude, through every plot and the report."""
 
-import base64
 import datetime as dt
 import io
-import re
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -13,6 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tests.report.pages import drawn_text
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor
 from viashap.report import write_report
 from viashap.report.figures import picture
@@ -32,11 +30,6 @@ def fit(X, y, kind=ViaShapClassifier):
 
 def draw(ax):
     ax.figure.savefig(io.BytesIO(), format="raw", dpi=20)
-
-
-def drawn_text(page):
-    images = re.findall(r'data:image/svg\+xml;base64,([^"]+)', page)
-    return " ".join(text for image in images for text in ElementTree.fromstring(base64.b64decode(image)).itertext())
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,3 @@
-import base64
-import html
 import os
 import re
 import shutil
@@ -7,43 +5,19 @@ import subprocess
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, roc_auc_score
 
-from viashap import MLP, Exact, ViaShapClassifier, ViaShapRegressor
+from tests.report.pages import drawn_text, facts, fit, numbers, page_of, table_with, titles, value
+from viashap import MLP, ViaShapClassifier, ViaShapRegressor
 from viashap.report import write_report
 
 MARKUP = "<script>document.title='ran'</script><img src=/asked>"
-
-
-def fit(X, y, kind=ViaShapClassifier, **params):
-    return kind(**{"backbone": Exact(members=1), "max_epochs": 2, "random_state": 0} | params).fit(X, y)
-
-
-def table_with(page, heading):
-    """The first table with this heading, as text, indexed by its first column."""
-    for table in re.findall(r"<table>.*?</table>", page, re.DOTALL):
-        head, *rows = (
-            [html.unescape(cell).replace("−", "-") for cell in re.findall(r"<t[hd](?: [^>]*)?>(.*?)</t[hd]>", row)]
-            for row in re.findall(r"<tr>.*?</tr>", table, re.DOTALL)
-        )
-        if heading in head:
-            return pd.DataFrame(rows, columns=head).set_index(head[0], drop=False)
-    raise AssertionError(f"no table has the heading {heading!r}")
-
-
-def titles(page):
-    return [html.unescape(title) for title in re.findall(r"<h2>(.*?)</h2>", page)]
-
-
-def drawn_text(page):
-    images = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)
-    return " ".join(text for image in images for text in ElementTree.fromstring(base64.b64decode(image)).itertext())
 
 
 @pytest.fixture(scope="module")
@@ -57,15 +31,21 @@ def churn(customers, tmp_path_factory):
     model, path = fit(X, y), tmp_path_factory.mktemp("report") / "report.html"
     X = X.assign(branch=customers[0].region).set_axis(np.arange(600)[::-1] // 2)
     later = X.assign(income=X.income * 2)
-    write_report(model, X, pd.Series(y), path, segment="branch", compare=later, output="churn")
+    review = {"protected": "plan", "cutoff": 0.4, "challenger": model}
+    write_report(model, X, pd.Series(y), path, segment="branch", compare=later, output="churn", **review)
     return model, X, y, later, path, path.read_text(encoding="utf-8")
 
 
 def test_every_section_is_there_and_names_the_class_asked_for(churn):
     page = churn[-1]
     assert titles(page) == [
+        "Summary and sign-off",
+        "Model",
         "Data",
         "Performance and calibration",
+        "Challenger",
+        "Decisions at the cutoff",
+        "Fairness: plan",
         "By segment: branch",
         "Drift",
         "Importance",
@@ -81,13 +61,17 @@ def test_every_section_is_there_and_names_the_class_asked_for(churn):
 def test_the_figures_are_those_of_the_models_own_predictions(churn):
     model, X, y, _, _, page = churn
     p = model.predict_proba(X)[:, 0]
-    found = table_with(page, "Gini").loc["'churn'"]
+    found = table_with(page, "Measure").Value
     assert float(found["AUC"]) == pytest.approx(roc_auc_score(y == "churn", p), abs=1e-4)
     assert float(found["Observed rate"]) == pytest.approx((y == "churn").mean(), abs=1e-4)
-    by_branch = table_with(page, "branch")
+    low, high = numbers(table_with(page, "Measure")["95% interval"]["AUC"])
+    assert low < float(found["AUC"]) < high
+    assert value(table_with(page, "Cutoff")["Approval rate"]["Model"]) == pytest.approx((p <= 0.4).mean(), abs=1e-4)
+    assert set(table_with(page, "Ahead").Ahead) == {"", "neither"}
+    by_branch = table_with(page, "Segment")
     for label, rows in {"north": X.branch == "north", "(missing)": X.branch.isna()}.items():
         assert by_branch.Rows[label] == str(rows.sum())
-        assert float(by_branch.AUC[label]) == pytest.approx(roc_auc_score(y[rows] == "churn", p[rows]), abs=1e-4)
+        assert value(by_branch.AUC[label]) == pytest.approx(roc_auc_score(y[rows] == "churn", p[rows]), abs=1e-4)
     assert table_with(page, "Missing").Missing["income"] == f"{X.income.isna().mean():.1%}"
 
 
@@ -140,32 +124,32 @@ def test_nothing_in_the_page_is_markup_of_the_users_or_an_address(churn):
     assert "&lt;script&gt;" in page
 
 
-def test_three_classes_of_a_learned_marginal_model(customers, tmp_path):
+def test_three_classes_of_a_learned_marginal_model(customers):
     X, y = customers[0][["age", "plan"]], customers[1]["multiclass"]
     model = fit(X, y, backbone=MLP(hidden=(8,)), value_function="marginal", max_epochs=1)
-    write_report(model, X.assign(truth=y), y, tmp_path / "r.html", segment="truth", compare=X[:50])
-    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    page = page_of(model, X.assign(truth=y), y, segment="truth", compare=X[:50], challenger=model)
     area = roc_auc_score(y, model.predict_proba(X), multi_class="ovr", average="weighted")
-    assert float(table_with(page, "Log loss").AUC.iloc[0]) == pytest.approx(area, abs=1e-4)
-    assert table_with(page, "Gini").index.tolist() == ["'high'", "'low'", "'mid'"]
-    assert table_with(page, "truth").AUC.tolist() == ["–"] * 3
+    assert value(table_with(page, "Measure").Value["AUC"]) == pytest.approx(area, abs=1e-4)
+    assert table_with(page, "Class").index.tolist() == ["'high'", "'low'", "'mid'"]
+    assert table_with(page, "Segment").AUC.tolist() == ["–"] * 3
     assert "background rows" in page
 
 
 @pytest.mark.parametrize("task", ["regression", "targets"])
-def test_a_regression_on_a_bare_array(customers, tmp_path, task):
+def test_a_regression_on_a_bare_array(customers, task):
     X, y = customers[0][["age"]].to_numpy(), customers[1][task]
     model = fit(X, y, ViaShapRegressor)
-    write_report(model, X, y, tmp_path / "r.html", segment=0)
-    found = table_with((tmp_path / "r.html").read_text(encoding="utf-8"), "R²")["R²"].astype(float)
-    assert found.tolist() == pytest.approx(r2_score(y, model.predict(X), multioutput="raw_values"), abs=1e-4)
+    page = page_of(model, X, y, segment=0, protected=X[:, 0] > 60, challenger=LinearRegression().fit(X, y))
+    found = table_with(page, "Measure").Value[["R²"]] if task == "regression" else table_with(page, "Target")["R²"]
+    assert found.map(value).tolist() == pytest.approx(r2_score(y, model.predict(X), multioutput="raw_values"), abs=1e-4)
+    assert "The mean score of 'True' differs from that of 'False'" in facts(page)["Fairness: protected"]
 
 
 def test_one_row_with_no_outcome(churn, tmp_path):
     model, X = churn[:2]
     write_report(model, X.iloc[0].to_dict() | {"income": None}, None, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert titles(page)[:3] == ["Data", "Predictions", "Importance"]
+    assert titles(page)[2:5] == ["Data", "Predictions", "Importance"]
     assert "Gini" not in re.sub(r"base64,[^\"]+", "", page)
 
 

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from dataclasses import dataclass
+from itertools import cycle
 from typing import cast
 
 import matplotlib
@@ -13,18 +13,12 @@ from matplotlib.figure import Figure
 
 from viashap.explanation.plots import canvas
 from viashap.explanation.plots.canvas import GREY, SERIES, name_rows, new_axes, write_legend, write_title
+from viashap.explanation.plots.scales import show_the_bulk
 from viashap.explanation.wording import count_text, number_text, shorten
-from viashap.report.drift import ScoreShift
-from viashap.report.performance import Forecast, deciles, roc
+from viashap.report.page import Picture
 
 _SIZE = 3.9, 5.4
 _MOST_MOVES = 12
-
-
-@dataclass(frozen=True)
-class Picture:
-    source: str  # a data address
-    description: str
 
 
 def picture(ax: Axes) -> Picture:
@@ -39,53 +33,50 @@ def picture(ax: Axes) -> Picture:
     return Picture(source, ax.get_title("left").replace("\n", ", "))
 
 
-def plot_roc(forecasts: list[Forecast]) -> Axes:
-    ax = new_axes(None, *_SIZE)
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-    curves = {each.name: curve for each in forecasts if (curve := roc(each)) is not None}
-    lines = [ax.plot(*curve, color=colour)[0] for curve, colour in zip(curves.values(), SERIES, strict=False)]
-    write_legend(ax, lines, list(curves)[: len(lines)], loc="lower right")
-    write_title(ax, "ROC curve", "false positive rate", "true positive rate")
+def plot_lines(
+    curves: dict[str, np.ndarray], title: str, x_label: str, y_label: str, marker: str = "", diagonal: bool = False
+) -> Axes:
+    """Each curve is (2, points). Those past the last colour are left out."""
+    ax, shown = new_axes(None, *_SIZE), list(curves.items())[: len(SERIES)]
+    styles = zip(shown, SERIES, cycle(["-", "--"]), strict=False)  # the dashes are for a printer with no colour
+    lines = [ax.plot(*curve, dashes, c=colour, marker=marker, ms=4)[0] for (_, curve), colour, dashes in styles]
+    points = np.concatenate([curve.ravel() for _, curve in shown])
+    if diagonal and len(points := points[np.isfinite(points)]):
+        ax.plot(*[[points.min(), points.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
+    write_legend(ax, lines, [name for name, _ in shown], loc="lower right" if diagonal else "upper left")
+    write_title(ax, title, x_label, y_label)
     return ax
 
 
-def plot_calibration(forecasts: list[Forecast]) -> Axes:
+def plot_spread(predicted: np.ndarray, noun: str, name: str, ends: tuple[float, float] | None = None) -> Axes:
     ax = new_axes(None, *_SIZE)
-    groups = [deciles(each) for each in forecasts]
-    lines = [
-        ax.plot(each["predicted"], each["observed"], "o-", color=colour, markersize=4)[0]
-        for each, colour in zip(groups, SERIES, strict=False)
-    ]
-    points = np.concatenate([each[["predicted", "observed"]] for each in groups])
-    ax.plot(*[[points.min(), points.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
-    write_legend(ax, lines, [each.name for each in forecasts[: len(lines)]], loc="lower right")
-    labels = ("mean probability", "observed rate") if forecasts[0].is_class else ("mean prediction", "observed mean")
-    write_title(ax, "Calibration, by decile of the prediction", *labels)
+    if ends is None:
+        show_the_bulk(ax, predicted)
+    low, high = ends or (predicted.min(), predicted.max())
+    margin, along = max(abs(high) * 1e-6, 1e-12), ax.xaxis.get_transform()
+    edges = along.inverted().transform(np.linspace(*along.transform(np.array([low - margin, high + margin])), 41))
+    ax.hist(predicted, edges.tolist(), color=canvas.LOWERS)
+    write_title(ax, "Spread of the predictions", f"{noun} of {shorten(name, 40)}", "rows")
     return ax
 
 
-def plot_spread(forecast: Forecast) -> Axes:
-    ax = new_axes(None, *_SIZE)
-    low, high = (0, 1) if forecast.is_class else (forecast.predicted.min(), forecast.predicted.max())
-    margin = max(abs(high) * 1e-6, 1e-12)
-    ax.hist(forecast.predicted, 40, range=(low - margin, high + margin), color=canvas.LOWERS)
-    what = "probability" if forecast.is_class else "prediction"
-    write_title(ax, "Spread of the predictions", f"{what} of {shorten(forecast.name, 40)}", "rows")
-    return ax
+def largest_moves(moves: np.ndarray, names: list[str], most: int) -> tuple[np.ndarray, list[str]]:
+    """The largest of `moves` (columns, ...) and their names, and then the sum of the others."""
+    order = np.argsort(-np.abs(moves).reshape(len(moves), -1).max(1), kind="stable")
+    kept, kept_names = moves[order[:most]], [names[position] for position in order[:most]]
+    if len(rest := order[most:]) == 0:
+        return kept, kept_names
+    return np.concatenate([kept, moves[rest].sum(0)[None]]), [*kept_names, count_text(len(rest), "other column")]
 
 
-def plot_moves(shift: ScoreShift, feature_names: list[str]) -> Axes:
-    order = np.argsort(-np.abs(shift.moves), kind="stable")
-    names = [shorten(feature_names[position], canvas.LABEL_WIDTH) for position in order[:_MOST_MOVES]]
-    moves = shift.moves[order[:_MOST_MOVES]]
-    if len(rest := order[_MOST_MOVES:]):
-        names, moves = [*names, count_text(len(rest), "other column")], np.append(moves, shift.moves[rest].sum())
+def plot_moves(moves: np.ndarray, feature_names: list[str], title: str, x_label: str) -> Axes:
+    """Parts of a change in the mean score. Their sum ends the title."""
+    moves, names = largest_moves(moves, feature_names, _MOST_MOVES)
     ax, scale = new_axes(None, 1.2 + 0.28 * len(moves)), np.abs(moves).max()
     bars = ax.barh(range(len(moves)), moves, 0.64, color=np.where(moves > 0, canvas.RAISES, canvas.LOWERS).tolist())
     ax.bar_label(bars, [number_text(move, scale, signed=True) for move in moves], padding=4, fontsize=9)
     ax.axvline(0, color=GREY, linewidth=0.7)
     ax.set_xlim(min(moves.min(), 0) - 0.35 * (scale or 1), max(moves.max(), 0) + 0.35 * (scale or 1))
-    name_rows(ax, names)
-    title = f"What moved the mean score by {number_text(shift.moves.sum(), scale, signed=True)}"
-    write_title(ax, title, f"change of mean {canvas.contribution_to(shift.quantity)}")
+    name_rows(ax, [shorten(name, canvas.LABEL_WIDTH) for name in names])
+    write_title(ax, f"{title} {number_text(moves.sum(), scale, signed=True)}", x_label)
     return ax

@@ -1,83 +1,120 @@
-"""Measures of how well scores match outcomes. One that the rows cannot define, such as AUC of one class, is NaN."""
-
-import math
-from dataclasses import dataclass
+"""The sections on how well predictions match outcomes: overall, by segment, and against a challenger."""
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import auc, r2_score, roc_curve
 
-_BINS = 10
+from viashap.explanation.plots.canvas import SERIES
+from viashap.report.figures import picture
+from viashap.report.forecasts.base import Forecast
+from viashap.report.intervals import Estimate
+from viashap.report.page import MOST_OUTPUTS, Ranged, Row, Section, TextTable, figure_text, outputs_left_out
+from viashap.report.subject import Forecasts, Subject
 
-
-@dataclass(frozen=True)
-class Forecast:
-    """One class's probability or one target's prediction, beside what happened: 0 or 1 for a class."""
-
-    name: str
-    is_class: bool
-    predicted: np.ndarray
-    observed: np.ndarray | None
-
-    def take(self, rows: np.ndarray) -> "Forecast":
-        observed = None if self.observed is None else self.observed[rows]
-        return Forecast(self.name, self.is_class, self.predicted[rows], observed)
+INTERVALS = "Each figure has its 95% interval, in grey."
 
 
-def measures(forecast: Forecast) -> dict[str, float]:
-    predicted, observed = forecast.predicted, forecast.observed
-    mean = "Mean probability" if forecast.is_class else "Mean prediction"
-    if observed is None:
-        return {mean: predicted.mean()}
-    if not forecast.is_class:
-        return {
-            mean: predicted.mean(),
-            "Observed mean": observed.mean(),
-            "R²": r2_score(observed, predicted) if np.ptp(observed) > 0 else math.nan,
-            "RMSE": math.sqrt(np.square(predicted - observed).mean()),
-            "MAE": np.abs(predicted - observed).mean(),
+def performance_section(subject: Subject) -> Section:
+    forecasts, first = subject.model.each, subject.model.detailed[0]
+    heading = "Class" if subject.explanation.classes else "Target"
+    if first.observed is None:
+        pictures = [picture(each.plot_spread()) for each in forecasts[:MOST_OUTPUTS]]
+        note = "No outcomes were given, so performance and calibration could not be measured."
+        return Section("Predictions", note, [_plain_table(heading, forecasts)], pictures, is_two_abreast=True)
+
+    tables = [_interval_table(each) for each in subject.model.detailed[: 1 if len(forecasts) > 1 else None]]
+    note = f"These figures hold for new rows only if the model was neither fitted nor calibrated on these. {first.note}"
+    if len(forecasts) == 1:
+        tables += first.tables()
+    else:
+        tables = [] if subject.model.together is None else tables
+        named = {each.name: each for each in forecasts[:MOST_OUTPUTS]}
+        tables.append(parts_table(f"Each {heading.lower()}", heading, named))
+        tables += [_plain_table(heading, forecasts)] * (len(forecasts) > MOST_OUTPUTS)
+        note = f"{note.rstrip()} {forecasts[0].note}{outputs_left_out(len(forecasts))}"
+    if subject.explanation.classes:
+        plots = forecasts[0].plots({each.name: each for each in forecasts[: len(SERIES)]})
+        note += f" The plots show the first {len(SERIES)} classes." * (len(forecasts) > len(SERIES))
+    else:
+        plots = [plot for each in forecasts[:MOST_OUTPUTS] for plot in each.plots({each.name: each})]
+        plots += [first.plot_spread()] * (len(plots) % 2 if len(forecasts) == 1 else 0)
+    figures = (f"{name} {Ranged.of(first.estimates[name], first.scale_of(name))}" for name in first.leading)
+    finding = f"For {first.name}: {'; '.join(figures)}."
+    return Section("Performance and calibration", note, tables, list(map(picture, plots)), True, finding=finding)
+
+
+def segment_section(subject: Subject, name: str, parts: dict[str, np.ndarray]) -> Section:
+    tables = [
+        parts_table(f"For {each.name}", "Segment", {label: each.take(rows) for label, rows in parts.items()})
+        for each in subject.model.detailed
+    ]
+    note = f"{INTERVALS} A dash is a measure that the rows cannot define."
+    note += " ECE reads too high on few rows." * ("ECE" in tables[-1].rows[0])
+    return Section(f"By segment: {name}", note + outputs_left_out(len(subject.model.each)), tables)
+
+
+def challenger_section(subject: Subject, challenger: Forecasts, facts: dict[str, str]) -> Section:
+    pairs = list(zip(subject.model.detailed, challenger.detailed, strict=True))
+    (first, rival), tables = pairs[0], [_comparison(*pair) for pair in pairs]
+    note = (
+        f"Another model on the same rows. {INTERVALS} That of a difference is paired, and so is often far narrower "
+        "than the other two. A model is ahead only if that interval leaves out 0."
+    )
+    if first.observed is None:
+        return Section("Challenger", note, tables, facts=facts)
+    name, plots = first.leading[0], subject.model.each[0].plots(subject.rivals) if len(challenger.each) == 1 else []
+    difference = first.less(rival)[name]
+    finding = (
+        f"The challenger's {name} is {figure_text(rival.estimates[name].value, first.scale_of(name))}. The model's "
+        f"differs by {Ranged.of(difference, first.scale_of(name), signed=True)}, so "
+        f"{_ahead(difference, first.kinds[name].better)} is ahead."
+    )
+    return Section("Challenger", note, tables, list(map(picture, plots)), True, facts=facts, finding=finding)
+
+
+def parts_table(caption: str, heading: str, parts: dict[str, Forecast]) -> TextTable:
+    """The brief measures of each part, with their intervals."""
+    rows: list[Row] = []
+    for label, part in parts.items():
+        scaled_like = part if heading == "Target" else max(parts.values(), key=lambda each: len(each.predicted))
+        names = [name for name in part.estimates if name not in part.kinds or part.kinds[name].is_brief]
+        figures: Row = {name: Ranged.of(part.estimates[name], scaled_like.scale_of(name)) for name in names}
+        rows.append({heading: label, "Rows": f"{len(part.predicted):,}", **figures})
+    return TextTable(caption, rows)
+
+
+def _interval_table(forecast: Forecast) -> TextTable:
+    texts = {name: Ranged.of(estimate, forecast.scale_of(name)) for name, estimate in forecast.estimates.items()}
+    rows: list[Row] = [
+        {"Measure": name, "Value": text.value, "95% interval": text.interval} for name, text in texts.items()
+    ]
+    return TextTable(f"For {forecast.name}, on {len(forecast.predicted):,} rows", rows)
+
+
+def _plain_table(heading: str, forecasts: list[Forecast]) -> TextTable:
+    rows: list[Row] = [
+        {
+            heading: each.name,
+            **{name: figure_text(value, each.scale_of(name)) for name, value in each.measures().items()},
         }
-    area = separation = math.nan
-    if (curve := roc(forecast)) is not None:
-        area, separation = auc(*curve), np.abs(curve[1] - curve[0]).max()
-    return {
-        mean: predicted.mean(),
-        "Observed rate": observed.mean(),
-        "AUC": area,
-        "Gini": 2 * area - 1,
-        "KS": separation,
-        "Brier": np.square(predicted - observed).mean(),
-        "ECE": calibration_error(forecast),
-    }
+        for each in forecasts
+    ]
+    return TextTable("", rows)
 
 
-def overall_measures(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """Of all classes at once. AUC is of each against the rest, weighted by its rows."""
-    present, support = np.unique(labels, return_counts=True)
-    curves = [roc(Forecast("", True, probabilities[:, each], labels == each)) for each in present]
-    return {
-        "AUC": np.average([math.nan if curve is None else auc(*curve) for curve in curves], weights=support),
-        "Accuracy": np.mean(probabilities.argmax(1) == labels),
-        "Log loss": -np.log(probabilities[np.arange(len(labels)), labels].clip(1e-300)).mean(),
-    }
+def _comparison(own: Forecast, rival: Forecast) -> TextTable:
+    rows: list[Row] = [
+        {
+            "Measure": name,
+            "Ahead": _ahead(difference, own.kinds[name].better) if name in own.kinds and own.kinds[name].better else "",
+            "Model": Ranged.of(own.estimates[name], own.scale_of(name)),
+            "Challenger": Ranged.of(rival.estimates[name], own.scale_of(name)),
+            "Model less challenger": Ranged.of(difference, own.scale_of(name), signed=True),
+        }
+        for name, difference in own.less(rival).items()
+        if not name.startswith("Observed")
+    ]
+    return TextTable(f"For {own.name}", rows, text_columns=2)
 
 
-def roc(forecast: Forecast) -> tuple[np.ndarray, np.ndarray] | None:
-    """The false and the true positive rate at each threshold."""
-    if forecast.observed is None or forecast.observed.min() == forecast.observed.max():
-        return None
-    return roc_curve(forecast.observed, forecast.predicted)[:2]
-
-
-def deciles(forecast: Forecast) -> pd.DataFrame:
-    """`rows`, and the mean `predicted` and `observed`, in ten groups by prediction. Equal predictions stay together."""
-    edges = np.quantile(forecast.predicted, np.arange(1, _BINS) / _BINS)
-    rows = pd.DataFrame({"predicted": forecast.predicted, "observed": forecast.observed}, dtype=float)
-    groups = rows.groupby(edges.searchsorted(forecast.predicted))
-    return groups.mean().assign(rows=groups.size())
-
-
-def calibration_error(forecast: Forecast) -> float:
-    """The expected calibration error: the mean gap between predicted and observed, over the deciles."""
-    groups = deciles(forecast)
-    return float(np.average((groups["predicted"] - groups["observed"]).abs(), weights=groups["rows"]))
+def _ahead(difference: Estimate, better: int) -> str:
+    sign = 1 if difference.low > 0 else -1 if difference.high < 0 else 0
+    return {1: "the model", -1: "the challenger", 0: "neither"}[sign * better]

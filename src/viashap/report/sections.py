@@ -1,52 +1,20 @@
-"""What each section of the report says and shows."""
-
-from dataclasses import dataclass, field
-from typing import Any
+"""The sections that the contributions fill: the data, drift, importance, effects, the audit and example rows."""
 
 import numpy as np
 
 from viashap.explanation.audit import Audit
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output, one_output
-from viashap.explanation.plots.canvas import SERIES
+from viashap.explanation.plots.canvas import contribution_to
 from viashap.explanation.plots.overviews import mean_sizes
 from viashap.explanation.wording import count_text
-from viashap.report import figures, tables
-from viashap.report.drift import column_stability, score_shift
-from viashap.report.figures import Picture, picture
-from viashap.report.performance import Forecast
-from viashap.report.tables import TextTable
+from viashap.report import tables
+from viashap.report.drift import column_stability, score_shift, verdict
+from viashap.report.figures import picture, plot_moves
+from viashap.report.page import MOST_OUTPUTS, Section, outputs_left_out
+from viashap.report.subject import Subject
 
 _MOST_EFFECTS = 40
-_MOST_OUTPUTS = 4  # that get plots or tables of their own
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    note: str
-    tables: list[TextTable] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
-    is_two_abreast: bool = False
-    verbatim: str = ""
-
-
-@dataclass(frozen=True)
-class Subject:
-    """The rows that a report is about, with all that the model and the user say of them."""
-
-    explanation: Explanation
-    output: Any  # the class or target asked for, or None
-    forecasts: list[Forecast]
-    probabilities: np.ndarray | None = None  # with `labels`, for a classifier whose outcomes are known
-    labels: np.ndarray | None = None
-
-    @property
-    def shown_outputs(self) -> list[Any]:
-        """Classes share their plots. Each target has its own unit, and so its own plots."""
-        if self.output is not None or self.explanation.classes:
-            return [self.output]
-        return self.explanation.output_names[:_MOST_OUTPUTS]
 
 
 def data_section(subject: Subject) -> Section:
@@ -55,51 +23,12 @@ def data_section(subject: Subject) -> Section:
     return Section("Data", note, [tables.column_summary(subject.explanation)])
 
 
-def performance_section(subject: Subject) -> Section:
-    forecasts, is_class = subject.forecasts, subject.forecasts[0].is_class
-    shown = [tables.measure_table("", "Class" if is_class else "Target", [(each.name, each) for each in forecasts])]
-    if forecasts[0].observed is None:
-        plots = [figures.plot_spread(each) for each in forecasts[:_MOST_OUTPUTS]]
-        note = "No outcomes were given, so performance and calibration could not be measured."
-        return Section("Predictions", note, shown, list(map(picture, plots)), is_two_abreast=True)
-
-    note = "These figures hold for new rows only if the model was neither fitted nor calibrated on these."
-    if subject.probabilities is not None and subject.labels is not None:
-        everyone = {"All rows": np.arange(len(subject.labels))}
-        shown.append(tables.overall_table("", everyone, subject.probabilities, subject.labels))
-        plots = [figures.plot_roc(forecasts), figures.plot_calibration(forecasts)]
-        note += (
-            " Gini is 2 × AUC − 1. KS is the widest gap between the true and false positive rates. ECE is the mean gap "
-            "between probability and observed rate over the deciles."
-        )
-        note += f" The plots show the first {len(SERIES)} classes." * (len(forecasts) > len(SERIES))
-    else:
-        plots = [figures.plot_calibration([each]) for each in forecasts[:_MOST_OUTPUTS]]
-    if len(forecasts) == 1:
-        shown.append(tables.decile_table(forecasts[0]))
-        plots += [] if is_class else [figures.plot_spread(forecasts[0])]
-    return Section("Performance and calibration", note, shown, list(map(picture, plots)), is_two_abreast=True)
-
-
-def segment_section(subject: Subject, name: str, parts: dict[str, np.ndarray]) -> Section:
-    shown = [
-        tables.measure_table(f"For {each.name}", name, [(label, each.take(rows)) for label, rows in parts.items()])
-        for each in subject.forecasts[:_MOST_OUTPUTS]
-    ]
-    if len(subject.forecasts) > 1 and subject.probabilities is not None and subject.labels is not None:
-        shown.insert(0, tables.overall_table(name, parts, subject.probabilities, subject.labels))
-    note = (
-        "Figures from few rows are noisy, and ECE then reads too high. A dash is a measure that the rows cannot define."
-    )
-    return Section(f"By segment: {name}", note + _outputs_left_out(len(subject.forecasts)), shown)
-
-
 def importance_section(subject: Subject) -> Section:
     plot = subject.explanation.plot
     plots = [draw(output=each, top=20) for each in subject.shown_outputs for draw in (plot.bar, plot.beeswarm)]
     note = "How far each column moves the score. This describes the model, and not what causes the outcome."
     if not subject.explanation.classes:
-        note += _outputs_left_out(len(subject.forecasts))
+        note += outputs_left_out(len(subject.model.each))
     return Section("Importance", note, pictures=list(map(picture, plots)))
 
 
@@ -122,7 +51,8 @@ def audit_section(audit: Audit) -> Section:
         "The values add up to the score by construction. The audit tests whether they are also its Shapley values, "
         "which it finds anew, from the model's scores alone, for rows drawn at random."
     )
-    return Section("Audit", note, pictures=[picture(audit.plot())], verbatim=repr(audit))
+    finding = f"The contributions {'passed' if audit.passed else 'failed'} a test against the true Shapley values."
+    return Section("Audit", note, pictures=[picture(audit.plot())], verbatim=repr(audit), finding=finding)
 
 
 def examples_section(subject: Subject) -> Section:
@@ -136,19 +66,27 @@ def examples_section(subject: Subject) -> Section:
 def drift_section(subject: Subject, second: Explanation) -> Section:
     first = subject.explanation
     shifts = list(map(score_shift, each_output(first, subject.output), each_output(second, subject.output)))
-    shown = shifts[:_MOST_OUTPUTS]
+    shown = shifts[:MOST_OUTPUTS]
     note = (
         f"A second table of {count_text(len(second), 'row')}, against the first. The population stability index (PSI) "
         "is customarily read as stable under 0.1, and as a large shift from 0.25. A column's move is the change of its "
         "mean contribution, and the moves add up to the change of the mean score."
     )
+    names, stability = first.feature_names, column_stability(first, second)
+    plots = [
+        plot_moves(
+            each.moves, names, "What moved the mean score by", f"change of mean {contribution_to(each.quantity)}"
+        )
+        for each in shown
+    ]
+    worst, least_stable = max(each.stability for each in shifts), int(stability.argmax())
     return Section(
         "Drift",
-        note + _outputs_left_out(len(shifts)),
-        [tables.shift_table(shifts), tables.drift_table(first.feature_names, column_stability(first, second), shown)],
-        [picture(figures.plot_moves(shift, first.feature_names)) for shift in shown],
+        note + outputs_left_out(len(shifts)),
+        [tables.shift_table(shifts), tables.drift_table(names, stability, shown)],
+        list(map(picture, plots)),
+        finding=(
+            f"The score's PSI is {worst:.3f} ({verdict(worst)}). The least stable column is {names[least_stable]}, at "
+            f"{stability[least_stable]:.3f}."
+        ),
     )
-
-
-def _outputs_left_out(count: int) -> str:
-    return f" The first {_MOST_OUTPUTS} of {count:,} outputs are shown in detail." * (count > _MOST_OUTPUTS)

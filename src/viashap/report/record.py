@@ -1,0 +1,97 @@
+"""The model as it was made: its settings, seed, constraints and reference, and each edit with what it cost."""
+
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from viashap.estimators.tabular import TabularEstimator
+from viashap.explanation.wording import count_text, shorten
+from viashap.losses.log_loss import LogLoss
+from viashap.model.base import Model
+from viashap.report.page import Ranged, Row, Section, TextTable
+from viashap.report.subject import Subject
+from viashap.settings import Settings
+from viashap.tables.selection import monotone_directions
+from viashap.tables.table import Table
+
+# The first have a line of their own. The others say where and how visibly a fit runs, and not what it finds.
+_NOT_LISTED = (
+    "backbone",
+    "value_function",
+    "random_state",
+    "monotonic_cst",
+    "checkpoint",
+    "device",
+    "n_jobs",
+    "verbose",
+)
+
+
+def record_section(estimator: TabularEstimator) -> Section:
+    model, params = estimator.model_, estimator.get_params(deep=False)
+    listed = {name: value for name, value in params.items() if name not in _NOT_LISTED}
+    seed = estimator.random_state
+    facts = {
+        "Backbone": _spelled(model.backbone),
+        "Value function": _spelled(model.value_function),
+        "Settings": ", ".join(f"{name}={_spelled(value)}" for name, value in listed.items() if value is not None),
+        "Left to viashap": ", ".join(name for name, value in listed.items() if value is None),
+        "Seed": f"random_state={seed}" if isinstance(seed, Integral) else "none, so the fit cannot be repeated exactly",
+        "Constraints": _constraints(estimator),
+        "Reference": f"contributions are measured from {model.base_name}",
+        "Calibration": _calibration(model) if isinstance(model.loss, LogLoss) else "",
+    }
+    note = "How the model was made. A setting that was left to viashap is unused, or was chosen from the training rows."
+    return Section("Model", note, facts={name: fact for name, fact in facts.items() if fact})
+
+
+def edits_section(model: Any, table: Table, subject: Subject) -> Section:
+    rows: list[Row] = [
+        {"Edit": str(number), "Column": str(edit["column"]), "Change": edit["change"], "Note": edit["note"] or ""}
+        for number, edit in enumerate(model.edits, 1)
+    ]
+    note, finding = "Changes made by hand after the fit, in their order.", f"{count_text(len(rows), 'edit')} by hand."
+    if subject.outcomes.observed is None:
+        return Section("Edits", note, [TextTable("", rows, text_columns=4)], finding=finding)
+
+    earlier = (subject.outcomes.of_scores(model.before_edit(number).scores(table)) for number in range(len(rows)))
+    stages = [each.detailed[0] for each in (*earlier, subject.model)]
+    steps = list(pairwise(stages))
+    if has_total := len(steps) > 1:
+        rows.append({"Edit": "All", "Column": "", "Change": "", "Note": ""})
+        steps.append((stages[0], stages[-1]))
+    for row, (before, after) in zip(rows, steps, strict=True):
+        changes = after.less(before)
+        row |= {f"Change in {name}": Ranged.of(changes[name], after.scale_of(name), True) for name in after.leading}
+    note += " What an edit cost is the change in each measure on these rows, with its 95% interval."
+    leading = stages[0].leading[0]
+    finding = f"{finding[:-1]} changed {leading} by {rows[-1][f'Change in {leading}']}."
+    return Section("Edits", note, [TextTable("", rows, text_columns=4, has_total=has_total)], finding=finding)
+
+
+def _spelled(value: Any) -> str:
+    """As it would be typed, with the defaults that scikit-learn's repr leaves out."""
+    if isinstance(value, Settings):
+        params = (f"{name}={_spelled(each)}" for name, each in value.get_params(deep=False).items())
+        return f"{type(value).__name__}({', '.join(params)})"
+    return shorten(repr(value.tolist() if hasattr(value, "tolist") else value), 400)
+
+
+def _constraints(estimator: TabularEstimator) -> str:
+    encoder = estimator.model_.encoder
+    directions, names = monotone_directions(estimator.monotonic_cst, encoder.columns), np.array(encoder.names)
+    parts = [
+        f"never {verb} with a rise in {', '.join(names[directions == direction])}"
+        for direction, verb in ((1, "falls"), (-1, "rises"))
+        if direction in directions
+    ]
+    classes = estimator.model_.loss.description["classes"]
+    return f"the score{f' of {classes[1]!r}' if classes else ''} {'; and '.join(parts)}" if parts else "none"
+
+
+def _calibration(model: Model) -> str:
+    if (model.scale == 1).all() and not model.shift.any():
+        return "none after the fit"
+    return f"after the fit, which multiplied every contribution by {model.scale[0]:.4g} and shifted the base"

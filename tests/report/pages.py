@@ -1,0 +1,70 @@
+"""Reading a report as its reader would."""
+
+import base64
+import html
+import re
+import tempfile
+from pathlib import Path
+from unittest import mock
+from xml.etree import ElementTree
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from viashap import Exact, ViaShapClassifier
+from viashap.report import write_report
+
+
+def fit(X, y, kind=ViaShapClassifier, **params):
+    return kind(**{"backbone": Exact(members=1), "max_epochs": 2, "random_state": 0} | params).fit(X, y)
+
+
+def page_of(model, X, y, **arguments):
+    """With blank pictures and few resamples, since those take most of a report's time."""
+    few = mock.patch("viashap.report.intervals._RESAMPLES", (60, 60))
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Figure, "savefig"), few:
+        write_report(model, X, y, path := Path(folder) / "report.html", **arguments)
+        return path.read_text(encoding="utf-8")
+
+
+def plain(markup):
+    return html.unescape(re.sub(r"<[^>]+>", "", markup)).replace("−", "-")
+
+
+def table_with(page, heading):
+    """The first table with this heading, as text, indexed by its first column."""
+    for table in re.findall(r"<table>.*?</table>", page, re.DOTALL):
+        head, *rows = (
+            [plain(cell) for cell in re.findall(r"<t[hd](?: [^>]*)?>(.*?)</t[hd]>", row, re.DOTALL)]
+            for row in re.findall(r"<tr>.*?</tr>", table, re.DOTALL)
+        )
+        if heading in head:
+            return pd.DataFrame(rows, columns=head).set_index(head[0], drop=False)
+    raise AssertionError(f"no table has the heading {heading!r}")
+
+
+def numbers(cell):
+    """A figure, and then the ends of its interval."""
+    return [float(word.replace(",", "")) for word in cell.split() if word != "to"]
+
+
+def value(cell):
+    return numbers(cell)[0]
+
+
+def facts(page):
+    """Where a term stands twice, the later one."""
+    return {plain(term): plain(fact) for term, fact in re.findall(r"<dt>(.*?)</dt><dd>(.*?)</dd>", page)}
+
+
+def fingerprints(page):
+    return dict(re.findall(r"<dt>([^<]*)</dt><dd><code>([0-9a-f]{64})</code>", page))
+
+
+def titles(page):
+    return [html.unescape(title) for title in re.findall(r"<h2>(.*?)</h2>", page)]
+
+
+def drawn_text(page):
+    images = re.findall(r'data:image/svg\+xml;base64,([^"]+)', page)
+    return " ".join(text for image in images for text in ElementTree.fromstring(base64.b64decode(image)).itertext())
