@@ -2,6 +2,7 @@ import datetime as dt
 from itertools import pairwise
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -132,6 +133,19 @@ def test_sparks_timestamps_reach_the_year_9999(tmp_path):
     times = [dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1)]
     pq.write_table(pa.table({"t": times}), tmp_path / "t.pq", use_deprecated_int96_timestamps=True, store_schema=False)
     assert whole(tmp_path / "t.pq").t.tolist() == times
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_feather])
+def test_times_keep_their_zone(write, tmp_path):
+    write(pd.DataFrame({"t": [pd.Timestamp("2024-03-01 10:00", tz="America/New_York")]}), tmp_path / "t")
+    time = whole(tmp_path / "t").t[0]
+    assert (time.hour, str(time.tz)) == (10, "America/New_York")
+
+
+def test_integers_that_arrow_lacks_get_a_remedy(tmp_path):
+    pl.DataFrame({"x": pl.Series([1], dtype=pl.Int128)}).write_parquet(tmp_path / "t.pq")
+    with pytest.raises(ValueError, match=r"t\.pq cannot be read .* Write its Int128 columns as text"):
+        whole(tmp_path / "t.pq")
 
 
 def test_a_feather_file_with_a_wild_offset_is_refused(tmp_path):

@@ -244,10 +244,17 @@ def test_a_year_of_two_digits_gets_a_notice(cells, write):
         assert for_fitting(write(one_column(cells)), ["x"]).x.astype(str).tolist() == ["2068-07-20", "1969-03-25"]
 
 
-def test_the_first_and_last_days_and_times_with_zones(write):
-    cells = ["31/12/9999", "0001-01-01", "5 Sept 2024", "2024-01-02T03:04:05+01:00", "25/03/2024 1:30 PM"]
-    times = ["9999-12-31", "0001-01-01", "2024-09-05", "2024-01-02T02:04:05", "2024-03-25T13:30"]
+def test_the_first_and_last_days(write):
+    cells = ["31/12/9999", "0001-01-01", "5 Sept 2024", "25/03/2024 1:30 PM"]
+    times = ["9999-12-31", "0001-01-01", "2024-09-05", "2024-03-25T13:30"]
     np.testing.assert_array_equal(for_fitting(write(one_column(cells)), ["x"]).x, np.array(times, "datetime64[us]"))
+
+
+@pytest.mark.parametrize("read", [for_fitting, lambda path, _: for_scoring(path, [Quantity("x", "time")])])
+def test_each_time_keeps_its_offset(read, write):
+    cells = ["2024-03-01 10:00:00-05:00", "25/07/2024 1:30 PM -0400", "2024-01-02T03:04:05Z", "NA"]
+    times = [pd.Timestamp(cell).isoformat() for cell in read(write(one_column(cells)), ["x"]).x]
+    assert times == ["2024-03-01T10:00:00-05:00", "2024-07-25T13:30:00-04:00", "2024-01-02T03:04:05+00:00", "NaT"]
 
 
 def test_the_order_of_dates_may_show_late(write, monkeypatch):
@@ -319,7 +326,8 @@ def test_a_formulas_stored_result_is_read(tmp_path):
 def test_a_fresh_process_reads_periods_and_loads_no_torch(tmp_path):
     pd.DataFrame({"x": pd.period_range("2024-01", periods=1, freq="M")}).to_parquet(tmp_path / "t.pq")
     script = (
-        "import sys, pathlib; from viashap.tables.files import table_file as t, writer;"
-        "print(t.TableFile.open(pathlib.Path('t.pq'), [], t.FileOptions()).typed(['x']).x[0], 'torch' in sys.modules)"
+        "import sys, pathlib; from viashap.tables.files import table_file as t, writer\n"
+        "with t.TableFile.open(pathlib.Path('t.pq'), [], t.FileOptions()) as file:"
+        "print(file.typed(['x']).x[0], 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "2024-01 False\n"

@@ -1,7 +1,7 @@
 """A table on disk, in any of the forms that the command line takes, read whole or a batch at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,8 @@ from viashap.tables.files.header import match_names, tidy
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.parquet_source import ParquetSource, columnar_format
 from viashap.tables.files.sheet_source import SheetSource
+from viashap.tables.files.text import TextRows, text_lines
+from viashap.tables.files.workbook import WORKBOOK_SUFFIXES, WorkbookRows
 from viashap.tables.table import stacked
 
 
@@ -36,29 +38,31 @@ class TableFile:
     """The index of each frame says where its rows are in the file: `place` puts that into words."""
 
     def __init__(self, source: SheetSource | ParquetSource, name: str, options: FileOptions) -> None:
-        self.source, self.name, self._options = source, name, options
+        self.source, self.name, self.place, self._options = source, name, source.place, options
         self._conventions = Conventions(options, isinstance(source, SheetSource) and source.rows.separator == ";")
         self._next_position = source.start
 
     @classmethod
-    def open(cls, path: Path, expected: Sequence[str], options: FileOptions) -> Self:
+    @contextmanager
+    def open(cls, path: Path, expected: Sequence[str], options: FileOptions) -> Iterator[Self]:
         """`expected` are names by which to know the header."""
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist.")
-        source = ParquetSource.open(path) if is_parquet(path) else SheetSource(path, expected, options)
-        return cls(source, str(path), options)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.source.close()
+        if is_parquet(path):
+            yield cls(ParquetSource.open(path), str(path), options)
+            return
+        expected, is_workbook = [] if options.no_header else expected, path.suffix.lower() in WORKBOOK_SUFFIXES
+        with closing(text_lines(path, options.encoding)) as lines:
+            rows = (
+                WorkbookRows(path, options.sheet) if is_workbook else TextRows(path, lines, expected, options.separator)
+            )
+            yield cls(SheetSource(path, rows, expected, options.no_header), str(path), options)
 
     @property
     def columns(self) -> list[str]:
         """The names that may be features. An index that pandas stored with no cells can only be asked for by name."""
-        indexes = self.source.files[0].indexes if isinstance(self.source, ParquetSource) else {}
-        return [name for name in self.source.names if name not in indexes]
+        implied = self.source.files[0].implied if isinstance(self.source, ParquetSource) else {}
+        return [name for name in self.source.names if not isinstance(implied.get(name), range)]
 
     def find(self, names: Sequence[str]) -> list[str]:
         """The file's own spelling of each name. With no header, 3 also means column_3."""
@@ -87,9 +91,6 @@ class TableFile:
         own, passed = self._own_names([column.name for column in columns]), self.find(passed)
         return self._batch(self.typed(list(dict.fromkeys([*own, *passed]))), own, columns, passed)
 
-    def place(self, number: int) -> str:
-        return self.source.place(number)
-
     @contextmanager
     def locating(self, frame: pd.DataFrame | pd.Series) -> Iterator[None]:
         """Turns an error about a cell of `frame` into one that names its place in the file."""
@@ -116,7 +117,8 @@ class TableFile:
     def _batch(self, frame: pd.DataFrame, own: list[str], columns: Sequence[Column], passed: list[str]) -> Batch:
         names = [column.name for column in columns]
         X = frame if own == names else frame[own].set_axis(names, axis=1)
-        X = self.interpret(X, {column.name: _kind(column) for column in columns})
+        # A column that was empty in training takes any cell, so its cells are left as typed.
+        X = self.interpret(X, {c.name: "category" if getattr(c, "was_empty", False) else c.kind for c in columns})
         if isinstance(self.source, SheetSource):
             for column in columns:
                 if isinstance(column, Category) and (untidy := _untidy_levels(column)):
@@ -124,11 +126,6 @@ class TableFile:
         positions = self._next_position + np.arange(len(X)) + np.searchsorted(self.source.empty_rows, X.index)
         self._next_position += len(X)
         return Batch(X, frame[list(dict.fromkeys(passed))], positions)
-
-
-def _kind(column: Column) -> str:
-    """A column that was empty in training takes any cell, so its cells are left as typed."""
-    return "category" if getattr(column, "was_empty", False) else column.kind
 
 
 def _untidy_levels(column: Category) -> dict[str, str]:

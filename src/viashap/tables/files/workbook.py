@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
-import pyarrow as pa
+import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 from xlsxwriter.utility import xl_cell_to_rowcol
 
@@ -21,7 +20,7 @@ UNCALCULATED = "\0=\0"  # stands in a cell whose formula has no result
 
 
 class WorkbookRows:
-    """As `TextRows`. `cells` keeps the numbers and dates that the sheet stores, which need no reading."""
+    """As `TextRows`. Numbers and dates stay as the sheet stores them, and need no reading."""
 
     separator = None
 
@@ -30,24 +29,20 @@ class WorkbookRows:
             with path.open("rb") as file:
                 sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, path)
             rows = [list(map(_as_typed, row)) for row in sheet.to_python(skip_empty_area=False)]
-            formulas = _uncalculated(path, sheet.name) if path.suffix.lower() in (".xlsx", ".xlsm") else []
+            for row, column in _uncalculated(path, sheet.name) if path.suffix.lower() in (".xlsx", ".xlsm") else []:
+                if row < len(rows) and column < len(rows[row]):
+                    rows[row][column] = UNCALCULATED
         except (CalamineError, LookupError, NotImplementedError, ElementTree.ParseError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-        cells = np.array(rows or [[]], dtype=object)
-        for row, column in formulas:
-            if row < len(cells) and column < cells.shape[1]:
-                cells[row, column] = UNCALCULATED
-        self.cells, filled = cells[:, (cells != "").any(0).cumsum() > 0], np.flatnonzero((cells != "").any(1))
-        self.head = {row + 1: list(map(str, self.cells[row])) for row in filled[:HEAD_ROWS]}
+        cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
+        self._cells = cells.loc[:, (is_filled := cells != "").any().cummax()]
+        self.head = {
+            row: list(map(str, each)) for row, each in self._cells[is_filled.any(axis=1)][:HEAD_ROWS].iterrows()
+        }
 
-    def blocks(self, first: int, width: int, size: int) -> Iterator[tuple[np.ndarray, pa.Table]]:
-        for start in range(first, len(self.cells) + 1, size):
-            rows = self.cells[start - 1 : start - 1 + size]
-            columns = {str(i): pa.array(map(str, cells), pa.large_string()) for i, cells in enumerate(rows.T)}
-            yield start + np.arange(len(rows)), pa.table(columns)
-
-    def close(self) -> None:
-        """The file was read whole."""
+    def blocks(self, first: int, width: int, size: int) -> Iterator[pd.DataFrame]:
+        """There is one, since the file was read whole."""
+        yield self._cells.loc[first:]
 
 
 def _choose_sheet(workbook: CalamineWorkbook, name: str | None, path: Path) -> CalamineSheet:

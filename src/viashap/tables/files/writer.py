@@ -1,6 +1,5 @@
 """Writing a table a batch at a time, as CSV, TSV, Parquet or Excel. The file is complete, or absent."""
 
-import csv
 import datetime as dt
 import io
 import math
@@ -8,9 +7,10 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from contextlib import ExitStack
+from itertools import chain, compress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -21,11 +21,10 @@ import xlsxwriter
 
 from viashap.files import replacing
 from viashap.notices import InputError, warn_user
-from viashap.tables.files.parquet_source import PARQUET_SUFFIXES
 from viashap.tables.selection import some
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
-_SUFFIXES = (*_SEPARATORS, *PARQUET_SUFFIXES, ".xlsx")
+_SUFFIXES = (*_SEPARATORS, ".parquet", ".pq", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 1_048_575, 16_384, 32_767
 _FORMULA = r"(?s)^[=+\-@\t\r]."
 _NUMBER = r"^[+-]?[\d.,]+([eE][+-]?\d+)?$"
@@ -39,24 +38,22 @@ def check_table_name(path: Path | None) -> None:
 def write_table(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
     """The form follows the name's ending. None is CSV on standard output."""
     check_table_name(path)
-    tables = _in_one_schema(frames)
-    if path is None:
-        _write_text(tables, sys.stdout.buffer, ",")
-        return
-    suffix = path.suffix.lower()
-    with replacing(path) as draft, draft.open("wb") as file:
+    suffix = ".csv" if path is None else path.suffix.lower()
+    with ExitStack() as stack:
+        file = stack.enter_context(stack.enter_context(replacing(path)).open("wb")) if path else sys.stdout.buffer
+        tables = (pa.table([_as_arrow(cells) for _, cells in frame.items()], list(frame.columns)) for frame in frames)
+        schema = (first := next(tables)).schema
+        alike = (table.cast(schema) for table in chain([first], tables))
         if suffix in _SEPARATORS:
-            _write_text(tables, file, _SEPARATORS[suffix])
+            header = pa.table([[name] for name in schema.names], schema.names)
+            file.writelines(_as_text(table, _SEPARATORS[suffix]) for table in chain([header], alike))
+        elif suffix == ".xlsx":
+            file.write(_as_workbook(schema, alike))
         else:
-            (_write_workbook if suffix == ".xlsx" else _write_parquet)(tables, file)
-
-
-def _in_one_schema(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
-    schema = None
-    for frame in frames:
-        table = pa.table([_as_arrow(column) for _, column in frame.items()], names=list(frame.columns))
-        schema = schema or table.schema
-        yield table.cast(schema)
+            writer = stack.enter_context(pq.ParquetWriter(file, schema))
+            for table in alike:
+                writer.write_table(table)
+        file.flush()
 
 
 def _as_arrow(column: pd.Series) -> Any:
@@ -66,34 +63,15 @@ def _as_arrow(column: pd.Series) -> Any:
     return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
 
 
-def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
-    first = next(tables)
-    with pq.ParquetWriter(file, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
-
-
-def _write_text(tables: Iterator[pa.Table], file: BinaryIO, separator: str) -> None:
-    first = next(tables)
-    names = _inert(pa.array(first.column_names)).to_pylist()
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator).writerow(names)  # it quotes just the line ends of its own dialect
-    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-    for table in chain([first], tables):
-        columns = [_inert(cells) if _is_text(cells) else cells for cells in table.columns]
-        # Arrow quotes all text or none.
-        special = (pc.match_substring_regex(cells, f'["\r\n{separator}]') for cells in columns if _is_text(cells))
-        quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
-        options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
-        text = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), text, options)
-        file.write(text.getvalue())
-    file.flush()
-
-
-def _is_text(cells: Any) -> bool:
-    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+def _as_text(table: pa.Table, separator: str) -> pa.Buffer:
+    is_text = [kind in (pa.string(), pa.large_string()) for kind in table.schema.types]
+    columns = [_inert(cells) if is_text[i] else cells for i, cells in enumerate(table.columns)]
+    # Arrow quotes all text or none.
+    special = (pc.match_substring_regex(cells, f'["\r\n{separator}]') for cells in compress(columns, is_text))
+    quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+    pyarrow.csv.write_csv(pa.table(columns, table.column_names), text := pa.BufferOutputStream(), options)
+    return text.getvalue()
 
 
 def _inert(text: Any) -> Any:
@@ -102,17 +80,16 @@ def _inert(text: Any) -> Any:
     return pc.if_else(is_formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
-def _write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
-    first = next(tables)
-    if zoned := [field.name for field in first.schema if getattr(field.type, "tz", None)]:
+def _as_workbook(schema: pa.Schema, tables: Iterator[pa.Table]) -> memoryview:
+    if zoned := [field.name for field in schema if getattr(field.type, "tz", None)]:
         warn_user(f"A workbook holds no time zones, so the times of {some(zoned)} are in UTC.")
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    body = chain.from_iterable(zip(*table.to_pydict().values(), strict=True) for table in chain([first], tables))
+    body = chain.from_iterable(zip(*table.to_pydict().values(), strict=True) for table in tables)
     # After a failure XlsxWriter leaves its scratch files behind, and tries again to finish a file that it was handed.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         workbook = xlsxwriter.Workbook(packed := io.BytesIO(), options | {"tmpdir": scratch})
         sheet = workbook.add_worksheet()
-        for row, cells in enumerate(chain([first.column_names], body)):
+        for row, cells in enumerate(chain([schema.names], body)):
             if row > _SHEET_ROWS or len(cells) > _SHEET_COLUMNS:
                 raise InputError(
                     f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write .parquet or .csv."
@@ -122,7 +99,7 @@ def _write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
                     sheet.write(row, column, cell)
                 elif len(cell) > _CELL_LETTERS:
                     raise InputError(
-                        f"Row {row + 1} of column {first.column_names[column][:40]!r} has {len(cell):,} characters, "
+                        f"Row {row + 1} of column {schema.names[column][:40]!r} has {len(cell):,} characters, "
                         f"and a workbook's cell holds {_CELL_LETTERS:,}. Write .parquet or .csv."
                     )
                 elif cell.startswith("<r>"):  # in one piece, XlsxWriter would take it for markup of its own
@@ -134,7 +111,7 @@ def _write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
         except xlsxwriter.exceptions.FileCreateError as error:
             traceback.clear_frames(error.args[0].__traceback__)  # else its open archive complains at exit
             raise error.args[0] from None
-    file.write(packed.getbuffer())
+    return packed.getbuffer()
 
 
 def _for_sheet(cell: Any) -> Any:
