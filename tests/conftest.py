@@ -1,8 +1,12 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # the manual's recipe runs as a test, and no test may use the network
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=15, suppress_health_check=list(HealthCheck)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from viashap.tables.columns import Category, Quantity
+from viashap.tables.columns import Category, Quantity, Text
 from viashap.tables.files import sheet_source
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.table_file import TableFile
@@ -187,6 +187,14 @@ def test_scoring_goes_by_the_models_columns(write):
     assert X.to_dict("list") == {"a": [" Sales", "10"], "A": [7, 1], "b": ["word", ""]}
     with pytest.raises(ValueError, match="no column 'A'"):
         for_scoring(write("a,b\n1,2\n"), columns)
+
+
+def test_free_text_stays_as_typed(write):
+    assert for_scoring(write(one_column(["12", "NA", "2024-01-02"])), [Text("x", ())]).x.tolist() == [
+        "12",
+        "NA",
+        "2024-01-02",
+    ]
 
 
 def test_with_no_header_columns_go_by_position(write):

@@ -20,6 +20,7 @@ from viashap.notices import InputError, warn_user
 from viashap.tables.files.header import match_names
 
 _BATCH_CELLS = 2**21
+_INT96 = {"coerce_int96_timestamp_unit": "us"}  # in nanoseconds, Spark's timestamps wrap round after the year 2262
 _SUFFIXES = dict.fromkeys((".parquet", ".pq"), "Parquet") | dict.fromkeys((".feather", ".arrow", ".ipc"), "Feather")
 
 
@@ -34,7 +35,7 @@ def columnar_format(path: Path) -> str | None:
 
 @dataclass(frozen=True)
 class _File:
-    path: Path
+    fragment: ds.FileFragment
     edges: list[int]  # in the whole table: where each row group begins, and where the last ends
     types: dict[str, pa.DataType]
     implied: dict[str, Any]  # columns with no cells: a folder's key, or the range that pandas stored as its bounds
@@ -57,13 +58,14 @@ class ParquetSource:
         files, rows, categories, types = [], 0, set(), dict[str, set[pa.DataType]]()
         for each in _files_under(path) if path.is_dir() else [path]:
             with _naming(each):
-                schema, written, sizes = _footer(each)
+                fragment, written, sizes = _footer(each)
+                schema = fragment.physical_schema
                 implied = _range_indexes(schema, sum(sizes)) | _folder_keys(each.relative_to(path))
             implied = {name: cells for name, cells in implied.items() if name not in schema.names}
             own = {field.name: field.type for field in schema} | {n: _expand(v, 0, 1).type for n, v in implied.items()}
             categories |= {field.name for field in written if pa.types.is_dictionary(field.type)}
             if sum(sizes):
-                files.append(_File(each, list(accumulate(sizes, initial=rows)), own, implied))
+                files.append(_File(fragment, list(accumulate(sizes, initial=rows)), own, implied))
                 rows += sum(sizes)
                 for name, kind in own.items():
                     types.setdefault(name, set()).add(kind)
@@ -86,16 +88,16 @@ class ParquetSource:
 
     def place(self, number: int) -> str:
         file = next(file for file in self.files if number < file.edges[-1])
-        return f"{file.path}, row {number - file.edges[0] + 1}"
+        return f"{file.fragment.path}, row {number - file.edges[0] + 1}"
 
     def batches(self, wanted: Sequence[str]) -> Iterator[pd.DataFrame]:
         """The `wanted` columns, under those names."""
         for file in self.files:
             names = list(file.types)
-            own = dict(zip(wanted, (names[i] for i in match_names(wanted, names, str(file.path))), strict=True))
+            own = dict(zip(wanted, (names[i] for i in match_names(wanted, names, file.fragment.path)), strict=True))
             schema = pa.schema({name: self.types[own[name]] for name in wanted})
             coded = {name: "category" for name in wanted if own[name] in self.categories}
-            with _naming(file.path):
+            with _naming(Path(file.fragment.path)):
                 for rows, cells in self._read(file, list(own.values())):
                     frame = pa.table(cells, schema=schema).to_pandas(types_mapper=_exact_type, use_threads=False)
                     yield (frame.astype(coded) if coded else frame).set_axis(rows)
@@ -103,7 +105,7 @@ class ParquetSource:
     def _read(self, file: _File, names: list[str]) -> Iterator[tuple[pd.RangeIndex, list[pa.Array]]]:
         groups = [i for i, (first, last) in enumerate(pairwise(file.edges)) if first < self.stop and self.start < last]
         first, stored = file.edges[groups[0]], list(set(names) - set(file.implied))
-        for batch in _stored_batches(file.path, groups, stored, max(1, _BATCH_CELLS // len(names))):
+        for batch in _stored_batches(file.fragment, groups, stored, max(1, _BATCH_CELLS // len(names))):
             if (start := max(first, self.start)) < (stop := min(first + len(batch), self.stop)):
                 cells = {n: _expand(v, start - file.edges[0], stop - start) for n, v in file.implied.items()}
                 cells |= {name: batch[name][start - first : stop - first] for name in stored}
@@ -122,27 +124,21 @@ def _files_under(folder: Path) -> list[Path]:
     return sorted(tables, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
 
-def _footer(path: Path) -> tuple[pa.Schema, pa.Schema, list[int]]:
-    """The schema as Arrow reads it; as it was written, where numbers too can be categories; the row groups' sizes."""
-    if columnar_format(path) == "Feather":
-        feather = ds.dataset(path, format="feather")
-        return feather.schema, feather.schema, [feather.count_rows()]
-    with _open_parquet(path) as file:
-        schema, stored = file.schema_arrow, (file.metadata.metadata or {}).get(b"ARROW:schema")
-        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else schema
-        return schema, written, [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+def _footer(path: Path) -> tuple[ds.FileFragment, pa.Schema, list[int]]:
+    """The file; its schema as it was written, in which numbers too can be categories; and its row groups' sizes."""
+    is_parquet = columnar_format(path) == "Parquet"
+    (file,) = ds.dataset(path, format=ds.ParquetFileFormat(**_INT96) if is_parquet else "feather").get_fragments()
+    stored = is_parquet and (file.metadata.metadata or {}).get(b"ARROW:schema")
+    written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else pa.schema([])
+    return file, written, [group.num_rows for group in file.row_groups] if is_parquet else [file.count_rows()]
 
 
-def _open_parquet(path: Path) -> pq.ParquetFile:
-    """A row group is streamed. In nanoseconds, Spark's timestamps would wrap round after the year 2262."""
-    return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us")
-
-
-def _stored_batches(path: Path, groups: list[int], names: list[str], size: int) -> Iterator[pa.RecordBatch]:
-    if columnar_format(path) == "Parquet":
-        yield from _open_parquet(path).iter_batches(size, groups, names, use_threads=False)
+def _stored_batches(file: ds.FileFragment, groups: list[int], names: list[str], size: int) -> Iterator[pa.RecordBatch]:
+    if isinstance(file, ds.ParquetFileFragment):  # a dataset's scanner would hold a whole row group in memory
+        parquet = pq.ParquetFile(file.path, buffer_size=2**16, pre_buffer=False, **_INT96)
+        yield from parquet.iter_batches(size, groups, names, use_threads=False)
         return
-    for batch in map((file := pa.ipc.open_file(path)).get_batch, range(file.num_record_batches)):
+    for batch in map((feather := pa.ipc.open_file(file.path)).get_batch, range(feather.num_record_batches)):
         batch.validate(full=True)  # Arrow trusts the file's offsets, and even to slice a damaged batch would crash it
         yield from (batch[start : start + size] for start in range(0, len(batch), size))
 
