@@ -17,6 +17,8 @@ PYTHON_WORDS = {
     "monotone": "monotonic_cst",
     "groups": "groups= in fit",
     "balanced": "class_weight='balanced'",
+    "text": "text_features",
+    **{loss: f"loss={loss!r}" for loss in ("squared_error", "poisson", "gamma", "tweedie")},
 }
 
 

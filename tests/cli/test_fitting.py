@@ -204,7 +204,7 @@ def test_under_torchrun_each_rank_reads_its_share_and_one_saves(rank, run, refus
     result = run("fit customers.parquet -t churn --id customer")
     assert {len(X) for X, *_ in shares} == {85, 86}
     assert pd.concat(X for X, *_ in shares).debt.tolist() == table.debt.tolist()
-    assert pd.concat(y for _, y, _ in shares).tolist() == table.churn.tolist()
+    assert pd.concat(y for _, y, *_ in shares).tolist() == table.churn.tolist()
     assert Path("model.viashap").exists() == bool(result.out) == (rank == 0)
     assert "needs Parquet" in refused(FIT)
     assert "--weight does not work" in refused("fit customers.parquet -t churn --weight age")

@@ -198,7 +198,7 @@ def test_targets_of_any_offset_and_scale_fit_as_well_and_keep_their_units(backbo
 @both_trainers
 @no_warning
 def test_a_target_with_few_values_far_apart_is_not_capped(backbone):
-    y = np.select([A > 0.4, A > -0.4], [5000, 1], 0)
+    y = np.select([A > 0.4, A > -0.4], [5000, 0], -1)
     assert regressor(backbone, **LONGER).fit(X, y).score(X, y) > 0.8
 
 

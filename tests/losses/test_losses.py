@@ -7,7 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, softmax
 from sklearn import metrics
 
+from viashap.losses.log_link import Exposed, LogLink
 from viashap.losses.log_loss import LogLoss
+from viashap.losses.quantile import Pinball
 from viashap.losses.squared_error import SquaredError
 
 RNG = np.random.default_rng(0)
@@ -53,3 +55,44 @@ def test_no_constant_beats_the_start(case):
         return np.average(loss.value(np.tile(constant, (200, 1)), y), weights=WEIGHT)
 
     assert mean(loss.start(y, WEIGHT)) == pytest.approx(minimize(mean, np.ones(loss.outputs)).fun, rel=1e-5)
+
+
+YEARS = RNG.uniform(0.1, 2, 200)
+POWERS = {1: RNG.poisson(YEARS / 3), 1.3: 500 * AMOUNTS[:, 0] * TWO, 2: 1000 * YEARS + AMOUNTS[:, 0]}
+
+
+@pytest.mark.parametrize("power", POWERS)
+def test_a_log_link_has_scikit_learns_deviance_and_torchs_derivatives(power):
+    target = POWERS[power]
+    loss, scores = LogLink.fit(power, Exposed(target, YEARS), WEIGHT), np.random.default_rng(1).normal(size=(200, 1))
+    y, (scale, shift) = loss.encode(Exposed(target, YEARS), 200).astype(float), loss.units
+    rates, unit = loss.link(scores * scale + shift)[:, 0], np.exp(shift[0]) ** (2 - power) * loss.mean_exposure
+    total = metrics.mean_tweedie_deviance(target / YEARS, rates, power=power, sample_weight=YEARS) * YEARS.sum()
+    assert 2 * loss.dispersion * unit * loss.value(scores, y).sum() == pytest.approx(total, rel=1e-4)
+
+    leaf = torch.tensor(scores, requires_grad=True)
+    (gradient,) = torch.autograd.grad(loss.value(leaf, torch.from_numpy(y), torch).sum(), leaf, create_graph=True)
+    expected = [gradient.detach(), torch.autograd.grad(gradient.sum(), leaf)[0]]
+    np.testing.assert_allclose(loss.derivatives(scores, y), expected, rtol=1e-6, atol=1e-9)
+    assert WEIGHT @ loss.derivatives(np.tile(loss.start(y, WEIGHT), (200, 1)), y)[0] == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("power", POWERS)
+def test_no_score_overflows_a_log_link(power):
+    loss = LogLink.fit(power, POWERS[power], WEIGHT)
+    scores, y = np.resize(np.float32([1e9, -1e9]), (200, 1)), loss.encode(POWERS[power], 200)
+    with np.errstate(over="raise"):
+        gradient, curvature = loss.derivatives(scores, y)
+        assert np.isfinite([loss.value(scores, y), gradient[:, 0] ** 2, curvature[:, 0], loss.link(scores)[:, 0]]).all()
+
+
+@pytest.mark.parametrize("q", [0.1, 0.5, 0.95])
+def test_the_pinball_loss_is_scikit_learns_but_for_its_rounded_corner(q):
+    loss, scores = Pinball.at(q, AMOUNTS, WEIGHT), np.random.default_rng(1).normal(size=(200, 2))
+    y, leaf = loss.encode(AMOUNTS, 200), torch.tensor(scores, requires_grad=True)
+    assert loss.value(scores, y).mean() == pytest.approx(2 * metrics.mean_pinball_loss(y, scores, alpha=q), rel=1e-4)
+    loss.value(leaf, torch.from_numpy(y), torch).sum().backward()
+    gradient, curvature = loss.derivatives(scores, y)
+    np.testing.assert_allclose(gradient, leaf.grad, atol=1e-7)
+    assert curvature.min() > 0
+    np.testing.assert_allclose(WEIGHT @ (y <= loss.start(y, WEIGHT)) / WEIGHT.sum(), q, atol=0.01)

@@ -22,6 +22,8 @@ _WORDS = {
     "monotone": "--increasing and --decreasing",
     "groups": "--groups",
     "balanced": "--balanced",
+    "text": "--text",
+    **{loss: f"--loss {loss}" for loss in ("squared_error", "poisson", "gamma", "tweedie")},
 }
 _PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "²": "2", "×": "x", "…": "...", "±": "+/-"})
 

@@ -56,7 +56,7 @@ def fit(
     validation: Annotated[
         Path | None, Option(help="Rows that decide when to stop and give the score, in place of --holdout.")
     ] = None,
-    backbone: Annotated[Literal["exact", "kan", "rbf_kan", "mlp", "wide_mlp"], Option()] = "exact",
+    backbone: Annotated[Literal["exact", "scorecard", "kan", "rbf_kan", "mlp", "wide_mlp"], Option()] = "exact",
     value_function: Annotated[Literal["baseline", "marginal", "conditional"], Option()] = "baseline",
     max_epochs: Annotated[int | None, Option(min=1, help="By default, by the backbone and the rows.")] = None,
     settings: Annotated[
@@ -80,14 +80,38 @@ def fit(
         Literal["quick", "normal", "best"] | None, Option(help="Time against accuracy. By default, normal.")
     ] = None,
     reference: shared.Reference = None,
+    text: Annotated[Names, Option(metavar="COLUMN", help="Read it as free text. Repeatable.")] = None,
+    loss: Annotated[
+        Literal["squared_error", "poisson", "gamma", "tweedie", "quantile"] | None,
+        Option(help="Of a regression: poisson for counts, gamma for costs, tweedie for costs that are often 0."),
+    ] = None,
+    quantile: Annotated[float | None, Option(help="Predict this quantile of the target, such as 0.9.")] = None,
+    exposure: Annotated[str | None, Option(metavar="COLUMN", help="How long each row was at risk.")] = None,
+    event: Annotated[
+        str | None, Option(metavar="COLUMN", help="Fit survival: 1 if the target's time ended in the event, else 0.")
+    ] = None,
 ) -> None:
     """Train a model, and print its held-out score."""
-    from viashap.cli.fitting import FitRequest, run_fit
+    from viashap.cli.fit_request import FitRequest, task_and_loss
+    from viashap.cli.fitting import run_fit
     from viashap.cli.training_data import Roles
 
     if effort is not None and backbone != "exact":
         raise InputError("--effort is a setting of the exact backbone. Leave out one of --effort and --backbone.")
-    params = {
+    roles = Roles(
+        target,
+        weight,
+        ignore or [],
+        categorical or [],
+        increasing or [],
+        decreasing or [],
+        groups,
+        text or [],
+        exposure,
+        event,
+    )
+    chosen_task, loss_params = task_and_loss(task, loss, quantile, roles)
+    params = loss_params | {
         "backbone": backbone,
         "value_function": value_function,
         "max_epochs": max_epochs,
@@ -102,8 +126,8 @@ def fit(
             data=data,
             output=output,
             options=FileOptions(encoding, separator, no_header, sheet, decimal, date_order),
-            roles=Roles(target, weight, ignore or [], categorical or [], increasing or [], decreasing or [], groups),
-            task=task,
+            roles=roles,
+            task=chosen_task,
             params=params,
             settings=[f"backbone__effort={effort}"] * bool(effort) + (settings or []),
             balanced=balanced,
@@ -130,12 +154,15 @@ def predict(
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
+    exposure: shared.Exposure = None,
+    coverage: Annotated[float | None, Option(help="Add an interval that holds this share, such as 0.9.")] = None,
+    times: Annotated[list[float] | None, Option("--time", min=0, help="Add survival to this time. Repeatable.")] = None,
 ) -> None:
     """Write each row's prediction and probabilities."""
     from viashap.cli.scoring import Scoring
 
     options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
-    Scoring(model, data, output, options, ids or [], scheduler, workers, threads).predict()
+    Scoring(model, data, output, options, ids or [], scheduler, workers, threads, exposure).predict(coverage, times)
 
 
 @app.command()
@@ -163,12 +190,13 @@ def explain(
     exclude: Annotated[
         Names, Option(metavar="COLUMN", help="With --top: never give it as a reason. Repeatable.")
     ] = None,
+    exposure: shared.Exposure = None,
 ) -> None:
     """Write each row's score and its Shapley values."""
     from viashap.cli.scoring import Scoring
 
     options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
-    scoring = Scoring(model, data, output, options, ids or [], scheduler, workers, threads)
+    scoring = Scoring(model, data, output, options, ids or [], scheduler, workers, threads, exposure)
     scoring.explain(reference, top, of_class, direction, labels, exclude)
 
 

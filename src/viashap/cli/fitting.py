@@ -1,22 +1,21 @@
 """`viashap fit`."""
 
-import ast
 import logging
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from viashap.cli.describing import describe
+from viashap.cli.fit_request import FitRequest
 from viashap.cli.held_out import print_score, split_rows
 from viashap.cli.paths import check_output, reference_path
 from viashap.cli.scoring import follow_reference
-from viashap.cli.target import read_known_target, task_reason
+from viashap.cli.target import read_known_target
 from viashap.cli.training_data import (
     Examples,
     Roles,
@@ -26,31 +25,15 @@ from viashap.cli.training_data import (
     read_weights,
 )
 from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.log_link import read_target
 from viashap.notices import InputError
-from viashap.tables.columns import Category, Column, Quantity
-from viashap.tables.files.options import FileOptions
+from viashap.settings.losses import Tweedie, checked_loss
+from viashap.tables.columns import Column
 from viashap.tables.files.parquet_source import ParquetSource
 from viashap.tables.files.table_file import TableFile
 from viashap.tables.inference import infer_kind
 
-_SHOWN_CLASSES = 10
 _OPENING_ROWS = 100_000  # from which every rank of a distributed fit infers the task and the columns' kinds
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitRequest:
-    data: Path
-    output: Path
-    options: FileOptions
-    roles: Roles
-    task: str | None
-    params: dict[str, Any]  # of the estimator
-    settings: list[str]  # more of them, as NAME=VALUE
-    balanced: bool
-    calibrate: bool
-    holdout: float
-    validation: Path | None
-    reference: str | None
 
 
 def run_fit(request: FitRequest) -> None:
@@ -63,8 +46,8 @@ def run_fit(request: FitRequest) -> None:
     )
     if (path := reference_path(request.reference)) is not None and not path.exists():
         raise FileNotFoundError(f"{path} does not exist. --reference takes a file of rows, or the word population.")
-    if request.reference is not None and request.params["backbone"] != "exact":
-        raise InputError("--reference needs the exact backbone.")
+    if request.reference is not None and request.params["backbone"] not in ("exact", "scorecard"):
+        raise InputError("--reference needs the exact backbone or the scorecard.")
     check_output(request.params["checkpoint"], request.data, request.validation)
     is_distributed = int(os.environ.get("WORLD_SIZE", "1")) > 1
     if request.calibrate and request.validation is None and (is_distributed or not request.holdout):
@@ -105,16 +88,20 @@ def _steps_printed(is_wanted: bool) -> Iterator[None]:
 
 def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[TabularEstimator | None, Examples | None]:
     examples, task = read_examples(file, roles, request.task)
-    columns = _describe(request, file, examples, roles, task)
-    held = _read_validation(request, columns, roles, task)
+    model = request.estimator(roles, task)
+    _check_range(model, file, examples)
+    columns = describe(file, examples, roles, task, request.is_task_inferred)
+    held = _read_validation(request, model, columns, roles, task)
     if held is not None:
-        return _estimator(request, roles, task).fit(examples.X, examples.y, examples.weights, held.X, held.y), held
-    examples, held = split_rows(examples, request.holdout, request.params["random_state"], task == "classification")
+        exposures = {"exposure": examples.exposure, "exposure_val": held.exposure} if roles.exposure else {}
+        return model.fit(examples.X, examples.y, examples.weights, held.X, held.y, **exposures), held
+    examples, held = split_rows(examples, request.holdout, request.params["random_state"], task != "regression")
     # The cells that made a column text, such as the code 007, may all have been held out.
-    text = [column.name for column in columns if column.kind == "category"]
+    text = [column.name for column in columns if column.kind == "category" and column.name not in roles.text]
     lapsed = [name for name in text if infer_kind(examples.X[name].array) != "category"]
-    model = _estimator(request, replace(roles, categorical=[*roles.categorical, *lapsed]), task)
-    return model.fit(examples.X, examples.y, examples.weights, groups=examples.groups), held
+    model = request.estimator(replace(roles, categorical=[*roles.categorical, *lapsed]), task)
+    exposures = {"exposure": examples.exposure} if roles.exposure else {}
+    return model.fit(examples.X, examples.y, examples.weights, groups=examples.groups, **exposures), held
 
 
 def _fit_on_ranks(
@@ -133,79 +120,40 @@ def _fit_on_ranks(
         share = TableFile(source.rows(start, stop), file.name, request.options)
         return share, *read_examples(share, roles, task)
 
-    def read_share(rank: int, ranks: int) -> tuple[pd.DataFrame, pd.Series, Any]:
+    def read_share(rank: int, ranks: int) -> tuple[pd.DataFrame, Any, Any, Any]:
         if source.stop < ranks:
             raise InputError(f"{request.data} has fewer rows than there are ranks. Start fewer processes.")
         share, examples, _ = read(source.stop * rank // ranks, source.stop * (rank + 1) // ranks, task)
-        describe_columns(share, examples.X, roles.categorical)
-        return examples.X, examples.y, examples.groups
+        describe_columns(share, examples.X, [*roles.categorical, *roles.text])
+        _check_range(model, share, examples)
+        return examples.X, examples.y, examples.groups, examples.exposure
 
     opening, examples, task = read(0, min(source.stop, _OPENING_ROWS), request.task)
-    columns = _describe(request, opening, examples, roles, task, is_shown=os.environ.get("RANK", "0") == "0")
-    held = _read_validation(request, columns, roles, task)
-    model = _estimator(request, roles, task)
+    model = request.estimator(roles, task)
+    columns = describe(opening, examples, roles, task, request.is_task_inferred, os.environ.get("RANK", "0") == "0")
+    held = _read_validation(request, model, columns, roles, task)
     return model if fit_distributed(model, read_share) else None, held
 
 
-def _describe(
-    request: FitRequest, file: TableFile, examples: Examples, roles: Roles, task: str, is_shown: bool = True
-) -> list[Column]:
-    """Say how each column was read, and give the kinds."""
-    table, y = describe_columns(file, examples.X, roles.categorical), examples.y
-    if task == "regression":
-        contents = f"{y.min():.6g} to {y.max():.6g}"
-    else:
-        counts = Counter(y.tolist())
-        contents = ", ".join(f"{label!r} ({rows:,})" for label, rows in counts.most_common(_SHOWN_CLASSES))
-        contents += f" and {len(counts) - _SHOWN_CLASSES:,} more" if len(counts) > _SHOWN_CLASSES else ""
-    width = min(40, max(map(len, table.index)))
-    lines = [f"Read {len(y):,} rows of {file.name}."]
-    for name, (kind, missing, cells) in table.iterrows():
-        notes = filter(None, [cells, f"{missing:,} missing" if missing else ""])
-        lines.append(f"  {name:<{width}}  {kind:<8}  {'; '.join(notes)}")
-    lines.append(f"The task is {task} of {y.name!r}: {contents}.")
-    if request.task is None and roles.target not in roles.categorical:
-        lines.append(task_reason(y, task))
-    if is_shown:
-        print(*lines, sep="\n", flush=True)
-    return [Category(name, ()) if kind == "category" else Quantity(name, kind) for name, kind in table["kind"].items()]
+def _check_range(model: TabularEstimator, file: TableFile, rows: Examples) -> None:
+    """Before any rows are set aside, so that a fault is named by its line and does not wait for the fit's end."""
+    if isinstance(loss := checked_loss(getattr(model, "loss", "squared_error")), Tweedie):
+        with file.locating(rows.y):
+            read_target(rows.y, len(rows.y), "y", loss.power)
 
 
-def _read_validation(request: FitRequest, columns: list[Column], roles: Roles, task: str) -> Examples | None:
+def _read_validation(
+    request: FitRequest, model: TabularEstimator, columns: list[Column], roles: Roles, task: str
+) -> Examples | None:
     if request.validation is None:
         return None
     with TableFile.open(request.validation, [column.name for column in columns], request.options) as file:
         has_weights = roles.weight in file.source.names
-        rows = file.read(columns, [roles.target, roles.weight] if roles.weight and has_weights else [roles.target])
+        names = [*roles.outcomes, roles.weight] if roles.weight and has_weights else roles.outcomes
+        rows = file.read(columns, names)
+        typed = rows.passed.set_axis(list(dict.fromkeys(names)), axis=1)
         check_cells(file, rows.X, columns)
-        weights = read_weights(file, rows.passed.iloc[:, -1]) if has_weights else None
-        return Examples(rows.X, read_known_target(file, rows.passed.iloc[:, 0], task), weights)
-
-
-def _estimator(request: FitRequest, roles: Roles, task: str) -> TabularEstimator:
-    from viashap.estimators.classifier import ViaShapClassifier
-    from viashap.estimators.regressor import ViaShapRegressor
-
-    if task == "regression" and (request.balanced or request.calibrate):
-        raise InputError("--balanced and --calibrate are for classification, and the task is regression.")
-    if both := set(roles.increasing) & set(roles.decreasing):
-        raise InputError(f"{min(both)!r} is given as both --increasing and --decreasing.")
-    model = (ViaShapRegressor if task == "regression" else ViaShapClassifier)(
-        categorical_features=sorted(set(roles.categorical) - {roles.target, roles.weight, roles.groups, *roles.ignored})
-        or None,
-        monotonic_cst=dict.fromkeys(roles.increasing, 1) | dict.fromkeys(roles.decreasing, -1) or None,
-        **request.params,
-    )
-    if request.balanced:
-        model.set_params(class_weight="balanced")
-    return model.set_params(**dict(map(_setting, request.settings)))
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--set takes NAME=VALUE, as in backbone__members=2, not {text!r}.")
-    try:
-        return name, ast.literal_eval(value)
-    except (SyntaxError, ValueError):
-        return name, value
+        weights = read_weights(file, typed[roles.weight]) if has_weights else None
+        held = Examples(rows.X, read_known_target(file, typed[roles.target], task), weights)
+        _check_range(model, file, held)
+        return held.with_roles(file, typed, roles)

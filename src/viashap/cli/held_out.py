@@ -1,13 +1,19 @@
 """Rows kept back from training, and the score on them."""
 
+import textwrap
 import warnings
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 
+from viashap.cli.risk_groups import rate_measures, survival_measures
 from viashap.cli.training_data import Examples
 from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.cox import Cox
+from viashap.losses.log_link import LogLink
+from viashap.losses.measures import pinball
+from viashap.losses.quantile import Pinball
 from viashap.notices import warn_user
 
 
@@ -16,7 +22,8 @@ def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> t
     subject = np.arange(len(examples.y)) if examples.groups is None else pd.factorize(examples.groups)[0]
     first_rows = np.unique(subject, return_index=True)[1]
     order = np.random.default_rng(seed).permutation(len(first_rows))
-    strata = pd.Series(pd.factorize(examples.y)[0][first_rows[order]] if by_class else np.zeros(len(order)))
+    labels = examples.y if examples.y.ndim == 1 else examples.y.iloc[:, 1]  # the events of a survival model
+    strata = pd.Series(pd.factorize(labels)[0][first_rows[order]] if by_class else np.zeros(len(order)))
     classes = strata.groupby(strata)
     is_held = np.zeros(len(order), dtype=bool)
     is_held[order] = classes.cumcount() < np.floor(classes.transform("size") * share)
@@ -31,8 +38,18 @@ def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> t
 def print_score(model: TabularEstimator, rows: Examples, name: str) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of rare levels, which some held-out rows always have
-        measures = _classifier_measures(model, rows) if hasattr(model, "classes_") else _regressor_measures(model, rows)
+        loss = model.model_.loss
+        if loss.classes is not None:
+            measures, table = _classifier_measures(model, rows), None
+        elif isinstance(loss, LogLink):
+            measures, table = rate_measures(loss, loss.link(model.raw_score(rows.X)), rows)
+        elif isinstance(loss, Cox):
+            measures, table = survival_measures(loss, model.raw_score(rows.X), rows)
+        else:
+            measures, table = _regressor_measures(model, rows), None
     print(f"On {len(rows.y):,} {name} rows: {', '.join(measures)}.")
+    if table is not None:
+        print(textwrap.indent(table.to_string(index=False), "  "))
 
 
 def _classifier_measures(model: TabularEstimator, rows: Examples) -> list[str]:
@@ -47,7 +64,12 @@ def _classifier_measures(model: TabularEstimator, rows: Examples) -> list[str]:
 
 
 def _regressor_measures(model: TabularEstimator, rows: Examples) -> list[str]:
-    predicted = model.predict(rows.X)
+    predicted, loss = model.raw_score(rows.X), model.model_.loss
+    if isinstance(loss, Pinball):
+        return [
+            f"pinball loss {pinball(loss.q, rows.y, predicted, rows.weights):.4g}",
+            f"{np.average(rows.y <= predicted, weights=rows.weights):.1%} at or below the {loss.q:g} quantile",
+        ]
     return [
         f"R² {r2_score(rows.y, predicted, sample_weight=rows.weights):.4f}",
         f"mean absolute error {mean_absolute_error(rows.y, predicted, sample_weight=rows.weights):.4g}",

@@ -47,3 +47,6 @@ Reference = Annotated[
     str | None,
     Option(metavar="population|FILE", help="Measure values from the training population, or from these rows."),
 ]
+Exposure = Annotated[
+    str | None, Option(metavar="COLUMN", help="Each row's exposure. By default, the column that fit was given.")
+]

@@ -30,12 +30,17 @@ class Scoring:
     scheduler: str | None
     workers: int | None
     threads: int | None
+    exposure: str | None = None  # in place of the column that the model names
 
-    def predict(self) -> None:
+    def predict(self, coverage: float | None = None, times: list[float] | None = None) -> None:
         model = self._load()
         from viashap.serving.results import prediction_table
 
-        self._write(model, prediction_table)
+        if coverage is not None and not hasattr(model, "predict_interval"):
+            raise InputError("--coverage gives an interval around a regressor's prediction, and this is no regressor.")
+        if times and not hasattr(model, "predict_survival"):
+            raise InputError("--time is for a survival model, which fit makes with --event.")
+        self._write(model, partial(prediction_table, coverage=coverage, times=list(dict.fromkeys(times or []))))
 
     def explain(
         self,
@@ -63,7 +68,8 @@ class Scoring:
             "exclude": exclude,
         }
         tabulate = partial(value_table) if top is None else partial(reason_table, **choices)
-        self._write(follow_reference(model, reference, self.options), partial(tabulate, names_reference=is_named))
+        model = follow_reference(model, reference, self.options)
+        self._write(model, partial(tabulate, names_reference=is_named), has_predictions=top is None)
         if sys.stderr.isatty():
             print(f"The values are measured from {model.model_.base_name}.", file=sys.stderr)
 
@@ -81,17 +87,21 @@ class Scoring:
             raise InputError("A cluster reads Parquet, and writes a folder of it. Pass Parquet, and -o FOLDER.")
         return load_model(self.model).set_params(n_jobs=self.threads)
 
-    def _write(self, model: TabularEstimator, tabulate: Any) -> None:
+    def _write(self, model: TabularEstimator, tabulate: Any, has_predictions: bool = True) -> None:
         from viashap.serving.batches import AbsentCells, scored_batches
         from viashap.serving.cluster import connect, write_partitions
+        from viashap.serving.exposure import exposure_column
 
         absent = AbsentCells(model)
-        if self.output is not None and self._is_on_cluster:
-            with connect(self.scheduler, self.workers) as client:
-                write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent)
-        else:
-            with TableFile.open(self.data, model.model_.encoder.names, self.options) as file:
-                write_table(_with_progress(scored_batches(model, file, tabulate, self.ids, absent)), self.output)
+        with TableFile.open(self.data, model.model_.encoder.names, self.options) as file:
+            asked = self.exposure and file.find([self.exposure])[0]
+            exposure = exposure_column(model, file.source.names, file.name, asked) if has_predictions else None
+            if self.output is not None and self._is_on_cluster:
+                with connect(self.scheduler, self.workers) as client:
+                    write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent, exposure)
+            else:
+                tables = scored_batches(model, file, tabulate, self.ids, absent, exposure)
+                write_table(_with_progress(tables), self.output)
         absent.warn()
 
 

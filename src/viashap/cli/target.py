@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from viashap.losses.follow_up import read_follow_up
 from viashap.notices import InputError
 from viashap.tables.cells import as_level, as_number, convert
 from viashap.tables.columns import Quantity
@@ -52,11 +53,11 @@ def task_reason(y: pd.Series, task: str) -> str:
 
 
 def read_target(file: TableFile, typed: pd.Series, read: pd.Series, task: str) -> pd.Series:
-    """Numbers for a regression, or else labels. `read` is what the file made of the `typed` cells."""
-    if read.dtype.kind == "f" or task == "regression":
+    """Labels for a classification, or else numbers. `read` is what the file made of the `typed` cells."""
+    if read.dtype.kind == "f" or task != "classification":
         numbers = pd.Series(read_numbers(file, read), read.index, name=read.name)
         _refuse_missing(file, read, numbers.isna().to_numpy())
-        if task == "regression":
+        if task != "classification":
             return numbers
         if not _spells_a_level_twice(typed):
             return read_labels(file, numbers)
@@ -65,10 +66,18 @@ def read_target(file: TableFile, typed: pd.Series, read: pd.Series, task: str) -
 
 def read_known_target(file: TableFile, typed: pd.Series, task: str) -> pd.Series:
     """The target of rows that a model is judged on. Labels stay as typed, for the model to match with its classes."""
-    if task == "regression":
+    if task != "classification":
         return read_target(file, typed, typed, task)
     read_labels(file, typed)  # refuses missing ones
     return typed.astype(object)
+
+
+def with_events(file: TableFile, time: pd.Series, typed: pd.Series) -> pd.DataFrame:
+    """The target of a survival model, from its times and its `typed` events."""
+    y = pd.concat([time, typed], axis=1)
+    with file.locating(y):
+        _, event, names = read_follow_up(y, len(y), "y", [str(name) for name in y.columns])
+    return y.assign(**{names[1]: event.astype(int)})
 
 
 def read_labels(file: TableFile, y: pd.Series) -> pd.Series:

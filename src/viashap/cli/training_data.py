@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from viashap.cli.target import infer_task, read_labels, read_numbers, read_target, target_kind
+from viashap.cli.target import infer_task, read_labels, read_numbers, read_target, target_kind, with_events
 from viashap.limits import MAX_COLUMNS
 from viashap.notices import InputError
+from viashap.serving.exposure import read_exposure
 from viashap.tables.cells import as_level
 from viashap.tables.columns import CellError, Column, Quantity
 from viashap.tables.files.table_file import TableFile
@@ -27,6 +28,19 @@ class Roles:
     increasing: list[str] = field(default_factory=list)
     decreasing: list[str] = field(default_factory=list)
     groups: str | None = None
+    text: list[str] = field(default_factory=list)
+    exposure: str | None = None
+    event: str | None = None  # with it, the target is the time
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns that say what happened to a row."""
+        return [name for name in (self.target, self.event, self.exposure) if name is not None]
+
+    @property
+    def set_aside(self) -> list[str]:
+        """The columns that are read, and are no features."""
+        return list(dict.fromkeys([*self.outcomes, *filter(None, [self.weight, self.groups])]))
 
     def spelled_as(self, file: TableFile) -> Self:
         lists = {name: file.find(names) for name, names in vars(self).items() if isinstance(names, list)}
@@ -34,7 +48,9 @@ class Roles:
         return replace(self, **singles | lists)  # type: ignore[arg-type]
 
     def features(self, file: TableFile) -> list[str]:
-        names = [name for name in file.columns if name not in (self.target, self.weight, self.groups, *self.ignored)]
+        if len(set(self.outcomes)) < len(self.outcomes):
+            raise InputError(f"{self.target!r} is the target, and cannot also be the event or the exposure.")
+        names = [name for name in file.columns if name not in (*self.set_aside, *self.ignored)]
         if not names:
             raise InputError(f"{file.name} has no column to predict {self.target!r} from.")
         if len(names) > MAX_COLUMNS:
@@ -48,21 +64,32 @@ class Roles:
 @dataclass(frozen=True)
 class Examples:
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | pd.DataFrame  # for survival, the time and the event
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    exposure: pd.Series | None = None
 
     def take(self, rows: np.ndarray | slice) -> "Examples":
         weights, groups = (None if each is None else each[rows] for each in (self.weights, self.groups))
-        return Examples(self.X.iloc[rows], self.y.iloc[rows], weights, groups)
+        exposure = None if self.exposure is None else self.exposure.iloc[rows]
+        return Examples(self.X.iloc[rows], self.y.iloc[rows], weights, groups, exposure)
+
+    def with_roles(self, file: TableFile, typed: pd.DataFrame, roles: Roles) -> Self:
+        """With the events or the exposures among the `typed` columns."""
+        if roles.event is not None:
+            return replace(self, y=with_events(file, self.y, typed[roles.event]))
+        if roles.exposure is not None:
+            numbers = read_exposure(file, typed[roles.exposure])
+            return replace(self, exposure=pd.Series(numbers, self.y.index, name=roles.exposure))
+        return self
 
 
 def read_examples(file: TableFile, roles: Roles, task: str | None) -> tuple[Examples, str]:
     """All rows of the file, and the task: the one given, else the one that the target suggests."""
     features = roles.features(file)
-    typed = file.typed([*features, *dict.fromkeys(filter(None, [roles.target, roles.weight, roles.groups]))])
-    kinds = {name: "category" if name in roles.categorical else None for name in features}
-    task = "classification" if roles.target in roles.categorical else task
+    typed = file.typed([*features, *roles.set_aside])
+    kinds = {name: "category" if name in (*roles.categorical, *roles.text) else None for name in features}
+    task = "classification" if roles.target in roles.categorical and task != "survival" else task
     kinds[roles.target] = target_kind(file, typed[roles.target], task)
     frame = file.interpret(typed, kinds | ({roles.weight: "number"} if roles.weight else {}))
 
@@ -70,7 +97,7 @@ def read_examples(file: TableFile, roles: Roles, task: str | None) -> tuple[Exam
     y = read_target(file, typed[roles.target], frame[roles.target], task)
     weights = None if roles.weight is None else read_weights(file, frame[roles.weight])
     groups = None if roles.groups is None else read_labels(file, typed[roles.groups]).to_numpy()
-    return Examples(frame[features], y, weights, groups), task
+    return Examples(frame[features], y, weights, groups).with_roles(file, typed, roles), task
 
 
 def describe_columns(file: TableFile, X: pd.DataFrame, categorical: list[str]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from viashap.fitting.ranks import Ranks, joined
 from viashap.fitting.runtime import training_device
 from viashap.fitting.sampling import canonical, group_keys, held_out_share
 from viashap.limits import MAX_COMMON_LEVELS
+from viashap.losses.log_link import Exposed
 from viashap.losses.log_loss import LogLoss
 from viashap.tables.table import as_table, stacked
 
@@ -20,14 +21,25 @@ _FEWEST_POOLED_ROWS = 5_000
 
 
 def fit_distributed(model: TabularEstimator, read_share: Callable[[int, int], tuple[Any, ...]]) -> bool:
-    """Fit `model` on the `X`, `y` and any `groups` that `read_share(rank, ranks)` gives. True on the first rank."""
+    """Fit `model` on the `X`, `y` and any `groups` and `exposure` that `read_share(rank, ranks)` gives.
+
+    True on the first rank.
+    """
     with joined(training_device(model.device)) as (ranks, device):
-        X, y, *groups = read_share(ranks.own, ranks.count)
-        _fit_share(model, X, pd.DataFrame(y) if np.ndim(y) == 2 else pd.Series(y), ranks, device, *groups)
+        X, y, *more = read_share(ranks.own, ranks.count)
+        _fit_share(model, X, pd.DataFrame(y) if np.ndim(y) == 2 else pd.Series(y), ranks, device, *more)
     return ranks.own == 0
 
 
-def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, device: Any, groups: Any = None) -> None:
+def _fit_share(
+    model: TabularEstimator,
+    X: pd.DataFrame,
+    y: Any,
+    ranks: Ranks,
+    device: Any,
+    groups: Any = None,
+    exposure: Any = None,
+) -> None:
     sizes = ranks.gather(len(X))
     if 0 in sizes:
         raise ValueError(
@@ -39,6 +51,9 @@ def _fit_share(model: TabularEstimator, X: pd.DataFrame, y: Any, ranks: Ranks, d
     chosen = np.union1d(np.arange(0, len(X), every), np.concatenate([_witnesses(X), _witnesses(pd.DataFrame(y))]))
     shares = zip(*ranks.gather((X.iloc[chosen], y.iloc[chosen])), strict=True)
     pooled_X, pooled_y = (stacked(parts).reset_index(drop=True) for parts in shares)
+    if exposure is not None:
+        pooled_y = Exposed(pooled_y, stacked(ranks.gather(pd.Series(exposure).iloc[chosen])))
+        y = Exposed(y, exposure)
     problem = model._pose(as_table(pooled_X), pooled_y, None, None, None, None)
     target, encoder = problem.loss, problem.encoder
 

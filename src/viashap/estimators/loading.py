@@ -11,12 +11,15 @@ from viashap.model.format_1 import upgrade
 from viashap.model.tagged_json import decode_json
 from viashap.settings.backbones import BACKBONES
 from viashap.settings.image_backbones import IMAGE_BACKBONES
+from viashap.settings.losses import LOSS_SETTINGS
 from viashap.settings.shapley_loss import ShapleyLoss
 from viashap.settings.value_functions import VALUE_FUNCTIONS
 
 # By name, so that a model of a table does not import the networks of images.
-_ESTIMATORS = ("ViaShapClassifier", "ViaShapRegressor", "ViaShapImageClassifier")
-_SETTINGS = {option.name: option for option in (*BACKBONES, *IMAGE_BACKBONES, *VALUE_FUNCTIONS, ShapleyLoss)}
+_ESTIMATORS = ("ViaShapClassifier", "ViaShapRegressor", "ViaShapSurvival", "ViaShapImageClassifier")
+_SETTINGS = {
+    option.name: option for option in (*BACKBONES, *IMAGE_BACKBONES, *VALUE_FUNCTIONS, *LOSS_SETTINGS, ShapleyLoss)
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:

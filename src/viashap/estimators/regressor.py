@@ -1,25 +1,113 @@
 """The tabular regressor."""
 
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.base import Loss
+from viashap.losses.log_link import Exposed, LogLink
+from viashap.losses.quantile import Pinball
 from viashap.losses.squared_error import SquaredError
+from viashap.losses.target_cells import check_exposure
+from viashap.notices import InputError
+from viashap.settings import Settings
+from viashap.settings.losses import LOSS_SETTINGS, Quantile, Tweedie, check_share, checked_loss
 
 
+@dataclass(eq=False, repr=False)
 class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
-    """A regressor of one target or several, whose prediction is the sum of its Shapley values, in the target's units.
+    """A regressor of one target or several, whose raw score is the sum of its Shapley values.
 
-    It has the parameters and attributes of `ViaShapClassifier`, less those about classes.
+    It has the parameters and attributes of `ViaShapClassifier`, less those about classes, and:
+
+    Parameters
+    ----------
+    loss : {"squared_error", "poisson", "gamma", "tweedie"}, `Tweedie(power)` or `Quantile(q)`
+        Under squared error and `Quantile`, the raw score is the prediction. The others take one target and have a log
+        link: the raw score is the log of the rate. "poisson" suits counts, "gamma" costs above 0, and "tweedie" costs
+        that are often 0.
     """
 
+    _: KW_ONLY
+    loss: str | Tweedie | Quantile = "squared_error"
+
+    _choices: ClassVar[dict[str, tuple[type[Settings], ...]]] = TabularEstimator._choices | {"loss": LOSS_SETTINGS}
     _paper_params: ClassVar[dict[str, Any]] = {"backbone__bias": True}
 
-    def predict(self, X: Any) -> np.ndarray:
-        """(rows,), or (rows, targets) for several targets."""
-        return self.raw_score(X)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        callback: Any = None,
+        *,
+        exposure: Any = None,
+        exposure_val: Any = None,
+    ) -> Self:
+        """As `ViaShapClassifier.fit`. Under a log link, `exposure` says how long each row was at risk.
 
-    def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[SquaredError, None]:
-        return SquaredError.fit(y, weights), None
+        `y` is then the total over that time, and the model learns the rate. `exposure_val` is that of `X_val`.
+        """
+        checked_loss(self.loss)
+        if (exposure_val is None) == (exposure is not None and y_val is not None):
+            raise InputError(
+                "exposure_val is the exposure of X_val. Pass it if, and only if, you pass exposure, X_val and y_val.",
+                parameter="exposure_val",
+            )
+        if exposure is not None:
+            y, y_val = Exposed(y, exposure), None if y_val is None else Exposed(y_val, exposure_val)
+        return super().fit(X, y, sample_weight, X_val, y_val, groups, callback)
+
+    def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
+        """(rows,), or (rows, targets) for several targets. Under a log link it is the rate, times any `exposure`."""
+        scores = self.raw_score(X)
+        if exposure is None:
+            return self.model_.loss.link(scores)
+        if not isinstance(self.model_.loss, LogLink):
+            raise _no_exposure()
+        return self.model_.loss.link(scores) * check_exposure(exposure, len(scores))[0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, exposure: Any = None) -> np.ndarray:
+        """(rows, 2): bounds that hold about a share `coverage` of the targets of new rows.
+
+        They come from the errors that the fit made on held-out rows with like predictions.
+        """
+        predictions = self.predict(X, exposure)
+        return interval(self.model_.loss, predictions, coverage)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """The R² of `predict(X, exposure)`."""
+        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
+
+    def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[Loss, None]:
+        choice = checked_loss(self.loss)
+        if isinstance(choice, Tweedie):
+            return LogLink.fit(float(choice.power), y, weights), None
+        if isinstance(y, Exposed):
+            raise _no_exposure()
+        return SquaredError.fit(y, weights) if choice is None else Pinball.at(float(choice.q), y, weights), None
+
+
+def interval(loss: Loss, predictions: np.ndarray, coverage: float) -> np.ndarray:
+    """(rows, 2), or an error that says why there are none."""
+    if loss.outputs > 1:
+        raise InputError(f"Intervals are for one target, and this model has {loss.outputs}. Fit a model for each.")
+    bounds = loss.interval(predictions, check_share(coverage, "coverage", "coverage"))
+    if bounds is None:
+        raise InputError(
+            "Intervals come from the rows that a fit holds out, and this model kept the errors of none. Fit it again, "
+            "with more rows or with validation rows, and with a validation_fraction other than None.",
+            parameter="validation_fraction",
+        )
+    return bounds
+
+
+def _no_exposure() -> InputError:
+    return InputError("An exposure needs a log link.", "Use {poisson}, {gamma} or {tweedie}.", parameter="exposure")

@@ -142,17 +142,22 @@ class TabularEstimator(ReviewedEstimator):
     def _solve(self, problem: "Problem") -> Self:
         """Train on `problem`, and become that model."""
         from viashap.fitting.checks import check_rows
+        from viashap.fitting.finishing import finished
         from viashap.fitting.runtime import training_mode
 
         check_rows(problem)
         with training_mode(), kernel_threads(self.n_jobs):
+            problem = self._prepared(problem)
             fit = self._train(problem)
-            self._finish_fit(fit.history, **fitted_attributes(problem.with_importances(fit.model)))
+            self._finish_fit(fit.history, **fitted_attributes(problem.with_importances(finished(problem, fit))))
         return self
+
+    def _prepared(self, problem: "Problem") -> "Problem":
+        """The problem to train on, for an estimator that must learn something first."""
+        return problem
 
     def _train(self, problem: "Problem") -> "Fit":
         from viashap.fitting.exact import fit_exact
-        from viashap.fitting.problem import Fit
         from viashap.neural.fit import fit_learned
 
         if isinstance(problem.backbone, Exact):
@@ -161,7 +166,7 @@ class TabularEstimator(ReviewedEstimator):
             from viashap.fitting.scorecard import fit_scorecard
 
             return fit_scorecard(problem)
-        return Fit(*fit_learned(problem, self._method()[2], self.optimizer))
+        return fit_learned(problem, self._method()[2], self.optimizer)
 
 
 def _check_size(backbone: Any, columns: int, outputs: int) -> None:

@@ -17,7 +17,7 @@ class Attributions:
     feature_names: list[str]
     index: pd.Index  # the rows' labels
     output_names: list[Any]  # the class or target of each output; for two classes, the one explained
-    unit: str  # "log-odds", "logits" or "target units"
+    unit: str  # "log-odds", "logits", "target units", "log rate", "log mean" or "log hazard ratio"
     base_name: str  # what the base value is the score of, in words
     classes: list[Any] | None = None  # None for regression
     feature_kinds: list[str] | None = None  # each "number", "time", "category" or "group"

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from viashap.explanation.outputs import one_output, quantity_of_all
+from viashap.explanation.outputs import multiplied, one_output, quantity_of_all
 from viashap.explanation.printing import Printable
 from viashap.explanation.reasons import reason_table
 from viashap.explanation.shap_export import shap_explanation
+from viashap.notices import InputError
 
 if TYPE_CHECKING:
     from viashap.explanation.plots.accessors import ExplanationPlots
@@ -39,6 +41,23 @@ class Explanation(Printable):
         frame.attrs |= {"unit": self.unit, "measured_from": self.base_name}
         return frame
 
+    def multipliers(self) -> pd.DataFrame:
+        """Under a log link, a table whose every row multiplies to the rate: `base`, and then a factor for each column.
+
+        The base is the rate of the reference. For a survival model, the product is the hazard ratio.
+        """
+        if not multiplied(self):
+            raise InputError(
+                f"These values add up, in {self.unit}, and are no factors. Use to_frame(), or fit a regressor with "
+                "loss='poisson', 'gamma' or 'tweedie'."
+            )
+        frame, base = np.exp(self.to_frame()), "base"
+        while base in self.feature_names:
+            base += "_"
+        frame.insert(0, base, np.exp(self.with_row_axis().base_values))
+        frame.attrs = {"unit": multiplied(self), "measured_from": self.base_name}
+        return frame.rename_axis(columns=None)
+
     def reasons(
         self,
         top: int = 4,
@@ -53,7 +72,8 @@ class Explanation(Printable):
 
         The columns are `output`, `rank`, `feature`, `value`, `reference`, `contribution` and `unit`. A row has fewer
         than `top` lines if fewer of its values point in the direction asked for.
-        `attrs["measured_from"]` names the reference.
+        `attrs["measured_from"]` names the reference. Under a log link two more follow: the `multiplier`, and a `text`
+        such as "young driver × 1.42".
 
         Parameters
         ----------

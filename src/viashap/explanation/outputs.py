@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from viashap.explanation.attributions import Attributions
+from viashap.losses.cox import LOG_HAZARD_RATIO
+from viashap.losses.log_link import LOG_MEAN, LOG_RATE
 from viashap.tables.cells import as_level
 from viashap.tables.selection import some
 
@@ -63,8 +65,14 @@ def quantity_of_all(attributions: Attributions) -> str:
     return _quantity(attributions, repr(names[0]) if len(names) == 1 else several)
 
 
+def multiplied(attributions: Attributions) -> str | None:
+    """If the score is the log of something, such as "rate", that word. Each value then stands for a factor on it."""
+    unit = attributions.unit
+    return unit.removeprefix("log ") if unit in (LOG_RATE, LOG_MEAN, LOG_HAZARD_RATIO) else None
+
+
 def _quantity(attributions: Attributions, subject: str) -> str:
-    return f"{attributions.unit if attributions.classes else 'units'} of {subject}"
+    return f"{attributions.unit if attributions.classes or multiplied(attributions) else 'units'} of {subject}"
 
 
 def _position(attributions: Attributions, output: Any) -> int | None:

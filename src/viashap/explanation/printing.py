@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from viashap.explanation.attributions import Attributions
-from viashap.explanation.outputs import Output, one_output, quantity_of_all
-from viashap.explanation.wording import cell_text, count_text, number_text, shorten
+from viashap.explanation.outputs import Output, multiplied, one_output, quantity_of_all
+from viashap.explanation.wording import cell_text, count_text, exponential_text, factor_text, number_text, shorten
 
 _SHOWN = 12
 _WIDTH = 36
@@ -71,9 +71,12 @@ def _one_row(batch: Attributions, kind: str) -> tuple[list[str], pd.DataFrame]:
         ["value", "contribution"],
     )
     probability = row_probability(batch, output)
+    meaning = "" if probability is None else f" (probability {probability:.3f})"
+    if word := multiplied(batch):
+        table["multiplier"] = [factor_text(value) for _, _, value in rows]
+        meaning = f" ({word} {exponential_text(output.scores[0])})"
     return [
         f"{kind} of row {batch.index.tolist()[0]!r}, in {output.quantity}",
-        f"score {number_text(output.scores[0], scale)}"
-        + ("" if probability is None else f" (probability {probability:.3f})")
-        + f", from a base of {number_text(output.base_values[0], scale)} ({batch.base_name})",
+        f"score {number_text(output.scores[0], scale)}{meaning}, "
+        f"from a base of {number_text(output.base_values[0], scale)} ({batch.base_name})",
     ], table

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from viashap.explanation.attributions import Attributions
-from viashap.explanation.outputs import Output, each_output, one_output
+from viashap.explanation.outputs import Output, each_output, multiplied, one_output
+from viashap.explanation.wording import cell_text, factor_text
 from viashap.settings import check_option, check_whole
 from viashap.tables.selection import select_columns, some
 
@@ -46,6 +47,13 @@ def reason_table(
         "contribution": contributions,
         "unit": batch.unit,
     }
+    if multiplied(batch):
+        given = {str(name): str(text) for name, text in (labels or {}).items()}
+        reasons = zip(names[features], columns["value"], contributions, strict=True)
+        texts = [
+            f"{given.get(name) or f'{name} = {cell_text(cell)}:'} {factor_text(log)}" for name, cell, log in reasons
+        ]
+        columns |= {"multiplier": np.exp(contributions), "text": pd.Series(texts, dtype="string")}
     table = pd.DataFrame(columns)
     if ids is not None:
         passed = _id_columns(ids, len(batch), list(columns))

@@ -33,6 +33,16 @@ def number_text(number: float, scale: float, signed: bool = False) -> str:
     return f"{number:{sign}z,.{max(0, 2 - math.floor(math.log10(scale)))}f}".replace("-", "−")
 
 
+def factor_text(log: float) -> str:
+    """The factor that a value on a log scale stands for: "× 1.42"."""
+    return f"× {np.exp(log):.2f}" if abs(log) < 2.3 else f"× {exponential_text(log)}"
+
+
+def exponential_text(log: float) -> str:
+    number = float(np.exp(min(log, 700)))
+    return number_text(number, number)
+
+
 def shorten(text: Any, width: int) -> str:
     """One printable line, as wide as `width` average letters. The middle goes: names often differ only at the end."""
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))

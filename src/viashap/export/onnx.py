@@ -9,6 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError, EncodeError
 from onnx import TensorProto, helper
 
+from viashap.losses.log_link import LogLink
 from viashap.model.base import Model
 from viashap.model.onnx_cells import write_numbers
 from viashap.nodes import OPSET, Nodes
@@ -30,9 +31,13 @@ def serialised(model: Model) -> bytes:
 
 
 def _build_graph(model: Model) -> onnx.ModelProto:
-    encoder, names = model.encoder, _input_names(model.encoder.names)
+    encoder, exposure = model.encoder, model.loss.exposure_name if isinstance(model.loss, LogLink) else None
+    outputs = _OUTPUTS if exposure is None else (*_OUTPUTS, "prediction")
+    given = list(dict.fromkeys([*encoder.names, *filter(None, [exposure])]))
+    inputs = dict(zip(given, _input_names(given, outputs), strict=True))
+    names = [inputs[name] for name in encoder.names]
     prefix = "viashap/"
-    while any(name.startswith(prefix) for name in names):
+    while any(name.startswith(prefix) for name in inputs.values()):
         prefix += "/"
     node = Nodes(f"{prefix}{number}" for number in count())
 
@@ -47,13 +52,22 @@ def _build_graph(model: Model) -> onnx.ModelProto:
     for result, name in zip((score, values), _OUTPUTS, strict=True):
         node("Reshape", result, [-1, *shapes[name]], output=name)
 
+    if exposure is not None:
+        # As an infinity does, an exposure that Python would refuse gives NaN.
+        checked = node("Where", node("Greater", inputs[exposure], 0.0), inputs[exposure], np.nan)
+        node("Mul", node("Exp", "score"), checked, output="prediction")
+
     kinds = [TensorProto.STRING if isinstance(column, Category) else TensorProto.DOUBLE for column in encoder.columns]
     graph = helper.make_graph(
         node.written,
         "viashap",
         [helper.make_tensor_value_info(name, kind, ["rows"]) for name, kind in zip(names, kinds, strict=True)],
-        [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", *shapes[name]]) for name in _OUTPUTS],
+        [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", *shapes.get(name, [])]) for name in outputs],
     )
+    if exposure is not None and exposure not in encoder.names:
+        # An input with a default is optional.
+        graph.input.append(helper.make_tensor_value_info(inputs[exposure], TensorProto.DOUBLE, ["rows or 1"]))
+        graph.initializer.append(helper.make_tensor(inputs[exposure], TensorProto.DOUBLE, [1], [1.0]))
     proto = helper.make_model(
         graph,
         opset_imports=[helper.make_opsetid("", OPSET), *(helper.make_opsetid(*each) for each in node.domains())],
@@ -63,15 +77,16 @@ def _build_graph(model: Model) -> onnx.ModelProto:
     )
     columns = [{"name": c.name, "input": name, "kind": c.kind} for c, name in zip(encoder.columns, names, strict=True)]
     facts = model.loss.description | {"columns": columns, "base": model.base.tolist(), "base_name": model.base_name}
+    facts |= {} if exposure is None else {"exposure": {"name": exposure, "input": inputs[exposure]}}
     helper.set_model_props(proto, {"viashap": json.dumps(facts, default=str)})
     return proto
 
 
-def _input_names(columns: list[str]) -> list[str]:
+def _input_names(columns: list[str], outputs: tuple[str, ...]) -> list[str]:
     """The columns' own names. A graph has one namespace, so one that an output has, or none, gains an underscore."""
-    names, taken = [], {*columns, *_OUTPUTS, ""}
+    names, taken = [], {*columns, *outputs, ""}
     for name in columns:
-        if name in (*_OUTPUTS, ""):
+        if name in (*outputs, ""):
             while name in taken:
                 name += "_"
             taken.add(name)

@@ -39,8 +39,11 @@ def _check_scale(problem: Problem) -> None:
                 f"Most of X_val is outside the range of X in {some(names)}.", advice, names[0], parameter="X_val"
             )
         )
-    spreads = [np.abs(each.y - np.median(problem.sample.y, 0)).mean() for each in (given, problem.sample)]
-    if problem.loss.classes is None and spreads[0] > _MOST_SPREAD_RATIO * spreads[1] > 0:
+    if problem.loss.classes is not None:
+        return
+    held, own = (each.y[:, : problem.loss.outputs] for each in (given, problem.sample))  # without any exposure
+    spreads = [np.abs(y - np.median(own, 0)).mean() for y in (held, own)]
+    if spreads[0] > _MOST_SPREAD_RATIO * spreads[1] > 0:
         warn_user("y_val is on another scale than y. Transform it as y was transformed.", parameter="y_val")
 
 

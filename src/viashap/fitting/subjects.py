@@ -19,18 +19,19 @@ def warn_of_subjects(numbers: np.ndarray, target: np.ndarray, names: list[str]) 
     `numbers` (B, P) holds no two equal rows, and `target` is (B, O).
     """
     cells = np.nan_to_num(numbers, nan=np.inf)
-    distinct = np.array([len(np.unique(column)) for column in cells.T])
+    levels = [np.unique(column) for column in cells.T]
+    distinct = np.array([len(each) for each in levels])
     candidates = [
         p for p in np.argsort(-distinct, kind="stable") if 5 <= distinct[p] <= len(cells) * (1 - _LEAST_REPEATS)
     ]
-    order = {p: np.unique(cells[:, p], return_inverse=True)[1] for p in candidates[:_PROBED_COLUMNS]}
+    order = {p: levels[p].searchsorted(cells[:, p]) for p in candidates[:_PROBED_COLUMNS]}
     few, chance = candidates[:_COMBINED_COLUMNS], 2 * target.var(0).sum()
     target = target / np.sqrt(chance or 1)
     for columns in [*combinations(order, 1), *combinations(few, 2), *combinations(few, 3)]:
         # Each column takes its turn as the one in which neighbours differ, lest another be a true cause.
         turns = ([order[p] for p in np.roll(columns, turn)] for turn in range(len(columns)))
-        if all(_count_subjects(target, codes) for codes in turns):
-            subjects = _count_subjects(target, [order[p] for p in columns])
+        subjects = _count_subjects(target, next(turns))
+        if subjects and all(_count_subjects(target, codes) for codes in turns):
             message = (
                 f"The rows look like repeated visits of about {subjects:,} subjects: those that agree in "
                 f"{' and '.join(repr(names[p]) for p in columns)} mostly share their target. The fit may "

@@ -1,11 +1,32 @@
 """What every loss offers."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 Array = Any  # of NumPy or of torch; `xp` is then that module
+
+
+class Scored(NamedTuple):
+    """Rows with their scores (B, O), in the units that are trained, their encoded target and their weight."""
+
+    scores: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    is_of_training: bool = True  # as against the user's own validation rows
+
+
+class Finish(NamedTuple):
+    """The fields of a model that may change once it is trained."""
+
+    loss: "Loss"
+    scale: np.ndarray
+    shift: np.ndarray
+
+
+TrainingRows = Callable[[int], Scored]  # scores about that many of them at most
 
 
 class Loss(ABC):
@@ -31,7 +52,7 @@ class Loss(ABC):
 
     @abstractmethod
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
-        """Check a target, and give it as `value` takes it: class numbers (B,), or float32 (B, O)."""
+        """Check a target, and give it as `value` takes it: class numbers (B,), or float32 (B, columns)."""
 
     def read(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """The target as a report compares it with predictions: in its own units."""
@@ -71,3 +92,11 @@ class Loss(ABC):
     def units(self) -> tuple[np.ndarray, np.ndarray]:
         """The scale and the shift (O,) from the scores that are trained to the raw score."""
         return np.ones(self.outputs), np.zeros(self.outputs)
+
+    def finished(self, held_out: Scored, training: TrainingRows) -> Finish | None:
+        """What the loss learns from the trained model, if anything. There may be no `held_out` rows."""
+        return None
+
+    def interval(self, predictions: np.ndarray, coverage: float) -> np.ndarray | None:
+        """(B, 2) bounds on one target, around its `predictions` (B,). None if the loss has no errors to go by."""
+        return None

@@ -1,19 +1,23 @@
 """The squared error of one quantity or several."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from viashap.limits import MAX_OUTPUTS
-from viashap.losses.base import Array, Loss
+from viashap.losses.base import Array, Finish, Loss, Scored, TrainingRows
+from viashap.losses.intervals import check_table, error_bounds, error_table
 from viashap.losses.target_cells import target_columns
-from viashap.notices import warn_user
+from viashap.notices import ViaShapWarning, warn_user
 from viashap.tables.inference import centre_and_scale
 
 _TARGET_REACH = 200  # deviations; one wild target would otherwise be the whole of the squared error
 _WILD_SHARE = 0.01  # more of the rows than this are no accident, however far out they lie
 _PLACEHOLDER_REACH = 1e6  # deviations; such a target is no measurement, and tells at most a direction
+_CHECKED_ROWS = 5000
+_LARGE_COUNT = 200
+_ROUNDING = 1e-3  # deviations below 0, which are not yet a negative prediction
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class SquaredError(Loss):
     centre: np.ndarray
     scale: np.ndarray
     has_names: bool = False
+    positive_loss: str | None = None  # if the one target is never negative, the loss with a log link that suits it
+    errors: np.ndarray | None = None  # of the one target in deviations, by the score
 
     kind = "squared_error"
     classes = None
@@ -31,9 +37,10 @@ class SquaredError(Loss):
     def __post_init__(self) -> None:
         if not self.centre.shape == self.scale.shape == (self.outputs,) or not 1 <= self.outputs <= MAX_OUTPUTS:
             raise ValueError("its list of targets is impossible")
+        check_table(self.errors)
 
     @classmethod
-    def fit(cls, y: Any, weights: np.ndarray) -> "SquaredError":
+    def fit(cls, y: Any, weights: np.ndarray) -> Self:
         numbers, names = target_columns(y, len(weights), "y")
         if numbers.shape[1] > MAX_OUTPUTS:
             raise ValueError(
@@ -43,7 +50,7 @@ class SquaredError(Loss):
         used = weights > 0
         columns = zip(numbers[used].T, names or plain, strict=True)
         centre, scale = np.transpose([_typical(values, weights[used], name) for values, name in columns])
-        return cls(names or plain, centre, scale, names is not None)
+        return cls(names or plain, centre, scale, names is not None, _positive_loss(numbers[used]))
 
     @property
     def output_names(self) -> list[str]:
@@ -64,6 +71,10 @@ class SquaredError(Loss):
     @property
     def units(self) -> tuple[np.ndarray, np.ndarray]:
         return self.scale, self.centre
+
+    @property
+    def predicts_mean(self) -> bool:
+        return True
 
     def read(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """(rows, targets) in their own units, and in the model's order."""
@@ -93,6 +104,43 @@ class SquaredError(Loss):
 
     def link(self, scores: Array, xp: Any = np) -> Array:
         return scores
+
+    def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
+        if self.positive_loss is not None and self.scale[0] > 0:
+            share = np.mean(training(_CHECKED_ROWS).scores + self.centre / self.scale < -_ROUNDING)
+            if share:
+                message = (
+                    f"The target {self.names[0]!r} is never negative, but {100 * share:.2g}% of the training rows get "
+                    "a negative prediction."
+                )
+                advice = f"Use {{{self.positive_loss}}}, whose predictions are positive."
+                warn_user(ViaShapWarning(message, advice, parameter="loss"))
+        return Finish(self._with_errors(held_out), *self.units)
+
+    def interval(self, predictions: np.ndarray, coverage: float) -> np.ndarray | None:
+        if self.errors is None:
+            return None
+        scores = (predictions - self.centre) / np.where(self.scale > 0, self.scale, np.inf)
+        errors = error_bounds(self.errors, scores, coverage)
+        bounds = (predictions[:, None] + errors * self.scale).clip(min=0 if self.positive_loss else None)
+        if self.predicts_mean:
+            bounds = np.stack([np.minimum(bounds[:, 0], predictions), np.maximum(bounds[:, 1], predictions)], 1)
+        return bounds
+
+    def _with_errors(self, held_out: Scored) -> Self:
+        if self.outputs > 1:
+            return self
+        scores = held_out.scores[:, 0]
+        return replace(self, errors=error_table(scores, held_out.y[:, 0] - scores, held_out.weight))
+
+
+def _positive_loss(numbers: np.ndarray) -> str | None:
+    if numbers.shape[1] > 1 or numbers.min() < 0:
+        return None
+    # Whole numbers that are mostly large are likelier prices than counts.
+    if (numbers % 1 == 0).all() and np.median(numbers[numbers > 0] if numbers.any() else 0) < _LARGE_COUNT:
+        return "poisson"
+    return "gamma" if numbers.min() > 0 else "tweedie"
 
 
 def _typical(values: np.ndarray, weights: np.ndarray, name: str) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""`y` and `sample_weight`, in whatever container they come, as arrays with one entry for each row."""
+"""`y`, `sample_weight` and `exposure`, in whatever container they come, as arrays with one entry for each row."""
 
 from typing import Any
 
@@ -10,12 +10,23 @@ from sklearn.exceptions import DataConversionWarning
 
 from viashap.notices import InputError, warn_user
 from viashap.tables.cells import as_number, convert
+from viashap.tables.columns import CellError
 from viashap.tables.table import unmasked
+
+
+class TargetError(CellError):
+    """A target or an exposure that the loss cannot take. `column` is None if it came without a name."""
+
+    def __init__(self, argument: str, row: int, cell: Any, problem: str, advice: str, column: str | None) -> None:
+        self.cell, self.problem = cell.item() if isinstance(cell, np.generic) else cell, problem
+        where = argument if column in (None, argument) else f"{argument}, column {column!r}"
+        InputError.__init__(self, f"{where}, row {row}: {self.cell!r} {problem}", advice, column, int(row), argument)
+        self.args = argument, row, self.cell, problem, advice, column  # from which a pickle builds it again
 
 
 def label_column(y: Any, n_rows: int, argument: str, warn: bool) -> tuple[np.ndarray, str | None]:
     """The labels as given, and their column's name if it has one."""
-    cells, names = _as_columns(y, n_rows, argument)
+    cells, names = as_columns(y, n_rows, argument)
     if cells.ndim == 2 and cells.shape[1] > 1:
         raise ValueError(
             f"{argument} should be a 1d array of labels, but has shape {cells.shape}. Fit a model for each."
@@ -28,11 +39,11 @@ def label_column(y: Any, n_rows: int, argument: str, warn: bool) -> tuple[np.nda
 
 def target_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:
     """(rows, targets) finite numbers, and the targets' names if they have any."""
-    cells, names = _as_columns(y, n_rows, argument)
+    cells, names = as_columns(y, n_rows, argument)
     if names and len(set(names)) < len(names):
         raise ValueError(f"{argument} has two targets of one name, among {names}. Rename them.")
     cells = cells.reshape(n_rows, -1)
-    numbers = _as_numbers(cells)
+    numbers = as_numbers(cells)
     for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
         raise InputError(
             f"{argument} holds {cells[row, column]} in row {row}. Targets must be numbers, with no NaN or infinity: "
@@ -50,7 +61,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     cells = np.full(n_rows, cells) if cells.ndim == 0 else cells
     if cells.shape != (n_rows,):
         raise ValueError(f"sample_weight must hold one number for each of the {n_rows} rows, not shape {cells.shape}.")
-    weights = _as_numbers(cells)
+    weights = as_numbers(cells)
     for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
         message = f"sample_weight is {cells[row]} in row {row}, and must be a finite number, not negative."
         raise InputError(message, row=int(row), parameter="sample_weight")
@@ -59,14 +70,32 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def _as_numbers(cells: np.ndarray) -> np.ndarray:
+def check_exposure(exposure: Any, n_rows: int, argument: str = "exposure") -> tuple[np.ndarray, str]:
+    """A positive number for each row, and the name of their column. One number stands for all rows."""
+    if isinstance(exposure, str):
+        message = f"{argument} must be each row's exposure, not a name. Pass table[{exposure!r}], and drop it from X."
+        raise InputError(message, parameter=argument)
+    cells, names = as_columns(np.full(n_rows, exposure) if np.isscalar(exposure) else exposure, n_rows, argument)
+    if cells.size != n_rows or cells.dtype.kind in "mM":
+        message = f"{argument} must be one column of numbers, such as years, not {cells.dtype} of shape {cells.shape}."
+        raise InputError(message, parameter=argument)
+    numbers = as_numbers(cells.ravel())
+    for row in np.flatnonzero(~(np.isfinite(numbers) & (numbers > 0)))[:1]:
+        advice = "Correct it, or leave out the rows that were never at risk."
+        raise TargetError(
+            argument, row, cells.ravel()[row], "is no exposure above 0.", advice, names[0] if names else None
+        )
+    return numbers, names[0] if names else "exposure"
+
+
+def as_numbers(cells: np.ndarray) -> np.ndarray:
     """NaN where a cell is missing, or is no number."""
     if cells.dtype.kind in "fiub":
         return cells.astype(float)
     return convert(cells.ravel(), as_number)[0].reshape(cells.shape)
 
 
-def _as_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:
+def as_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:
     if y is None:
         raise ValueError(f"This estimator requires {argument} to be passed, but the target {argument} is None.")
     if isinstance(y, str):

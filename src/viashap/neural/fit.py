@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from viashap.fitting.loop import History, train
+from viashap.fitting.loop import train
 from viashap.fitting.optimisers import Schedule
-from viashap.fitting.problem import Batch, Problem
+from viashap.fitting.problem import Batch, Fit, HeldOut, Problem
 from viashap.fitting.runtime import seeded
 from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS, NEVER_HELD
 from viashap.losses.squared_error import SquaredError
@@ -22,7 +22,7 @@ from viashap.settings.shapley_loss import ShapleyLoss
 from viashap.settings.value_functions import Baseline
 
 
-def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> tuple[LearnedModel, History]:
+def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
     fields, encoder, loss, is_baseline = (
         problem.model_fields(),
         problem.encoder,
@@ -66,7 +66,13 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> tupl
     if not is_baseline:
         with torch.no_grad():
             network.move_base_to(worth(network, x[:1], torch.zeros(1, 1, x.shape[1], dtype=torch.bool))[0, 0].float())
-    return LearnedModel(**fields, network=network, worth=worth), history
+    model = LearnedModel(**fields, network=network, worth=worth)
+    if problem.loss.classes is not None:  # labels leave a loss nothing to learn afterwards
+        return Fit(model, history)
+    unscaled = replace(model, scale=np.ones(loss.outputs), shift=np.zeros(loss.outputs))
+    scores = unscaled.raw_scores(held.x) if len(held.x) else np.zeros((0, loss.outputs))
+    parts = problem.run.ranks.gather((scores, held.y, held.weight))
+    return Fit(model, history, HeldOut(*map(np.concatenate, zip(*parts, strict=True))))
 
 
 def _flagged(rows: Batch, layout: Layout) -> Batch:

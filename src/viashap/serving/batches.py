@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.serving.exposure import read_exposure
 from viashap.serving.results import Tabulate
 from viashap.tables.files.table_file import TableFile
 from viashap.tables.table import as_table
@@ -29,16 +30,28 @@ class AbsentCells:
 
 
 def scored_batches(
-    model: TabularEstimator, file: TableFile, tabulate: Tabulate, ids: Sequence[str], absent: AbsentCells
+    model: TabularEstimator,
+    file: TableFile,
+    tabulate: Tabulate,
+    ids: Sequence[str],
+    absent: AbsentCells,
+    exposure: str | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """The tables, indexed by each row's position in the whole input."""
+    """The tables, indexed by each row's position in the whole input. `exposure` is a column, as the file spells it."""
     columns = model.model_.encoder.columns
     size = max(1, _RESULT_CELLS // (len(columns) * model.model_.loss.outputs))
-    for batch in file.batches(columns, ids):
+    shown = list(dict.fromkeys(file.find(ids)))
+    for batch in file.batches(columns, shown if exposure is None else [*shown, exposure]):
+        exposures = None if exposure is None else read_exposure(file, batch.passed[exposure])
         for first in range(0, len(batch.X), size):
             rows = slice(first, first + size)
             X, index = batch.X.iloc[rows], pd.Index(batch.positions[rows])
             with file.locating(X):
                 table = replace(as_table(X), index=index, tally=absent.add)
-                scored = tabulate(model, table, batch.passed.iloc[rows].set_axis(index))
+                scored = tabulate(
+                    model,
+                    table,
+                    batch.passed[shown].iloc[rows].set_axis(index),
+                    None if exposures is None else exposures[rows],
+                )
             yield scored

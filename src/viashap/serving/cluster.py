@@ -46,6 +46,7 @@ def write_partitions(
     tabulate: Tabulate,
     ids: Sequence[str],
     absent: AbsentCells,
+    exposure: str | None = None,
 ) -> None:
     """The files' names sort in the order of the input's rows. Workers must see both paths as this process does."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -53,7 +54,7 @@ def write_partitions(
     dask, parts, shared, folder = import_dask(), parquet_parts(model, data, ids), shared_model(model), folder.resolve()
     draft, digits = folder.with_name(f".{folder.name[:100]}.{uuid.uuid4().hex[:8]}"), max(5, len(str(len(parts))))
     paths = [draft / f"part-{number:0{digits}}.parquet" for number in range(len(parts))]
-    write = partial(_write_part, tabulate=tabulate, ids=list(ids))
+    write = partial(_write_part, tabulate=tabulate, ids=list(ids), exposure=exposure)
     tasks = [
         dask.delayed(partial(write, part=part, path=path))(shared) for part, path in zip(parts, paths, strict=True)
     ]
@@ -77,8 +78,8 @@ def write_partitions(
 
 
 def _write_part(
-    model: TabularEstimator, part: ParquetSource, path: Path, tabulate: Tabulate, ids: list[str]
+    model: TabularEstimator, part: ParquetSource, path: Path, tabulate: Tabulate, ids: list[str], exposure: str | None
 ) -> np.ndarray:
     absent = AbsentCells(model)
-    write_table(scored_batches(model, part_file(part), tabulate, ids, absent), path)
+    write_table(scored_batches(model, part_file(part), tabulate, ids, absent, exposure), path)
     return absent.counts

@@ -12,8 +12,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.target_cells import check_exposure
 from viashap.notices import InputError
 from viashap.serving.batches import AbsentCells, scored_batches
+from viashap.serving.exposure import exposure_column
 from viashap.serving.results import Tabulate, prediction_table, value_table
 from viashap.tables.columns import CellError
 from viashap.tables.files.header import match_names
@@ -28,7 +30,8 @@ def predict_partitions(model: TabularEstimator, data: Any, *, ids: Sequence[str]
     """The columns that `viashap predict` writes, as a lazy Dask data frame.
 
     `data` is a Dask data frame, whose partitions and index are kept, or the path of a Parquet file or folder, whose
-    rows are then indexed by position. The columns named in `ids` are put in front.
+    rows are then indexed by position. The columns named in `ids` are put in front. If the model was fitted
+    with an exposure, the column of that name gives each row's.
     """
     return _lazily(model, data, prediction_table, ids)
 
@@ -82,10 +85,14 @@ def _lazily(model: TabularEstimator, data: Any, tabulate: Tabulate, ids: Sequenc
         given = [str(name) for name in data.columns]
         own = names if model.model_.encoder.has_names else [str(i) for i in range(len(names))]
         features, passed = (list(data.columns[match_names(each, given, "data")]) for each in (own, ids))
-        data = data[list(dict.fromkeys([*features, *passed]))]
+        name = exposure_column(model, given, "data")
+        exposure = None if name is None else data.columns[given.index(name)]
+        data = data[list(dict.fromkeys([*features, *passed, *[exposure] * (name is not None)]))]
         baseline = model.model_.encoder.baseline()
-        meta = tabulate(model, baseline, data._meta_nonempty[passed].iloc[:1]).iloc[:0]
-        score = partial(_score_frame, tabulate=tabulate, features=features, passed=passed, empty=meta)
+        meta = tabulate(model, baseline, data._meta_nonempty[passed].iloc[:1], None).iloc[:0]
+        score = partial(
+            _score_frame, tabulate=tabulate, features=features, passed=passed, exposure=exposure, empty=meta
+        )
         return data.map_partitions(score, shared_model(model), meta=meta)
     if not isinstance(data, str | os.PathLike):
         raise TypeError(
@@ -93,8 +100,9 @@ def _lazily(model: TabularEstimator, data: Any, tabulate: Tabulate, ids: Sequenc
             "table in memory, call the model's own predict or explain."
         )
     parts, shared = parquet_parts(model, data, ids), shared_model(model)
-    meta = _score_part(model, parts[0].rows(0, 1), tabulate, ids).iloc[:0]
-    tasks = [dask.delayed(partial(_score_part, part=part, tabulate=tabulate, ids=ids))(shared) for part in parts]
+    score = partial(_score_part, tabulate=tabulate, ids=ids, exposure=exposure_column(model, parts[0].names, str(data)))
+    meta = score(model, parts[0].rows(0, 1)).iloc[:0]
+    tasks = [dask.delayed(partial(score, part=part))(shared) for part in parts]
     divisions = [*(part.start for part in parts), parts[-1].stop - 1]
     return dask.dataframe.from_delayed(tasks, meta=meta, divisions=divisions, verify_meta=False)
 
@@ -106,20 +114,24 @@ def _score_frame(
     tabulate: Tabulate,
     features: list[Any],
     passed: list[Any],
+    exposure: Any,
     empty: pd.DataFrame,
 ) -> pd.DataFrame:
     if len(frame) == 0:
         return empty
     try:
-        return tabulate(model, frame[features].set_axis(model.model_.encoder.names, axis=1), frame[passed])
+        exposures = None if exposure is None else check_exposure(frame[exposure], len(frame))[0]
+        return tabulate(model, frame[features].set_axis(model.model_.encoder.names, axis=1), frame[passed], exposures)
     except CellError as error:  # a position within some partition would not find the row
         label = frame.index[error.row : error.row + 1].tolist()[0]
         message = f"Column {error.column!r}, index {label!r}: {error.cell!r} {error.problem}"
         raise InputError(message, error.advice, error.column) from None
 
 
-def _score_part(model: TabularEstimator, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str]) -> pd.DataFrame:
+def _score_part(
+    model: TabularEstimator, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str], exposure: str | None
+) -> pd.DataFrame:
     absent = AbsentCells(model)
-    table = pd.concat(scored_batches(model, part_file(part), tabulate, ids, absent))
+    table = pd.concat(scored_batches(model, part_file(part), tabulate, ids, absent, exposure))
     absent.warn()
     return table

@@ -1,32 +1,51 @@
 """A model's answers for some rows, as the flat tables that files and clusters hold."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from viashap.estimators.regressor import interval
 from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.cox import Cox
+from viashap.losses.log_link import LogLink
 from viashap.losses.log_loss import probabilities
 from viashap.notices import InputError
 from viashap.tables.table import Table
 
 Rows: TypeAlias = pd.DataFrame | Table
-# Takes a model, rows whose index is their position in the whole input, and the columns to put in front.
-Tabulate = Callable[[TabularEstimator, Rows, pd.DataFrame], pd.DataFrame]
+# Takes a model, rows whose index is their position in the whole input, the columns to put in front, and any exposure.
+Exposure: TypeAlias = np.ndarray | None
+Tabulate = Callable[[TabularEstimator, Rows, pd.DataFrame, Exposure], pd.DataFrame]
 
 
-def prediction_table(model: TabularEstimator, X: Rows, ids: pd.DataFrame) -> pd.DataFrame:
-    """`prediction`, and `probability_<class>` for each class."""
-    return _table(ids, _predictions(model, model.raw_score(X)))
+def prediction_table(
+    model: TabularEstimator,
+    X: Rows,
+    ids: pd.DataFrame,
+    exposure: Exposure = None,
+    coverage: float | None = None,
+    times: Sequence[float] = (),
+) -> pd.DataFrame:
+    """`prediction` and what goes with it; `lower` and `upper` for a `coverage`; and `survival_<time>` for `times`."""
+    scores, loss = model.raw_score(X), model.model_.loss
+    columns = _predictions(model, scores, exposure)
+    if coverage is not None:
+        columns += zip(("lower", "upper"), interval(loss, columns[0][1], coverage).T, strict=True)
+    if isinstance(loss, Cox) and times:
+        columns += zip((f"survival_{time:.15g}" for time in times), loss.survival(scores, times).T, strict=True)
+    return _table(ids, columns)
 
 
-def value_table(model: TabularEstimator, X: Rows, ids: pd.DataFrame, names_reference: bool = False) -> pd.DataFrame:
+def value_table(
+    model: TabularEstimator, X: Rows, ids: pd.DataFrame, exposure: Exposure = None, names_reference: bool = False
+) -> pd.DataFrame:
     """The predictions, then `score`, `base` and `value_<column>`. With several outputs, each name has the output's."""
     explanation = model.explain(X)
     scores = explanation.base_values + explanation.values.sum(1)
-    columns = _predictions(model, scores)
+    columns = _predictions(model, scores, exposure)
     tags = [""] if scores.ndim == 1 else [f"_{name}" for name in explanation.output_names]
     values = np.atleast_3d(explanation.values)
     for output, tag in enumerate(tags):
@@ -37,9 +56,14 @@ def value_table(model: TabularEstimator, X: Rows, ids: pd.DataFrame, names_refer
 
 
 def reason_table(
-    model: TabularEstimator, X: Rows, ids: pd.DataFrame, names_reference: bool = False, **choices: Any
+    model: TabularEstimator,
+    X: Rows,
+    ids: pd.DataFrame,
+    exposure: Exposure = None,
+    names_reference: bool = False,
+    **choices: Any,
 ) -> pd.DataFrame:
-    """`Explanation.reasons`. With no ids, `row` counts the input's rows from 1."""
+    """`Explanation.reasons`. With no ids, `row` counts the input's rows from 1. The exposure is no reason."""
     ids = ids if len(ids.columns) else pd.DataFrame({"row": ids.index + 1})
     reasons = model.explain(X).reasons(ids=ids, **choices)
     if names_reference:
@@ -49,13 +73,19 @@ def reason_table(
     return reasons.astype({"output": outputs.dtype if outputs.dtype.kind in "biuf" else object, "feature": "string"})
 
 
-def _predictions(model: TabularEstimator, scores: np.ndarray) -> list[tuple[str, Any]]:
+def _predictions(model: TabularEstimator, scores: np.ndarray, exposure: Exposure) -> list[tuple[str, Any]]:
+    loss = model.model_.loss
+    if isinstance(loss, Cox):
+        return [("prediction", scores), ("hazard_ratio", loss.link(scores))]
+    if isinstance(loss, LogLink):
+        rate = loss.link(scores)
+        if exposure is None and loss.exposure_name is None:
+            return [("prediction", rate)]
+        return [("prediction", rate if exposure is None else rate * exposure), ("rate", rate)]
     if not hasattr(model, "classes_"):
         if scores.ndim == 1:
             return [("prediction", scores)]
-        return [
-            (f"prediction_{name}", each) for name, each in zip(model.model_.loss.output_names, scores.T, strict=True)
-        ]
+        return [(f"prediction_{name}", each) for name, each in zip(loss.output_names, scores.T, strict=True)]
     winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)
     is_text = model.classes_.dtype.kind in "OU"
     classes = pd.array([str(label) for label in model.classes_], "string") if is_text else model.classes_

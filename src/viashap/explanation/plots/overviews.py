@@ -9,10 +9,11 @@ from scipy.stats import rankdata
 
 from viashap.explanation.attributions import Attributions
 from viashap.explanation.columns import ShownColumn, read_column
-from viashap.explanation.outputs import each_output, one_output, quantity_of_all
+from viashap.explanation.outputs import each_output, multiplied, one_output, quantity_of_all
 from viashap.explanation.plots import canvas
 from viashap.explanation.plots.canvas import contribution_to, heading, name_rows, new_axes, write_title
-from viashap.explanation.wording import count_text, number_text, shorten
+from viashap.explanation.plots.factors import label_exponentials, multiplier_on
+from viashap.explanation.wording import count_text, factor_text, number_text, shorten
 from viashap.settings import check_whole
 
 _MOST_DOTS = 2000  # of one feature
@@ -24,10 +25,15 @@ def plot_bar(explanation: Attributions, ax: Axes | None, output: Any, top: int) 
     order = _largest(sizes, top)
     ax = new_axes(ax, 1.3 + 0.28 * len(order))
     bars = ax.barh(range(len(order)), sizes[order], 0.64, color=canvas.LOWERS)
-    ax.bar_label(bars, [number_text(size, sizes.max()) for size in sizes[order]], padding=4, fontsize=9)
+    notes = [number_text(size, sizes.max()) for size in sizes[order]]
+    label = f"mean absolute {contribution_to(quantity)}"
+    if multiplied(explanation):
+        notes, label = [*map(factor_text, sizes[order])], f"typical {multiplier_on(quantity)}, up or down"
+        label_exponentials(ax.xaxis)
+    ax.bar_label(bars, notes, padding=4, fontsize=9)
     ax.set_xlim(0, 1.16 * sizes.max() or 1)
     name_rows(ax, _names(explanation, order))
-    write_title(ax, _heading("Importance", explanation, order), f"mean absolute {contribution_to(quantity)}")
+    write_title(ax, _heading("Importance", explanation, order), label)
     return ax
 
 
@@ -48,7 +54,10 @@ def plot_beeswarm(explanation: Attributions, ax: Axes | None, output: Any, top: 
     key.set_ticks([0, 1], labels=["low", "high"], fontsize=8)
     key.set_label("cell (grey: level or missing)", fontsize=8, labelpad=-12 if len(order) > 4 else 0)
     key.outline.set_visible(False)
-    write_title(ax, _heading("Contributions", batch, order, len(rows)), contribution_to(chosen.quantity))
+    if multiplied(batch):
+        label_exponentials(ax.xaxis)
+    what, label = ("Multipliers", multiplier_on) if multiplied(batch) else ("Contributions", contribution_to)
+    write_title(ax, _heading(what, batch, order, len(rows)), label(chosen.quantity))
     return ax
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from viashap.explanation.attributions import Attributions
-from viashap.explanation.outputs import one_output
+from viashap.explanation.outputs import multiplied, one_output
 from viashap.explanation.plots.canvas import GREY, INK, LOWERS, RAISES, name_rows, new_axes, write_title
+from viashap.explanation.plots.factors import label_exponentials
 from viashap.explanation.printing import row_probability
-from viashap.explanation.wording import cell_text, count_text, number_text, shorten
+from viashap.explanation.wording import cell_text, count_text, exponential_text, factor_text, number_text, shorten
 from viashap.settings import check_whole
 
 _LINE_WIDTH = 46
@@ -32,12 +33,15 @@ def plot_waterfall(explanation: Attributions, ax: Axes | None, output: Any, top:
     ax.vlines(levels, np.arange(len(levels)), np.arange(len(levels)) + 1, GREY, linewidth=0.7, zorder=0)
     ax.plot([base, score], [0, len(levels)], "o", color=INK, markersize=6)
     notes = [number_text(base, scale), *(number_text(s, scale, signed=True) for s in steps), number_text(score, scale)]
+    if word := multiplied(row):
+        notes = [exponential_text(base), *map(factor_text, steps), exponential_text(score)]
+        label_exponentials(ax.xaxis, as_factors=False)
     for line, (x, note) in enumerate(zip([base, *np.maximum(levels[:-1], levels[1:]), score], notes, strict=True)):
         weight = "normal" if line in lines else "bold"
         ax.annotate(note, (x, line), (6, 0), textcoords="offset points", va="center", fontsize=9, weight=weight)
     span = np.ptp(levels) or max(abs(base), 1.0)
     ax.set_xlim(levels.min() - 0.04 * span, levels.max() + 0.2 * span)
-    name_rows(ax, [f"base: {row.base_name}", *names, "score"])
+    name_rows(ax, [f"base: {row.base_name}", *names, word or "score"])
     for end in ax.get_yticklabels()[:: len(levels)]:
         end.set_fontweight("bold")
 
@@ -45,7 +49,10 @@ def plot_waterfall(explanation: Attributions, ax: Axes | None, output: Any, top:
     outcome = (
         f"{label} is predicted at {notes[-1]}" if probability is None else f"{label} has probability {probability:.3f}"
     )
-    write_title(ax, f"Row {shorten(row.index.tolist()[0], 24)}: {outcome}", shorten(chosen.quantity, 60))
+    quantity = shorten(chosen.quantity, 60)
+    if word:
+        outcome, quantity = f"the {word} of {label} is {notes[-1]}", f"{word} of {label}, on a log scale"
+    write_title(ax, f"Row {shorten(row.index.tolist()[0], 24)}: {outcome}", quantity)
     return ax
 
 

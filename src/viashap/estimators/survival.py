@@ -1,0 +1,64 @@
+"""The survival model."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.cox import Cox
+from viashap.losses.measures import concordance
+from viashap.losses.target_cells import check_weights
+from viashap.notices import InputError
+
+if TYPE_CHECKING:
+    from viashap.fitting.problem import Problem
+
+
+class ViaShapSurvival(TabularEstimator):
+    """Proportional hazards with right censoring, whose log hazard ratio is the sum of its Shapley values.
+
+    `y` is a table with the columns `time` and `event`, or scikit-survival's structured array. The event is 1 if it
+    happened at that time, and 0 if follow-up ended without it. The model has the parameters and attributes of
+    `ViaShapClassifier`, less those about classes.
+    """
+
+    _paper_params: ClassVar[dict[str, Any]] = {"backbone__bias": True}
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(rows,): the log of each row's hazard over that of the average training row. Higher means sooner."""
+        return self.raw_score(X)
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """(rows, times): the chance of no event up to and at each time. It stays level after training's last event."""
+        scores = self.raw_score(X)
+        return self._cox.survival(scores, times)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's C: the share of the pairs of rows whose order of events is known, that the model orders rightly."""
+        risk = self.raw_score(X)
+        time, event = self._cox.read(y, len(risk)).T
+        if np.isnan(score := concordance(time, event, risk, check_weights(sample_weight, len(risk)))):
+            raise InputError(
+                "No row of y has an event that another row outlives, so there is no order to judge. Score more rows.",
+                parameter="y",
+            )
+        return score
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    @property
+    def _cox(self) -> Cox:
+        assert isinstance(self.model_.loss, Cox)
+        return self.model_.loss
+
+    def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[Cox, None]:
+        return Cox.fit(y, weights), None
+
+    def _prepared(self, problem: "Problem") -> "Problem":
+        from viashap.fitting.baseline_hazard import with_fitted_baseline
+
+        return with_fitted_baseline(problem)

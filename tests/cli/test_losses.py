@@ -1,0 +1,106 @@
+"""Tariffs, quantiles and survival, from file to file."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import viashap
+from tests.estimators.made_up import patients, policies
+from viashap.serving import explain_partitions, predict_partitions
+
+X, YEARS, RATE = policies(600)
+POLICIES = X.assign(years=YEARS.round(3), claims=np.random.default_rng(0).poisson(RATE * YEARS))
+PATIENTS = patients(400)[0].join(patients(400)[1].set_axis(["days", "died"], axis=1).round(3))
+TARIFF = "fit policies.csv -t claims --loss poisson --exposure years --effort quick"
+SURVIVAL = "fit patients.csv -t days --event died --effort quick"
+
+
+@pytest.fixture(autouse=True)
+def tables(run):
+    POLICIES.to_csv("policies.csv", index=False, sep=";", decimal=",")
+    PATIENTS.to_csv("patients.csv", index=False)
+
+
+def test_a_tariff_is_fitted_and_scored_with_the_files_exposure(run):
+    out = run(f"{TARIFF} --validation policies.csv").out
+    model = viashap.load("model.viashap")
+    expected = model.predict(X, POLICIES.years)
+    assert model.feature_names_in_.tolist() == ["age", "area"]
+    assert re.search(r"Poisson deviance .* Gini 0\.\d+, actual over expected 1\.000", out)
+    assert sum(float(line.split()[2]) for line in out.splitlines() if re.match(r" +\d+ ", line)) == POLICIES.claims.sum()
+
+    run("predict model.viashap policies.csv --id years --coverage 0.8 -o out.parquet")
+    table = pd.read_parquet("out.parquet")
+    assert list(table) == ["years", "prediction", "rate", "lower", "upper"]
+    np.testing.assert_allclose(
+        table.iloc[:, 1:], np.c_[expected, model.predict(X), model.predict_interval(X, 0.8, POLICIES.years)]
+    )
+
+    POLICIES.rename(columns={"years": "term"}).to_csv("new.csv", index=False)
+    assert "each prediction is the rate" in run("predict model.viashap new.csv").err
+    assert not run("explain model.viashap new.csv --top 1 -o reasons.csv").err
+    assert "×" in pd.read_csv("reasons.csv").text[0]
+    run("explain model.viashap new.csv --exposure Term -o out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv").prediction, expected, rtol=1e-5)
+
+    dd = pytest.importorskip("dask.dataframe")
+    POLICIES.to_parquet("policies.parquet")
+    for lazy in predict_partitions(model, "policies.parquet"), explain_partitions(model, dd.from_pandas(POLICIES, 2)):
+        np.testing.assert_allclose(lazy.compute(scheduler="sync").prediction, expected, rtol=1e-5)
+
+
+def test_a_survival_model_gives_curves(run, refused):
+    out = run(SURVIVAL).out
+    assert float(re.search(r"Harrell's C\) (0\.\d+)", out)[1]) > 0.7
+    assert "Kaplan–Meier" in out
+    run("predict model.viashap patients.csv --time 0.5 --time 1 -o out.csv")
+    table, model = pd.read_csv("out.csv"), viashap.load("model.viashap")
+    assert list(table) == ["prediction", "hazard_ratio", "survival_0.5", "survival_1"]
+    np.testing.assert_allclose(table.iloc[:, 2:], model.predict_survival(PATIENTS, [0.5, 1]))
+    assert "no regressor" in refused("predict model.viashap patients.csv --coverage 0.9")
+    assert "needs a model with a log link" in refused("predict model.viashap patients.csv --exposure days")
+
+
+def test_a_quantile_is_scored_by_its_share(run):
+    out = run("fit patients.csv -t days --quantile 0.8 --effort quick --holdout 0.5").out
+    assert float(re.search(r"pinball loss .*, (.*)% at or below the 0.8 quantile", out)[1]) == pytest.approx(80, abs=10)
+
+
+@pytest.mark.parametrize(
+    ("command", "table", "column", "cell", "message"),
+    [
+        (TARIFF, POLICIES, "years", 0, "is no exposure above 0"),
+        (
+            TARIFF,
+            POLICIES,
+            "claims",
+            -1,
+            "is negative, and this loss takes none below 0. Correct such rows, or use --loss",
+        ),
+        (SURVIVAL, PATIENTS, "days", -1, "is no time"),
+        (SURVIVAL, PATIENTS, "died", "lost", "is neither 0 nor 1"),
+    ],
+)
+def test_a_wrong_cell_is_named_by_its_line(refused, command, table, column, cell, message):
+    table.assign(**{column: table[column].astype(object).mask(table.index == 7, cell)}).to_csv(
+        command.split()[1], index=False
+    )
+    assert re.search(f"line 9, column '{column}': .* {message}", refused(command))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--exposure years", "Add --loss poisson"),
+        ("--loss poisson --exposure claims", "cannot also be"),
+        ("--loss poisson --task classification", "for regression"),
+        ("--loss gamma --quantile 0.5", "Leave out --loss gamma"),
+        ("--loss poisson --event area", "makes a survival model"),
+        ("--loss poisson --calibrate", "for classification"),
+        ("--loss tweedie --set loss__power=3", "from 1"),
+    ],
+)
+def test_flags_that_do_not_go_together(refused, flags, message):
+    assert message in refused(f"fit policies.csv -t claims {flags}")

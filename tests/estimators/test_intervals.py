@@ -1,0 +1,63 @@
+"""Quantiles and intervals, on costs whose spread grows with their mean."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import gamma
+
+from tests.estimators.tiny import regressor
+from viashap import InputError, Quantile
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({"size": RNG.uniform(size=12_000), "noise": RNG.normal(size=12_000)})
+MEAN = 100 * np.exp(3 * X["size"].to_numpy())
+Y = RNG.gamma(4, MEAN / 4)
+OLD, NEW = slice(3000), slice(3000, None)
+QUICK = {"max_epochs": 6, "backbone__members": 3, "backbone__effort": "quick"}
+
+
+@pytest.mark.parametrize("q", [0.1, 0.9])
+def test_a_quantile_is_found(q):
+    model = regressor(loss=Quantile(q), max_epochs=6, backbone__members=2).fit(X[OLD], Y[OLD])
+    predicted = model.predict(X[NEW])
+    assert np.mean(Y[NEW] <= predicted) == pytest.approx(q, abs=0.03)
+    assert np.abs(predicted / gamma.ppf(q, 4, scale=MEAN[NEW] / 4) - 1).mean() < 0.15
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        regressor(**QUICK),
+        regressor(loss="gamma", **QUICK),
+        regressor(loss=Quantile(0.5), **QUICK),
+        regressor("mlp", max_epochs=4, learning_rate=0.02, validation_fraction=0.5),
+    ],
+    ids=["squared error", "gamma", "median", "mlp"],
+)
+def test_intervals_cover_low_and_high_predictions_alike(model):
+    model.fit(X[OLD], Y[OLD])
+    fifth = pd.qcut(MEAN[NEW], 5, labels=False)
+    for coverage in 0.5, 0.9:
+        low, high = model.predict_interval(X[NEW], coverage).T
+        is_covered = (low <= Y[NEW]) & (Y[NEW] <= high)
+        assert is_covered.mean() == pytest.approx(coverage, abs=0.04)
+        np.testing.assert_allclose(np.bincount(fifth, is_covered) / np.bincount(fifth), coverage, atol=0.09)
+    assert model.predict_interval(X[NEW], 0.9999).min() >= 0
+
+
+def test_the_interval_of_a_count_follows_its_exposure():
+    years = RNG.uniform(0.01, 1, 12_000)
+    counts = RNG.poisson(MEAN * years / 5)
+    model = regressor(loss="poisson", **QUICK).fit(X[OLD], counts[OLD], exposure=years[OLD])
+    low, high = model.predict_interval(X[NEW], exposure=years[NEW]).T
+    is_covered = (low <= counts[NEW]) & (counts[NEW] <= high)
+    np.testing.assert_allclose([is_covered[years[NEW] < 0.2].mean(), is_covered.mean()], 0.9, atol=0.04)
+
+
+def test_what_has_no_interval_says_why():
+    with pytest.raises(InputError, match="validation_fraction"):
+        regressor(validation_fraction=None).fit(X[:50], Y[:50]).predict_interval(X)
+    with pytest.raises(InputError, match="one target"):
+        regressor().fit(X[:99], X[:99]).predict_interval(X[:9])
+    with pytest.raises(InputError, match="coverage must be between 0 and 1"):
+        regressor().fit(X[:99], Y[:99]).predict_interval(X[:9], 90)
