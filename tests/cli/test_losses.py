@@ -29,7 +29,8 @@ def test_a_tariff_is_fitted_and_scored_with_the_files_exposure(run):
     expected = model.predict(X, POLICIES.years)
     assert model.feature_names_in_.tolist() == ["age", "area"]
     assert re.search(r"Poisson deviance .* Gini 0\.\d+, actual over expected 1\.000", out)
-    assert sum(float(line.split()[2]) for line in out.splitlines() if re.match(r" +\d+ ", line)) == POLICIES.claims.sum()
+    deciles = [line.split() for line in out.splitlines() if re.match(r" +\d+ ", line)]
+    assert sum(float(cells[2]) for cells in deciles) == POLICIES.claims.sum()
 
     run("predict model.viashap policies.csv --id years --coverage 0.8 -o out.parquet")
     table = pd.read_parquet("out.parquet")
