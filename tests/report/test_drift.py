@@ -42,6 +42,13 @@ def test_a_rare_cell_that_becomes_common_is_seen(common, rare, kind):
 def test_levels_match_by_value_and_new_ones_are_a_large_shift():
     assert index_of([10, "b"], ["b", "10.0"], "category") == 0
     many = [f"level {i}" for i in range(100)]
-    assert verdict(index_of(many, many[:20] + [f"new {i}" for i in range(80)], "category")) == "large shift"
+    assert verdict(index_of(many * 3, many[:20] + [f"new {i}" for i in range(80)], "category")) == "large shift"
     assert verdict(index_of([None] * 5, ["a"] * 5, "category")) == "large shift"
     assert verdict(index_of([None] * 5, [1] * 5, "number")) == "large shift"
+
+
+@pytest.mark.parametrize("levels", [3000, 1_000_000])
+def test_the_new_levels_that_chance_brings_are_no_shift(levels):
+    first, second = np.random.default_rng(0).integers(levels, size=(2, 2000))
+    assert index_of(first, second, "category") < 0.02
+    assert index_of(first, first, "category") == 0

@@ -8,6 +8,9 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from viashap.losses.base import Loss
+from viashap.losses.log_link import LogLink
+from viashap.losses.target_cells import check_exposure
 from viashap.notices import InputError
 from viashap.tables.selection import select_columns
 from viashap.tables.table import Cells, Table, as_table, unmasked
@@ -38,6 +41,27 @@ def named_columns(table: Table, given: Any, argument: str) -> dict[str, Cells]:
         )
     columns = as_table(given)
     return dict(zip(columns.names or [], columns.columns, strict=True))
+
+
+def read_exposure(table: Table, given: Any, loss: Loss, has_outcomes: bool) -> np.ndarray | None:
+    """From a name or from cells. With neither, from the column of the name that the exposure had in the fit."""
+    if not isinstance(loss, LogLink):
+        if given is None:
+            return None
+        message = "An exposure needs a model with a log link, and this has none."
+        raise InputError(message, "Leave it out, or fit with {poisson}, {gamma} or {tweedie}.", parameter="exposure")
+    if given is None and loss.exposure_name in (table.names or ()):
+        given = loss.exposure_name
+    if isinstance(given, str):
+        ((name, cells),) = named_columns(table, given, "exposure").items()
+        given = pd.Series(cells, name=name)
+    if given is None and loss.exposure_name is not None and has_outcomes:
+        raise InputError(
+            f"The model was fitted with an exposure, and X has no column {loss.exposure_name!r}. Give exposure as the "
+            "name of a column or as its cells, or as 1 if each row has one unit.",
+            parameter="exposure",
+        )
+    return None if given is None else check_exposure(given, table.n_rows)[0]
 
 
 def checked_cutoff(cutoff: Any, is_probability: bool, outputs: int) -> float:

@@ -10,22 +10,30 @@ from viashap.explanation.wording import MISSING
 from viashap.tables.cells import as_number, as_time, convert
 
 MOST_LEVELS = 20
+_LEAST_ROWS = 10  # for a bin of its own among many levels, the commonest of which may be so by luck
 
 
 def stability_bins(expected: ShownColumn, actual: ShownColumn) -> tuple[np.ndarray, np.ndarray]:
     """Each row's bin number in both columns: the deciles or common levels of `expected`, and one for the missing."""
     if expected.kind == "category":
-        known = pd.Index(expected.levels[:MOST_LEVELS], dtype=object)
-        # Rare levels share a bin, and those that `expected` lacks have another.
-        places = [known.get_indexer(each.levels) + 2 for each in (expected, actual)]
-        places[1] = np.where(pd.Index(actual.levels, dtype=object).isin(expected.levels), places[1], len(known) + 2)
-        first, second = (
-            np.append(place, 0)[np.nan_to_num(each.numbers, nan=-1).astype(int)]
-            for place, each in zip(places, (expected, actual), strict=True)
-        )
-        return first, second
+        return _level_bins(expected, actual)
     edges = quantile_edges(expected.numbers, 10)
     first, second = (np.where(each.is_missing, 0, 1 + edges.searchsorted(each.numbers)) for each in (expected, actual))
+    return first, second
+
+
+def _level_bins(expected: ShownColumn, actual: ShownColumn) -> tuple[np.ndarray, np.ndarray]:
+    """0 is for the missing, 1 for rare levels, and 2 for those that `expected` lacks."""
+    codes = [np.nan_to_num(each.numbers, nan=-1).astype(int) for each in (expected, actual)]
+    counts, numbers = np.bincount(codes[0] + 1)[1:], np.arange(len(expected.levels))
+    has_many = len(expected.levels) > MOST_LEVELS
+    is_lone = has_many & (counts == 1)
+    own = np.where((numbers >= MOST_LEVELS) | (has_many & (counts < _LEAST_ROWS)), 1, numbers + 3)
+    theirs = np.append(own, 2)[pd.Index(expected.levels, dtype=object).get_indexer(actual.levels)]
+    first, second = np.append(own, 0)[codes[0]], np.append(theirs, 0)[codes[1]]
+    # Among many levels, chance alone brings about as many new ones as there are lone ones (Good and Turing).
+    foreseen = np.flatnonzero(np.append(is_lone, False)[codes[0]])[: round(np.mean(second == 2) * len(first))]
+    first[foreseen] = 2
     return first, second
 
 

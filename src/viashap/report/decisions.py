@@ -57,7 +57,7 @@ def _cutoff_for(forecast: Forecast, rate: float) -> float:
 def _decided(forecast: Forecast, cutoff: float) -> Row:
     approved, heading = forecast.predicted <= cutoff, outcome_heading(forecast)
     row: Row = {
-        "Cutoff": figure_text(cutoff, forecast.scale_of(f"Mean {forecast.noun}")),
+        "Cutoff": figure_text(cutoff, min(forecast.predicted.std() / 10, abs(cutoff) or np.inf)),
         "Approved": f"{approved.sum():,}",
         "Approval rate": Ranged.of(share(approved)),
     }

@@ -18,7 +18,7 @@ from viashap.explanation.wording import count_text
 from viashap.files import replacing
 from viashap.notices import UnseenCellsWarning
 from viashap.report import sections
-from viashap.report.arguments import checked_cutoff, named_columns
+from viashap.report.arguments import checked_cutoff, named_columns, read_exposure
 from viashap.report.bins import segments
 from viashap.report.challenger import challenger_facts, challenger_predictions
 from viashap.report.decisions import cutoff_section
@@ -45,6 +45,7 @@ def write_report(
     protected: Any = None,
     cutoff: float | None = None,
     challenger: Any = None,
+    exposure: Any = None,
 ) -> None:
     """Write a validation report as one HTML file, which is complete or absent.
 
@@ -61,9 +62,13 @@ def write_report(
     protected
         A column, given as `segment` is, whose groups are compared for fairness. A list of names gives several.
     cutoff
-        A row is approved if its probability of `output`, or a regressor's prediction, is at most this.
+        A row is approved if its probability of `output`, or else its `predict(X)`, is at most this.
     challenger
         Another fitted model, with `predict_proba` or `predict`, or else its predictions (rows,) or (rows, outputs).
+        Under a log link it predicts the rate, and for survival a risk that is higher for an earlier event.
+    exposure
+        Under a log link, how long each row was at risk: a name in `X`, or the cells (rows,). By default it is the
+        column of `X` that has the name which the exposure had in `fit`.
     """
     if not isinstance(model, TabularEstimator):
         raise TypeError(f"A report needs a viashap model of a table, not a {type(model).__name__}.")
@@ -72,9 +77,10 @@ def write_report(
     with replacing(path) as draft:
         table = as_table(X)
         parts, groups = _grouped(table, segment, "segment"), _grouped(table, protected, "protected")
+        exposure = read_exposure(table, exposure, model.model_.loss, y is not None)
         aligned = model.model_.encoder.align(table)
         explanation = model.explain(aligned)
-        outcomes = Outcomes.read(model.model_.loss, explanation, y, output)
+        outcomes = Outcomes.read(model.model_.loss, explanation, y, exposure, output)
         if cutoff is not None:
             cutoff = checked_cutoff(cutoff, bool(explanation.classes), len(outcomes.chosen))
         rival = None if challenger is None else challenger_predictions(challenger, X, table, model.model_)
@@ -97,7 +103,7 @@ def write_report(
 
         fingerprints = {
             "Model": model_fingerprint(model.model_),
-            "Data": data_fingerprint(explanation, y=outcomes.observed),
+            "Data": data_fingerprint(explanation, y=outcomes.observed, exposure=exposure),
         }
         fingerprints |= {f"Groups of {name}": groups_fingerprint(each) for name, each in groups.items()}
         fingerprints |= {} if second is None else {"Second table": data_fingerprint(second)}

@@ -33,7 +33,14 @@ def stability_index(expected: ShownColumn, actual: ShownColumn) -> float:
 
 def column_stability(first: Explanation, second: Explanation) -> np.ndarray:
     positions = range(len(first.feature_names))
-    return np.array([stability_index(read_column(first, i), read_column(second, i)) for i in positions])
+    return np.array([stability_index(_watched(first, i), _watched(second, i)) for i in positions])
+
+
+def _watched(explanation: Explanation, position: int) -> ShownColumn:
+    """New free text is no drift in itself, so such a column is watched through its contributions."""
+    if explanation.feature_kinds and explanation.feature_kinds[position] == "text":
+        return ShownColumn.of("", explanation.values[:, position].reshape(len(explanation), -1)[:, 0], "number")
+    return read_column(explanation, position)
 
 
 def score_shift(first: Output, second: Output) -> ScoreShift:

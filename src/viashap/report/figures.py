@@ -3,8 +3,9 @@
 import base64
 import io
 import warnings
+from collections.abc import Mapping
 from itertools import cycle
-from typing import cast
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
@@ -43,8 +44,30 @@ def plot_lines(
     points = np.concatenate([curve.ravel() for _, curve in shown])
     if diagonal and len(points := points[np.isfinite(points)]):
         ax.plot(*[[points.min(), points.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
-    write_legend(ax, lines, [name for name, _ in shown], loc="lower right" if diagonal else "upper left")
+    write_legend(ax, lines, [name for name, _ in shown], loc="lower right" if diagonal else "best")
     write_title(ax, title, x_label, y_label)
+    return ax
+
+
+def plot_by_group(figures: Mapping[str, Any], title: str, x_label: str, y_label: str) -> Axes:
+    """Each entry has a figure for each group, and the groups are numbered from 1."""
+    curves = {name: np.array([np.arange(len(each)) + 1, each]) for name, each in figures.items()}
+    ax = plot_lines(curves, title, x_label, y_label, marker="o")
+    ax.set_xticks(range(1, 1 + max(map(len, figures.values()))))
+    return ax
+
+
+def plot_survival(times: np.ndarray, groups: list[np.ndarray], title: str) -> Axes:
+    """Each group, from the lowest risk, has (2, times): its observed curve, and its predicted one or NaN."""
+    ax, lines = new_axes(None, *_SIZE), []
+    for (observed, predicted), colour in zip(groups, canvas.LOW_TO_HIGH(np.linspace(0, 1, len(groups))), strict=True):
+        lines += ax.step(times, observed, where="post", color=colour)
+        ax.plot(times, predicted, "--", color=colour, linewidth=1)
+    names = [f"{n}{', lowest' * (n == 1)}{', highest' * (n == len(groups) > 1)}" for n in range(1, len(groups) + 1)]
+    write_legend(ax, lines, names, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.set_xlim(left=0)
+    dashes = "\nthe dashed curves are predicted" * bool(np.isfinite(groups[0][1]).any())
+    write_title(ax, title + dashes, "time", "share with no event")
     return ax
 
 

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 _Z = float(ndtri(0.975))
 _LEAST_ROWS = 10
-_RESAMPLED_ROWS = 20_000_000  # over all the resamples, within the bounds below
+_RESAMPLED_ROWS = 5_000_000  # over all the resamples, within the bounds below
 _RESAMPLES = 200, 1000
 
 
@@ -22,15 +22,21 @@ class Estimate:
     high: float = math.nan
 
 
-def resample(measure: Callable[[np.ndarray], list[float]], rows: int) -> np.ndarray:
+def resample(measure: Callable[[np.ndarray], list[float]], rows: int, size: int | None = None) -> np.ndarray:
     """(resamples, figures). `measure` is given how often each row was drawn.
 
-    The draws depend on the number of rows alone, so the results of two models on the same rows are paired.
+    The draws depend on the number of rows alone, so the results of two models on the same rows are paired. With a
+    `size`, there are few resamples, of at most that many rows, and their spread is scaled to that of all the rows.
     """
     generator = np.random.default_rng(0)
-    count = 1 if rows < _LEAST_ROWS else int(np.clip(_RESAMPLED_ROWS // rows, *_RESAMPLES))
-    draws = (np.bincount(generator.integers(rows, size=rows), minlength=rows).astype(float) for _ in range(count))
-    return np.array([measure(counts) for counts in draws], dtype=float)
+    count = 1 if rows < _LEAST_ROWS else int(np.clip(0 if size else _RESAMPLED_ROWS // rows, *_RESAMPLES))
+    size = min(size or rows, rows)
+    draws = (np.bincount(generator.integers(rows, size=size), minlength=rows).astype(float) for _ in range(count))
+    found = np.array([measure(counts) for counts in draws], dtype=float)
+    if size == rows:
+        return found
+    centre = np.array(measure(np.ones(rows)))
+    return centre + (found - centre) * math.sqrt(size / rows)
 
 
 def from_resamples(value: float, resampled: np.ndarray) -> Estimate:

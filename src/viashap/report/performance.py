@@ -59,8 +59,9 @@ def challenger_section(subject: Subject, challenger: Forecasts, facts: dict[str,
         "than the other two. A model is ahead only if that interval leaves out 0."
     )
     if first.observed is None:
-        return Section("Challenger", note, tables, facts=facts)
-    name, plots = first.leading[0], subject.model.each[0].plots(subject.rivals) if len(challenger.each) == 1 else []
+        return Section("Challenger", "No outcomes were given, so only the predictions are compared.", [each for each in tables if each.rows], facts=facts)
+    name = first.leading[0]
+    plots = first.plots({"Model": first, "Challenger": rival}) if len(challenger.each) == 1 else []
     difference = first.less(rival)[name]
     finding = (
         f"The challenger's {name} is {figure_text(rival.estimates[name].value, first.scale_of(name))}. The model's "
@@ -110,9 +111,16 @@ def _comparison(own: Forecast, rival: Forecast) -> TextTable:
             "Model less challenger": Ranged.of(difference, own.scale_of(name), signed=True),
         }
         for name, difference in own.less(rival).items()
-        if not name.startswith("Observed")
+        if _tells_apart(name, own, rival)
     ]
     return TextTable(f"For {own.name}", rows, text_columns=2)
+
+
+def _tells_apart(name: str, own: Forecast, rival: Forecast) -> bool:
+    """Outcomes are the same for both, and a challenger's risks can only be put in order."""
+    if name in own.kinds and own.kinds[name].better:
+        return True
+    return name != own.outcome_name and rival.is_in_target_units
 
 
 def _ahead(difference: Estimate, better: int) -> str:

@@ -8,11 +8,16 @@ import numpy as np
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output
 from viashap.losses.base import Loss
+from viashap.losses.cox import Cox
+from viashap.losses.log_link import LogLink
 from viashap.losses.log_loss import LogLoss, probabilities
+from viashap.losses.quantile import Pinball
 from viashap.notices import InputError
-from viashap.report.forecasts.amounts import Amount
+from viashap.report.forecasts.amounts import Amount, Bound
 from viashap.report.forecasts.base import Forecast
 from viashap.report.forecasts.classes import AllClasses, Chance
+from viashap.report.forecasts.rates import Rate
+from viashap.report.forecasts.survival import Risk
 from viashap.report.page import MOST_OUTPUTS
 
 
@@ -36,10 +41,11 @@ class Outcomes:
 
     loss: Loss
     observed: np.ndarray | None  # as the loss reads `y`
+    exposure: np.ndarray | None
     chosen: dict[int, str]  # the place and the name of each class or target that the report is on
 
     @classmethod
-    def read(cls, loss: Loss, explanation: Explanation, y: Any, output: Any) -> "Outcomes":
+    def read(cls, loss: Loss, explanation: Explanation, y: Any, exposure: np.ndarray | None, output: Any) -> "Outcomes":
         names = explanation.classes or explanation.output_names
         labels = [each.labels[0] for each in each_output(explanation[:1], output)]
         if output is not None and output == "predicted" and output not in names:
@@ -48,12 +54,14 @@ class Outcomes:
         observed = None if y is None else loss.read(y, len(explanation))
         bare = "class " * bool(explanation.classes)  # "the probability of 1" would be misread
         chosen = {names.index(each): repr(each) if isinstance(each, str) else f"{bare}{each!r}" for each in labels}
-        return cls(loss, observed, chosen)
+        return cls(loss, observed, exposure, chosen)
 
     def of_scores(self, scores: np.ndarray) -> Forecasts:
         """From raw scores (B, O)."""
         if isinstance(self.loss, LogLoss):
             return self.of_predictions(probabilities(scores if self.loss.outputs > 1 else scores[:, 0]))
+        if isinstance(self.loss, Cox):
+            return Forecasts([Risk(self.chosen[0], scores[:, 0], self.observed, self.loss)])
         return self.of_predictions(self.loss.link(scores))
 
     def of_predictions(self, predicted: np.ndarray) -> Forecasts:
@@ -63,10 +71,16 @@ class Outcomes:
         return Forecasts(each, AllClasses("all classes", predicted, self.observed) if has_many_classes else None)
 
     def _forecast(self, name: str, predicted: np.ndarray, place: int) -> Forecast:
-        observed = self.observed
-        if isinstance(self.loss, LogLoss):
+        loss, observed = self.loss, self.observed
+        if isinstance(loss, LogLoss):
             return Chance(name, predicted, None if observed is None else (observed == place).astype(float))
-        return Amount(name, predicted, None if observed is None else observed[:, place])
+        if isinstance(loss, Cox):
+            return Risk(name, predicted, observed, None)
+        observed = None if observed is None else observed[:, place]
+        if isinstance(loss, LogLink):
+            exposure = np.ones(len(predicted)) if self.exposure is None else self.exposure
+            return Rate(name, predicted, observed, exposure, loss.power)
+        return Bound(name, predicted, observed, loss.q) if isinstance(loss, Pinball) else Amount(name, predicted, observed)
 
 
 @dataclass(frozen=True)
@@ -86,5 +100,8 @@ class Subject:
 
     @property
     def rivals(self) -> dict[str, Forecast]:
-        """The first forecast of the model, and that of the challenger if there is one."""
-        return {"Model": self.model.each[0]} | ({"Challenger": self.challenger.each[0]} if self.challenger else {})
+        """The first forecast of the model, and that of a challenger to which the same cutoff applies."""
+        own = self.model.each[0]
+        if self.challenger is None or not own.is_in_target_units:
+            return {"Model": own}
+        return {"Model": own, "Challenger": self.challenger.each[0]}

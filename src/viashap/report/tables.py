@@ -14,7 +14,8 @@ def column_summary(explanation: Explanation) -> TextTable:
     rows = []
     for position in range(len(explanation.feature_names)):
         column, reference = read_column(explanation, position), explanation.reference_data
-        row = {"Column": column.name, "Read as": column.kind, "Contents": _contents(column)}
+        kind = explanation.feature_kinds[position] if explanation.feature_kinds else column.kind
+        row = {"Column": column.name, "Read as": kind, "Contents": _contents(column)}
         if reference is not None:
             row["Baseline"] = cell_text(reference[position]).replace(ABSENT_LEVEL, "no level (absent)")
         rows.append(row | {"Missing": _share(column.is_missing.mean())})

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from viashap.losses.measures import risk_groups
 from viashap.report.figures import plot_lines, plot_spread
 from viashap.report.intervals import Estimate, from_resamples, resample
 from viashap.report.page import SHARE, Row, TextTable, figure_text
@@ -34,6 +35,7 @@ class Forecast(ABC):
     noun: ClassVar[str] = "prediction"
     outcome_name: ClassVar[str] = "Observed mean"
     note: ClassVar[str] = ""  # defines the measures
+    is_in_target_units: ClassVar[bool] = True  # so that one cutoff means the same for any model
     kinds: ClassVar[dict[str, Measure]]
     leading: ClassVar[tuple[str, ...]]  # the measures that sum the others up
 
@@ -57,6 +59,11 @@ class Forecast(ABC):
     def scale(self) -> float:
         """What sets the decimals of a figure in the target's units: a little finer than its spread."""
         return float((self.predicted if self.observed is None else self.observed).std()) / 10
+
+    @property
+    def resample_size(self) -> int | None:
+        """The most rows in a resample, for measures that are slow to take."""
+        return None
 
     def scale_of(self, measure: str) -> float:
         return self.scale if self.kinds.get(measure, Measure(has_unit=True)).has_unit else SHARE
@@ -86,7 +93,7 @@ class Forecast(ABC):
     @cached_property
     def decile(self) -> np.ndarray:
         """Each row's group, from 0 for the lowest predictions."""
-        return ranked_groups(self.predicted, np.ones(len(self.predicted)), DECILES)
+        return risk_groups(self.predicted, np.ones(len(self.predicted)), DECILES)
 
     def by_decile(self) -> np.ndarray:
         """(3, groups): the rows, the mean prediction and the mean outcome."""
@@ -118,14 +125,8 @@ class Forecast(ABC):
 
     @cached_property
     def _resampled(self) -> np.ndarray:
-        return resample(lambda counts: list(self.measures(counts).values()), len(self.predicted))
+        return resample(lambda counts: list(self.measures(counts).values()), len(self.predicted), self.resample_size)
 
 
 def mean(cells: np.ndarray, weights: np.ndarray) -> float:
     return float(cells @ weights / total) if (total := weights.sum()) > 0 else math.nan
-
-
-def ranked_groups(predicted: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` groups of about equal weight, numbered from 0 with none empty. Equal predictions stay together."""
-    edges = np.quantile(predicted, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
-    return np.unique(edges.searchsorted(predicted), return_inverse=True)[1]
