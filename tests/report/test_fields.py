@@ -66,7 +66,8 @@ def test_a_tariff_is_judged_on_its_exposure(policies):
     page = page_of(model, X, y, exposure="years", challenger=glm, cutoff=0.6, protected=X.a > 0)
     expected, rate = model.predict(X, X.years), model.predict(X)
     deviances = [
-        metrics.mean_poisson_deviance(y / X.years, each, sample_weight=X.years) for each in (rate, glm.predict(X[["b"]]))
+        metrics.mean_poisson_deviance(y / X.years, each, sample_weight=X.years)
+        for each in (rate, glm.predict(X[["b"]]))
     ]
     assert table_with(page, "Ahead").loc["Deviance"].iloc[2:4].map(value).tolist() == pytest.approx(deviances, abs=5e-5)
     assert table_with(page, "Ahead").Ahead["Deviance"] == "the model"

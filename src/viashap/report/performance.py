@@ -59,7 +59,12 @@ def challenger_section(subject: Subject, challenger: Forecasts, facts: dict[str,
         "than the other two. A model is ahead only if that interval leaves out 0."
     )
     if first.observed is None:
-        return Section("Challenger", "No outcomes were given, so only the predictions are compared.", [each for each in tables if each.rows], facts=facts)
+        return Section(
+            "Challenger",
+            "No outcomes were given, so only the predictions are compared.",
+            [each for each in tables if each.rows],
+            facts=facts,
+        )
     name = first.leading[0]
     plots = first.plots({"Model": first, "Challenger": rival}) if len(challenger.each) == 1 else []
     difference = first.less(rival)[name]

@@ -80,7 +80,9 @@ class Outcomes:
         if isinstance(loss, LogLink):
             exposure = np.ones(len(predicted)) if self.exposure is None else self.exposure
             return Rate(name, predicted, observed, exposure, loss.power)
-        return Bound(name, predicted, observed, loss.q) if isinstance(loss, Pinball) else Amount(name, predicted, observed)
+        return (
+            Bound(name, predicted, observed, loss.q) if isinstance(loss, Pinball) else Amount(name, predicted, observed)
+        )
 
 
 @dataclass(frozen=True)

@@ -133,5 +133,7 @@ class Rate(Forecast):
     def _deviances(self) -> np.ndarray:
         """(2, rows): of the predictions, and of one rate for all. NaN for a challenger's rate that is not above 0."""
         rows = len(self.predicted)
-        rates = np.array([np.where(self.predicted > 0, self.predicted, np.nan), [self.mean_outcome(np.ones(rows))] * rows])
+        rates = np.array(
+            [np.where(self.predicted > 0, self.predicted, np.nan), [self.mean_outcome(np.ones(rows))] * rows]
+        )
         return 2 * half_deviance(self.power, np.log(rates), np.c_[self.observed, self.exposure], np)

@@ -36,7 +36,11 @@ class Risk(Forecast):
         "which the model gives it more risk. The event rate is for a unit of time followed. A row's expected events "
         "are its predicted hazard, summed over that time."
     )
-    kinds: ClassVar = {"Event rate": Measure(has_unit=True), "Actual over expected": Measure(), "Concordance": Measure(1)}
+    kinds: ClassVar = {
+        "Event rate": Measure(has_unit=True),
+        "Actual over expected": Measure(),
+        "Concordance": Measure(1),
+    }
     leading = ("Concordance",)
 
     def measure(self, observed: np.ndarray, counts: np.ndarray) -> dict[str, float]:
