@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from viashap.estimators.image_fastshap import ImageFastShap as ImageFastShap
     from viashap.estimators.loading import load as load
     from viashap.estimators.regressor import ViaShapRegressor as ViaShapRegressor
+    from viashap.estimators.survival import ViaShapSurvival as ViaShapSurvival
     from viashap.explanation.explanation import Explanation as Explanation
     from viashap.explanation.plots.diagnostics import plot_history as plot_history
     from viashap.neural.fastshap.explainer import FastShap as FastShap
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from viashap.settings.image_backbones import ResNet18 as ResNet18
     from viashap.settings.image_backbones import ResNet50 as ResNet50
     from viashap.settings.image_backbones import UNet as UNet
+    from viashap.settings.losses import Quantile as Quantile
+    from viashap.settings.losses import Tweedie as Tweedie
     from viashap.settings.shapley_loss import ShapleyLoss as ShapleyLoss
     from viashap.settings.value_functions import Conditional as Conditional
     from viashap.settings.value_functions import Marginal as Marginal

@@ -52,14 +52,16 @@ class Nodes:
         indices = self("Expand", positions.reshape(-1, 1, 1), self("Shape", items))
         return self("ScatterElements", total, indices, items, reduction="add")
 
-    def in_chunks(self, x: str, most_rows: int, shape: tuple[int, int], step: Callable[["Nodes", str], str]) -> str:
-        """`step` from rows (B, P) to values (B, *shape), a chunk at a time. Zeros fill the last chunk."""
+    def in_chunks(
+        self, x: str, most_rows: int, width: int, shape: tuple[int, int], step: Callable[["Nodes", str], str]
+    ) -> str:
+        """`step` from rows (B, width) to values (B, *shape), a chunk at a time. Zeros fill the last chunk."""
         rows = self("Shape", x, end=1)
         at_least_one = self("Max", rows, [1])
         size = self("Min", at_least_one, [most_rows])
         padded_rows = self("Mul", self("Div", self("Add", at_least_one, self("Sub", size, [1])), size), size)
         padded = self("Pad", x, self("Concat", [0, 0], self("Sub", padded_rows, rows), [0], axis=0))
-        chunks = self("Reshape", padded, self("Concat", [-1], size, [shape[0]], axis=0))
+        chunks = self("Reshape", padded, self("Concat", [-1], size, [width], axis=0))
         return self("Slice", self("Reshape", self.map(chunks, step), [-1, *shape]), [0], rows, [0])
 
     def map(self, items: Any, step: Callable[["Nodes", str], str]) -> str:

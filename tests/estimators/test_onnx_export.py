@@ -32,7 +32,7 @@ def run(path, X, names=None):
     inputs = {}
     for given, (_, cells) in zip(session.get_inputs(), X.items(), strict=True):
         if cells.dtype.kind == "M":
-            cells = (cells - pd.Timestamp(0)).dt.total_seconds()
+            cells = (pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
         is_text = given.type == "tensor(string)"
         inputs[given.name] = cells.fillna("").to_numpy(object) if is_text else cells.to_numpy(float)
     assert list(inputs) == (names or list(X.columns))

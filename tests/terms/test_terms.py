@@ -154,9 +154,7 @@ def test_interactions_are_those_of_enumeration(make, seed, columns, outputs, is_
 
 def independent(grid, places):
     """Two cells for each column, the first three times as likely: as a reference, and as all the rows they make."""
-    population = Population.of(
-        [(column, np.array([3.0, 1.0])) for column in places[:2].T], np.zeros(len(grid.sizes), bool)
-    )
+    population = Population.of([(column, np.array([3.0, 1.0])) for column in places[:2].T])
     choices = np.array(list(product([0, 1], repeat=len(grid.sizes))))
     return population.reference(grid), np.take_along_axis(places, choices, 0), np.where(choices, 0.25, 0.75).prod(1)
 
@@ -210,7 +208,7 @@ def test_fewer_nodes_stay_within_the_bound(amplitude, drift):
     truth = by_every_node(term, turns[1:], turns[0])
     assert (np.abs(found - truth).max(1) < 1e-5 * np.abs(truth).max(1)).all()
 
-    population = Population.of([(column, np.ones(9)) for column in places.T], np.zeros(100, bool))
+    population = Population.of([(column, np.ones(9)) for column in places.T])
     found = values_of(term, grid, places, population.reference(grid), np.arange(100), 1)[..., 0]
     truth = by_every_node(term, turns, turns.mean(0))
     assert (np.abs(found - truth).max(1) < 2e-5 * np.abs(truth).max(1)).all()

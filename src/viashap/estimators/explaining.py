@@ -14,10 +14,12 @@ from viashap.explanation.auditing import audit_model
 from viashap.explanation.explaining import explanation_fields, with_reference
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.interactions import Interactions
+from viashap.explanation.top_words import top_words
 from viashap.files import replacing
 from viashap.kernels.runtime import kernel_threads
 from viashap.model.base import Arrays, Model
 from viashap.model.exact import ExactModel
+from viashap.settings import check_whole
 from viashap.settings.value_functions import Baseline
 from viashap.tables.table import Table, as_table
 
@@ -55,6 +57,15 @@ class ExplainingEstimator(ViaShapEstimator):
             self.model_.measured_from(None) if reference is None else with_reference(self.model_, reference)[0]
         )
         return self
+
+    def top_words(self, column: str | int, top: int = 20) -> pd.DataFrame:
+        """The words that move the score most through a column of free text, the strongest first.
+
+        The table has each `word`, about how many training `rows` had it, and its `effect`: what it adds to the raw
+        score, on average, in a text of the usual length. With several outputs, each has its own column of effects.
+        """
+        check_is_fitted(self)
+        return top_words(self.model_, column, check_whole(top, "top"))
 
     def audit(
         self, X: Any, *, max_coalitions: int | None = None, tolerance: float = TOLERANCE, random_state: int | None = 0
@@ -97,7 +108,8 @@ class ExplainingEstimator(ViaShapEstimator):
         check_is_fitted(self)
         if self.model_.background is None:
             raise AttributeError("Only a model fitted with value_function='marginal' has background_.")
-        return self._as_given(self.model_.encoder.write(self.model_.background))
+        rows = self.model_.encoder.write(self.model_.background)
+        return self._as_given(pd.DataFrame(dict(rows) | self.model_.background_texts))
 
     @property
     def feature_importances_(self) -> np.ndarray:

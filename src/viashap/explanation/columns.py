@@ -9,7 +9,13 @@ import pandas as pd
 
 from viashap.explanation.attributions import Attributions
 from viashap.explanation.wording import MISSING, cell_text
+from viashap.notices import InputError
+from viashap.settings import check_option
 from viashap.tables.cells import as_level, as_number, as_time, convert, distinct
+from viashap.tables.expansions.calendar import PARTS
+
+_WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +23,8 @@ class ShownColumn:
     name: str
     kind: str  # "number", "time" or "category"
     numbers: np.ndarray  # NaN for missing; a time is its seconds, and a level its place in `levels`
-    levels: list[str]  # the most common first
+    levels: list[str]  # the most common first, unless they have an order
+    is_ordered: bool = False
 
     @classmethod
     def of(cls, name: str, cells: Any, kind: str) -> "ShownColumn":
@@ -49,3 +56,18 @@ def read_column(attributions: Attributions, position: int) -> ShownColumn:
     default = "category" if batch.data.dtype == object else "number"
     kind = batch.feature_kinds[position] if batch.feature_kinds else default
     return ShownColumn.of(batch.feature_names[position], batch.data[:, position], kind)
+
+
+def date_part(column: ShownColumn, cells: np.ndarray, part: str) -> ShownColumn:
+    """One part of a column of times, on the clock of the cells' own zone."""
+    check_option(part, PARTS, "part")
+    if column.kind != "time":
+        raise InputError(f"Column {column.name!r} holds no dates, so it has no {part}.", "", column.name, None, "part")
+    times, name = pd.DatetimeIndex(cells), f"{column.name}, by {part}"
+    if part in ("hour", "day"):
+        return ShownColumn(
+            name, "number", np.asarray(times.day if part == "day" else times.hour + times.minute / 60, float), []
+        )
+    numbers, names = (times.day_of_week, _WEEKDAYS) if part == "weekday" else (times.month - 1, _MONTHS)
+    codes, seen = pd.factorize(numbers, sort=True)
+    return ShownColumn(name, "category", np.where(codes < 0, np.nan, codes), [names[int(each)] for each in seen], True)

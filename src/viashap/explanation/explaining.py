@@ -87,6 +87,7 @@ def as_shown(encoder: Encoder, table: Table, numbers: np.ndarray) -> np.ndarray:
     """Numbers and times as the model read them, levels as the user gave them."""
     if all(column.kind == "number" for column in encoder.columns):
         return numbers
+    numbers = numbers[:, : len(encoder.columns)]
     data = numbers.astype(object)
     for position, (column, cells) in enumerate(zip(encoder.columns, table.columns, strict=True)):
         if isinstance(column, Category):

@@ -35,6 +35,7 @@ _ROWS_OF_THE_PLAIN_SIZE, _MOST_GROWTH = 20_000, 1.5
 _ROWS_FOR_DEEPER_TREES = 8000
 
 TITLES = {
+    "ridge": "words, rare levels and their pairs",
     "trees": "thresholds and rules",
     "smooth": "broad trends",
     "wavy": "curved effects",

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -20,6 +20,7 @@ from viashap.settings import Settings
 from viashap.settings.backbones import BACKBONES
 from viashap.settings.value_functions import VALUE_FUNCTIONS, Baseline, Marginal
 from viashap.tables.encoder import Encoder
+from viashap.tables.expansions.stored import open_expansions, store_expansions
 from viashap.tables.table import Table
 from viashap.terms.frozen import require
 
@@ -108,7 +109,7 @@ class Model(ABC):
         """The rows whose cells stand in for absent ones, unless those come from the population."""
         if isinstance(self.reference, np.ndarray):
             return self.reference
-        return self.encoder.statistics[:1] if self.background is None else self.background
+        return self.encoder.absent if self.background is None else self.background
 
     @property
     def base_name(self) -> str:
@@ -162,7 +163,7 @@ class Model(ABC):
         values, cells = np.empty(shape), np.empty((table.n_rows, count))
         for rows, numbers in self.encoder.chunks(table):
             self._run(lambda part: step(self.encode(part)) * self.scale, numbers, values[rows])
-            cells[rows] = numbers
+            cells[rows] = numbers[:, :count]
         return values, cells
 
     def game(self, x: np.ndarray) -> Game:
@@ -184,12 +185,16 @@ class Model(ABC):
             "importances": self.importances,
         }
         settings = {"backbone": self.backbone, "value_function": self.value_function}
-        return state | settings, {name: array for name, array in arrays.items() if array is not None}
+        expansions, tables = store_expansions(self.encoder.expansions)
+        state |= {"expansions": expansions, "background_texts": self.background_texts}
+        return state | settings, tables | {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def common_fields(cls, state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         """The reverse of `to_file`. A checksum vouches for no author, so everything is checked before it is used."""
         encoder, loss = Encoder.from_dict(state["encoder"]), LOSSES[state["loss"]](**state["target"])
+        encoder = replace(encoder, expansions=open_expansions(state.get("expansions", []), arrays, encoder.columns))
+        require(state["backbone"].has_closed_form or not encoder.expansions, "backbone")
         for name, options in (("backbone", BACKBONES), ("value_function", VALUE_FUNCTIONS)):
             require(isinstance(state[name], options), "backbone or value function")
             require(len(getattr(state[name], "hidden", ())) <= len(arrays), "number of layers")
@@ -201,6 +206,7 @@ class Model(ABC):
         importances = arrays.get("importances")
         require(importances is None or importances.shape == (len(encoder.columns), loss.outputs), "list of importances")
         settings = {name: state[name] for name in ("backbone", "value_function")} | {"importances": importances}
+        settings["background_texts"] = dict(state.get("background_texts", {}))
         return {"encoder": encoder, "loss": loss, "scale": scale, "shift": shift, "background": background} | settings
 
     def _run(self, step: Step, rows: np.ndarray, out: np.ndarray) -> np.ndarray:

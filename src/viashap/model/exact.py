@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from viashap.model.base import POPULATION, Arrays, Model, Step
-from viashap.model.onnx_cells import write_cells, write_fill, write_places, write_scale
+from viashap.model.onnx_cells import write_cells, write_expand, write_places, write_scale
 from viashap.notices import InputError
 from viashap.settings.value_functions import Conditional
 from viashap.terms.additive import Additive
@@ -45,7 +45,7 @@ class ExactModel(Model):
     def encode(self, numbers: np.ndarray) -> np.ndarray:
         encoder = self.encoder
         return self.grid.places(
-            encoder.scale(numbers).astype(float) if self.has_scaled_knots else encoder.fill(numbers)
+            encoder.scale(numbers).astype(float) if self.has_scaled_knots else encoder.expand(numbers)
         )
 
     def score_rows(self, x: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ class ExactModel(Model):
 
     def value_step(self, players: np.ndarray | None, pairwise: bool) -> Step:
         explainers = self._explainers if players is None else self._remembered("players", players, self._prepare)
-        count = len(self.grid.sizes) if players is None else int(players.max()) + 1
+        count = len(self.encoder.columns) if players is None else int(players.max()) + 1
         return partial(self._interactions if pairwise else self._values, explainers, count)
 
     @cached_property
@@ -83,12 +83,12 @@ class ExactModel(Model):
     def draw_references(self, count: int, generator: np.random.Generator) -> np.ndarray:
         if self.population is None or not self.is_on_population:
             return super().draw_references(count, generator)
-        strata = generator.permuted(np.arange(count)[:, None].repeat(len(self.grid.sizes), 1), axis=0)
-        return self.population.quantiles((strata + generator.random(strata.shape)) / count)
+        strata = generator.permuted(np.arange(count)[:, None].repeat(len(self.encoder.columns), 1), axis=0)
+        return self.population.quantiles(((strata + generator.random(strata.shape)) / count)[:, self.owners])
 
     def effects(self, x: np.ndarray) -> np.ndarray:
         """(B, P, O) before `scale`: each cell's partial dependence over the population, less the population's base."""
-        cells, effects = self.grid.cells(x), np.zeros((*x.shape, len(self.bias)))
+        cells, effects = self.grid.cells(x), np.zeros((len(x), len(self.encoder.columns), len(self.bias)))
         for explainer in self.measured_from(POPULATION)._explainers:
             explainer.add_effects(cells, effects)
         return effects
@@ -105,18 +105,20 @@ class ExactModel(Model):
         return replace(self, terms=self.terms[: self.edits[number]["first_term"]], edits=self.edits[:number])
 
     def write_values(self, node: "Nodes", numbers: str) -> str:
-        columns, outputs = len(self.grid.sizes), self.loss.outputs
+        inner, columns, outputs = len(self.owners), len(self.encoder.columns), self.loss.outputs
 
         def step(node: "Nodes", places: str) -> str:
             cells = write_cells(node, places, self.grid)
-            values = node("ConstantOfShape", node("Concat", node("Shape", cells.row), [outputs], axis=0))
+            values = node(
+                "ConstantOfShape", node("Concat", [columns], node("Shape", cells.row, start=1), [outputs], axis=0)
+            )
             for explainer in self._explainers:
                 values = explainer.write_values(node, cells, values)
             return node("Transpose", values, perm=[1, 0, 2])
 
-        x = node.cast((write_scale if self.has_scaled_knots else write_fill)(node, numbers, self.encoder), np.float64)
+        x = node.cast((write_scale if self.has_scaled_knots else write_expand)(node, numbers, self.encoder), np.float64)
         return node.in_chunks(
-            write_places(node, x, self.grid), max(1, _ONNX_CELLS // columns), (columns, outputs), step
+            write_places(node, x, self.grid), max(1, _ONNX_CELLS // inner), inner, (columns, outputs), step
         )
 
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
@@ -137,12 +139,12 @@ class ExactModel(Model):
         common, grid, bias = cls.common_fields(state, arrays), Grid(**part("grid")), arrays["bias"].astype(float)
         require(not isinstance(state["value_function"], Conditional), "value function")
         require(bias.shape == (common["loss"].outputs,) and np.isfinite(bias).all(), "bias")
-        grid.check(len(common["encoder"].columns))
+        grid.check(len(common["encoder"].owners))
         terms = tuple(TERMS[kind](**part(f"terms.{number}")) for number, kind in enumerate(state["terms"]))
         for term in terms:
             term.check(grid, len(bias))
         if population := Population(**part("population")) if "population.start" in arrays else None:
-            population.check(grid)
+            population.check(grid, common["encoder"].owners)
         reference = arrays["reference"].astype(float) if "reference" in arrays else state.get("reference")
         is_rows = "reference" in arrays and common["encoder"].could_read(reference)
         require(is_rows or reference is None or (population is not None and reference == POPULATION), "reference")
@@ -156,7 +158,7 @@ class ExactModel(Model):
 
     @cached_property
     def _explainers(self) -> list[Explainer]:
-        return self._prepare(np.arange(len(self.grid.sizes)))
+        return self._prepare(np.arange(len(self.encoder.columns)))
 
     @cached_property
     def _on_population(self) -> Self:
@@ -175,10 +177,10 @@ class ExactModel(Model):
 
     def _prepare(self, players: np.ndarray) -> list[Explainer]:
         if self.population is not None and self.is_on_population:
-            reference = self.population.reference(self.grid)
+            reference = self.population.reference(self.grid, self.owners)
         else:
             reference = Reference.of_rows(self.grid.cells(self.encode(self.reference_numbers)))
-        return [term.against(reference, players) for term in self.terms]
+        return [term.against(reference, players[self.owners]) for term in self.terms]
 
     def _values(self, explainers: list[Explainer], players: int, x: np.ndarray) -> np.ndarray:
         cells, values = self.grid.cells(x), np.zeros((len(x), players, len(self.bias)))

@@ -18,13 +18,21 @@ _BLANK = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"  # what Python's `strip` leaves nothing 
 def write_numbers(node: "Nodes", inputs: list[str], encoder: Encoder) -> str:
     """`Encoder.read`, of the graph's inputs."""
     cells = [_read(node, name, column) for name, column in zip(inputs, encoder.columns, strict=True)]
-    return node("Concat", *(node("Unsqueeze", each, [1]) for each in cells), axis=1)
+    scores = [each.write_parts(node, inputs[each.column]) for each in encoder.lexicons]
+    return node("Concat", *(node("Unsqueeze", each, [1]) for each in cells), *scores, axis=1)
 
 
-def write_fill(node: "Nodes", numbers: str, encoder: Encoder) -> str:
-    """`Encoder.fill`."""
-    centre, *_, has_missing = encoder.statistics
-    return node("Where", node("IsNaN", numbers), np.where(has_missing > 0, np.nan, centre), numbers)
+def write_expand(node: "Nodes", numbers: str, encoder: Encoder) -> str:
+    """`Encoder.expand`."""
+    (centre, *_, has_missing), first = encoder.statistics, len(encoder.columns)
+    cells = node("Slice", numbers, [0], [first], [1])
+    inner = [node("Where", node("IsNaN", cells), np.where(has_missing > 0, np.nan, centre), cells)]
+    for each in encoder.expansions:
+        if each in encoder.lexicons:
+            inner.append(node("Slice", numbers, [first], [first := first + each.count], [1]))
+        else:
+            inner.append(each.write_parts(node, node("Gather", inner[0], each.column, axis=1)))
+    return node("Concat", *inner, axis=1)
 
 
 def write_scale(node: "Nodes", numbers: str, encoder: Encoder) -> str:

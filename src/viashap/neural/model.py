@@ -84,7 +84,9 @@ class LearnedModel(Model):
 
         shape = len(self.encoder.columns), self.loss.outputs
         x = write_scale(node, numbers, self.encoder)
-        return node.in_chunks(x, _ONNX_ROWS, shape, lambda node, x: learned_values(node, x, self.network, shape[0]))
+        return node.in_chunks(
+            x, _ONNX_ROWS, shape[0], shape, lambda node, x: learned_values(node, x, self.network, shape[0])
+        )
 
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
         (state, arrays), grids = super().to_file(), _grids(self.network, self.worth)

@@ -11,6 +11,7 @@ import pandas as pd
 from viashap.notices import InputError
 from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, convert, holds_durations
 from viashap.tables.table import Cells
+from viashap.tables.zones import Zone, as_tzinfo
 
 ABSENT_LEVEL = "<absent>"
 
@@ -42,6 +43,7 @@ class Quantity:
     # Format 1 did not keep these.
     ends: tuple[float, float] | None = None  # the least and the greatest training cell
     is_duration: bool | None = None
+    zone: Zone | None = None  # of times; their numbers are in UTC all the same
 
     def read(self, cells: Cells) -> np.ndarray:
         numbers = self._read_times(cells) if self.kind == "time" else self._read_numbers(cells)
@@ -52,7 +54,10 @@ class Quantity:
 
     def write(self, numbers: np.ndarray) -> Cells:
         if self.kind == "time":
-            return np.round(numbers * 1e6).astype("datetime64[us]")
+            times = np.round(numbers * 1e6).astype("datetime64[us]")
+            return (
+                times if self.zone is None else pd.DatetimeIndex(times, tz="UTC").tz_convert(as_tzinfo(self.zone)).array
+            )
         return np.round(numbers * 1e6).astype("timedelta64[us]") if self.is_duration else numbers
 
     def centred_on(self, cell: float) -> "Quantity":
@@ -129,8 +134,11 @@ class Category:
         return convert(cells, self._code)[0]
 
     def write(self, codes: np.ndarray) -> Cells:
-        labels = np.array([ABSENT_LEVEL, *self.levels, None], dtype=object)
-        return labels[np.nan_to_num(np.maximum(codes, 0), nan=len(labels) - 1).astype(int)]
+        return self._labels[np.nan_to_num(np.maximum(codes, 0), nan=-1).astype(int)]
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return np.array([ABSENT_LEVEL, *self.levels, None], dtype=object)
 
     @cached_property
     def _codes(self) -> dict[str | None, float]:
@@ -169,6 +177,7 @@ def column_from_dict(fields: dict[str, Any]) -> Column:
         is_sound = column.kind in ("number", "time") and 0 < column.scale < math.inf
         is_sound = is_sound and -math.inf < column.low <= column.centre <= column.high < math.inf
         is_sound = is_sound and (column.ends is None or column.ends[0] <= column.low <= column.high <= column.ends[1])
+        is_sound = is_sound and (column.zone is None or bool(as_tzinfo(column.zone)))
     if not is_sound or not isinstance(column.name, str):
         raise ValueError(f"the column {column.name!r} has an impossible description")
     return column

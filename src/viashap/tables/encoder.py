@@ -1,7 +1,7 @@
 """The encoder: the one check that every table passes, and its cells as numbers, with NaN for missing."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,14 @@ import pandas as pd
 
 from viashap.limits import MAX_COLUMNS
 from viashap.notices import InputError, UnseenCellsWarning, warn_user
-from viashap.tables.cells import as_level, distinct
+from viashap.tables.cells import as_level
 from viashap.tables.columns import Category, CellError, Column, Text, column_from_dict
 from viashap.tables.expansions.base import Expansion
+from viashap.tables.expansions.lexicon import Lexicon
 from viashap.tables.inference import at_median, in_order, learn_column
 from viashap.tables.selection import select_columns, some
 from viashap.tables.table import Table, as_table
+from viashap.tables.words import texts_of
 
 _CHUNK_CELLS = 2**20
 _UNSEEN = (
@@ -41,8 +43,18 @@ class Encoder:
         may_expand: bool = False,
     ) -> "Encoder":
         names = table.names or [f"x{i}" for i in range(len(table.columns))]
-        categorical = set(select_columns(categorical_features, names, "categorical_features"))
-        columns = (learn_column(names[i], cells, weights, i in categorical) for i, cells in enumerate(table.columns))
+        categorical = select_columns(categorical_features, names, "categorical_features")
+        text = select_columns(text_features, names, "text_features")
+        if text and not may_expand:
+            message = "text_features needs backbone='exact': no other backbone reads words."
+            raise InputError(message, parameter="text_features")
+        for both in set(text) & set(categorical):
+            message = f"Column {names[both]!r} is named both as text and as categorical. Choose one."
+            raise InputError(message, column=names[both], parameter="text_features")
+        chosen: dict[int, Any] = dict.fromkeys(categorical, "category") | dict.fromkeys(text, "text")
+        columns = (
+            learn_column(names[i], each, weights, chosen.get(i), may_expand) for i, each in enumerate(table.columns)
+        )
         return cls(tuple(columns), table.names is not None)
 
     def centred_on_medians(self, table: Table, weights: np.ndarray) -> "Encoder":
@@ -56,14 +68,17 @@ class Encoder:
         return replace(self, columns=tuple(in_order(column, cells) if flag else column for column, cells, flag in each))
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Encoder":
-        encoder = cls(tuple(map(column_from_dict, fields["columns"])), fields["has_names"])
+    def from_dict(cls, stored: dict[str, Any]) -> "Encoder":
+        encoder = cls(tuple(map(column_from_dict, stored["columns"])), stored["has_names"])
         if not 0 < len(set(encoder.names)) == len(encoder.columns) <= MAX_COLUMNS:
             raise ValueError("it has no columns, too many, or two of one name")
         return encoder
 
     def to_dict(self) -> dict[str, Any]:
-        return {"columns": [asdict(column) for column in self.columns], "has_names": self.has_names}
+        return {
+            "columns": [{each.name: getattr(column, each.name) for each in fields(column)} for column in self.columns],
+            "has_names": self.has_names,
+        }
 
     @cached_property
     def names(self) -> list[str]:
@@ -79,6 +94,15 @@ class Encoder:
         """The column that each inner column comes from: first the columns themselves, then their expansions' parts."""
         return np.array([*range(len(self.columns)), *(e.column for e in self.expansions for _ in range(e.count))])
 
+    @cached_property
+    def lexicons(self) -> list[Lexicon]:
+        return [each for each in self.expansions if isinstance(each, Lexicon)]
+
+    @cached_property
+    def absent(self) -> np.ndarray:
+        """The numbers of the baseline row."""
+        return np.pad(self.statistics[:1], [(0, 0), (0, sum(each.count for each in self.lexicons))])
+
     def texts(self, table: Table) -> dict[str, list[str | None]]:
         """The cells of each column of free text, which `write` cannot give back."""
         each = zip(self.columns, table.columns, strict=True)
@@ -89,8 +113,8 @@ class Encoder:
         keys = np.zeros(table.n_rows, np.uint64)
         for column, cells in zip(self.columns, table.columns, strict=True):
             if isinstance(column, Text):
-                positions, different = distinct(cells)
-                texts = np.array([(as_level(cell) or "").encode(errors="replace") for cell in different], dtype=object)
+                positions, different = texts_of(cells)
+                texts = np.array([text.encode(errors="replace") for text in different], dtype=object)
                 keys = pd.util.hash_array(keys + pd.util.hash_array(texts, categorize=False)[positions])
         return keys
 
@@ -130,35 +154,39 @@ class Encoder:
         return Table(table.columns, self.names, table.n_rows, table.index)
 
     def read(self, table: Table) -> np.ndarray:
-        """An aligned table as float64: numbers in their own units, levels as codes."""
+        """An aligned table as float64: numbers in their own units, levels as codes, and last the scores of its text."""
         numbers = np.empty((len(self.columns), table.n_rows))
         for position, (column, cells) in enumerate(zip(self.columns, table.columns, strict=True)):
             numbers[position] = column.read(cells)
-        return numbers.T
+        scores = [each.parts(table.columns[each.column]) for each in self.lexicons]
+        return np.hstack([numbers.T, *scores]) if scores else numbers.T
 
     def could_read(self, numbers: np.ndarray) -> bool:
         """Whether `read` could have given these rows."""
-        if numbers.shape[1:] != (len(self.columns),) or not len(numbers) or np.isinf(numbers).any():
+        if numbers.shape[1:] != self.absent.shape[1:] or not len(numbers) or np.isinf(numbers).any():
             return False
         counts = np.array(self.level_counts)
-        codes = np.nan_to_num(numbers[:, counts > 0])
+        codes = np.nan_to_num(numbers[:, np.flatnonzero(counts)])
         return bool(((codes % 1 == 0) & (codes >= Category.UNSEEN) & (codes < counts[counts > 0])).all())
 
     def write(self, numbers: np.ndarray) -> pd.DataFrame:
         """The reverse of `read`."""
         return pd.DataFrame({column.name: column.write(numbers[:, i]) for i, column in enumerate(self.columns)})
 
-    def fill(self, numbers: np.ndarray) -> np.ndarray:
-        """What `read` gave, with the baseline's cell for a missing one in a column that had none."""
-        return np.where(np.isnan(numbers) & (self.statistics[4] == 0), self.statistics[0], numbers)
+    def expand(self, numbers: np.ndarray) -> np.ndarray:
+        """What `read` gave, as the inner columns of an exact model. Missing is absent in a column that had none."""
+        cells, scores = numbers[:, : len(self.columns)], numbers[:, len(self.columns) :]
+        inner = [np.where(np.isnan(cells) & (self.statistics[4] == 0), self.statistics[0], cells)]
+        for each in self.expansions:
+            if isinstance(each, Lexicon):
+                parts, scores = scores[:, : each.count], scores[:, each.count :]
+            inner.append(parts if isinstance(each, Lexicon) else each.parts(inner[0][:, each.column]))
+        return np.hstack(inner) if self.expansions else inner[0]
 
     def scale(self, numbers: np.ndarray) -> np.ndarray:
         """What `read` gave, as the paper's networks take it: z-scores and codes, with 0 for absent."""
         centre, scale, low, high, has_missing = self.statistics
-        scaled = np.minimum(np.maximum(numbers, low), high)
-        scaled /= 2  # halves, so that the difference of two huge numbers cannot overflow
-        scaled -= centre / 2
-        scaled /= scale / 2
+        scaled = z_scores(numbers[:, : len(self.columns)], centre, scale, low, high)
         scaled[np.isnan(scaled) & (has_missing == 0)] = 0
         return np.ascontiguousarray(scaled, dtype=np.float32)
 
@@ -178,13 +206,14 @@ class Encoder:
 
     def encode(self, table: Table, step: Callable[[np.ndarray], np.ndarray], warn: bool = False) -> np.ndarray:
         """All rows as float32, through a `step` such as `scale`."""
-        encoded = np.empty((table.n_rows, len(self.columns)), dtype=np.float32)
+        encoded = np.empty((table.n_rows, step(self.absent).shape[1]), dtype=np.float32)
         for rows, numbers in self.chunks(table, warn):
             encoded[rows] = step(numbers)
         return encoded
 
     def count_unseen(self, numbers: np.ndarray) -> np.ndarray:
         """(3, columns): the new levels, the unforeseen missing cells and the far outliers in what `read` gave."""
+        numbers = numbers[:, : len(self.columns)]
         (least, most), new_levels, missing = (
             self._plausible,
             (numbers == Category.UNSEEN).sum(0),
@@ -222,3 +251,13 @@ class Encoder:
     def _expects_no_missing(self) -> np.ndarray:
         _, _, low, high, has_missing = self.statistics
         return (has_missing == 0) & (low < high)
+
+
+def z_scores(
+    numbers: np.ndarray, centre: np.ndarray, scale: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    scaled = np.minimum(np.maximum(numbers, low), high)
+    scaled /= 2  # halves, so that the difference of two huge numbers cannot overflow
+    scaled -= centre / 2
+    scaled /= scale / 2
+    return scaled

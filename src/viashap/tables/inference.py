@@ -10,30 +10,36 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from viashap.limits import MAX_COMMON_LEVELS
+from viashap.limits import MAX_COMMON_LEVELS, MAX_LEVELS
 from viashap.notices import ColumnWarning, InputError, warn_user
 from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, distinct, holds_durations
-from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity
+from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity, Text
 from viashap.tables.table import Cells
+from viashap.tables.words import is_free_text
+from viashap.tables.zones import zone_of
 
 MOSTLY = 0.9  # with this share of numbers or dates, the other cells are mistakes rather than levels
 _LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 _WRITTEN_QUANTITY = re.compile(r"\W*\d[\d\W]*+[^\W\d]{0,3}\s*")  # 1,250.00  $12  45%  31/12/2024  12 kg
 _OUTLIER_REACH = 30
 _PLACEHOLDER_RATIO = 1e6
-_ID_LEVELS = 50  # more levels than this, and about a new one every other row, is an id or free text
+_ID_LEVELS = 50  # more levels than this, and a new one in this share of the rows, is an id
+_ID_SHARE, _ID_SHARE_OF_MANY_LEVELS = 0.5, 0.9
 _ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 _POOLED_BELOW = 5
 _FLAGS = {"false", "true"}, {"0", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}
 _DROP_ID = "{drop} if it only names the row."
 
 
-def learn_column(name: str, cells: Cells, weights: np.ndarray, is_categorical: bool) -> Column:
+def learn_column(
+    name: str, cells: Cells, weights: np.ndarray, chosen: Literal["category", "text", None], may_expand: bool
+) -> Column:
+    """`chosen` is the kind that the user named. Only a model that `may_expand` takes free text and very many levels."""
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r}. Pass its real and imaginary parts.")
-    kind = "category" if is_categorical else infer_kind(cells)
+    kind = "category" if chosen else infer_kind(cells)
     if kind == "category":
-        return _learn_category(name, cells if weights.all() else cells[weights > 0], is_categorical)
+        return _learn_category(name, cells if weights.all() else cells[weights > 0], chosen, may_expand)
     return _learn_quantity(Quantity(name, kind), cells, weights)
 
 
@@ -129,7 +135,7 @@ def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quan
     column = replace(
         column, scale=scale, low=low, high=high, has_missing=has_missing, ends=ends, is_duration=is_duration
     )
-    return column.centred_on(centre)
+    return replace(column.centred_on(centre), zone=zone_of(cells, numbers) if column.kind == "time" else None)
 
 
 def _numbers_the_rows(name: str, numbers: np.ndarray) -> bool:
@@ -140,7 +146,7 @@ def _numbers_the_rows(name: str, numbers: np.ndarray) -> bool:
     return bool((has_few_gaps or _ID_NAME.search(name)) and not (numbers % 1).any() and pd.Index(numbers).is_unique)
 
 
-def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
+def _learn_category(name: str, cells: Cells, chosen: str | None, may_expand: bool) -> Category:
     Category(name, ()).read(cells)  # refuses cells that cannot be levels
     positions, different = distinct(cells)
     counts: Counter[Any] = Counter()
@@ -152,8 +158,10 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
         if counts[flag]:
             counts[flag] += counts.pop(BOOLEAN_TWINS[flag], 0)
     counts = +counts
-    is_id = len(counts) > _ID_LEVELS and len(counts) > counts.total() / 2
-    is_typed = is_chosen or isinstance(cells.dtype, pd.CategoricalDtype)
+    is_id = len(counts) > max(_ID_LEVELS, counts.total() * (_ID_SHARE_OF_MANY_LEVELS if may_expand else _ID_SHARE))
+    is_typed = bool(chosen) or isinstance(cells.dtype, pd.CategoricalDtype)
+    if chosen == "text" or (may_expand and not is_typed and is_free_text(counts)):
+        return Text(name, _commonest(counts, MAX_COMMON_LEVELS, _POOLED_BELOW), has_missing, is_pooled=True)
     if not is_typed and len(counts) > _ID_LEVELS:
         _warn_of_written_quantities(name, counts)
     if not is_typed and not is_id and (pair := respelling(counts)):
@@ -161,18 +169,19 @@ def _learn_category(name: str, cells: Cells, is_chosen: bool) -> Category:
         _warn(
             name, f"has levels that look alike, such as {pair[0]!r} and {pair[1]!r}, and they are kept apart.", advice
         )
-    if not is_id and len(counts) <= MAX_COMMON_LEVELS:
+    most = MAX_LEVELS if may_expand else MAX_COMMON_LEVELS
+    if not is_id and len(counts) <= most:
         return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
-    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_COMMON_LEVELS]
-    levels = tuple(sorted(level for level in commonest if counts[level] >= _POOLED_BELOW))
-    _warn(
-        name,
-        f"has {len(counts):,} different values in {counts.total():,} rows"
-        f"{', like an id or free text' if is_id else ''}. The {len(levels):,} commonest are kept, and the rest are "
-        "pooled as absent.",
-        _DROP_ID,
-    )
+    levels = _commonest(counts, most, 1 if may_expand and not is_id else _POOLED_BELOW)
+    likeness = "" if not is_id else ", like an id" if may_expand else ", like an id or free text"
+    finding = f"has {len(counts):,} different values in {counts.total():,} rows{likeness}."
+    _warn(name, f"{finding} The {len(levels):,} commonest are kept, and the rest are pooled as absent.", _DROP_ID)
     return Category(name, levels, has_missing, is_pooled=True)
+
+
+def _commonest(counts: Counter[str], most: int, fewest_rows: int) -> tuple[str, ...]:
+    common = (level for level, count in counts.items() if count >= fewest_rows)
+    return tuple(sorted(sorted(common, key=lambda level: (-counts[level], level))[:most]))
 
 
 def respelling(levels: Iterable[str]) -> tuple[str, str] | None:

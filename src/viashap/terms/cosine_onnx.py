@@ -2,51 +2,85 @@
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from viashap.kernels.cosine_units import Units
+from viashap.kernels.cosine_units import Factors, Units
+from viashap.kernels.lanes import LANES
 from viashap.kernels.quadrature import quadrature
+from viashap.terms.frozen import runs
 from viashap.terms.grid import Cells
 
 if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 
-def write_row_values(node: "Nodes", units: Units, cells: Cells, rows: Cells, values: str) -> str:
+class _Rectangle(NamedTuple):
+    """The blocks that have one number of factors."""
+
+    blocks: np.ndarray
+    own: np.ndarray  # their factors: (blocks, width)
+    units: Units
+    factors: Factors
+
+    @property
+    def width(self) -> int:
+        return self.own.shape[1]
+
+    def angles(self, node: "Nodes", tables: str, cells: Cells) -> str:
+        """Each factor's sum over its wires: (blocks, width, B, 16)."""
+        own, start = self.own.ravel(), self.factors.wire_start
+        wires = self.factors.wires[runs(start, own)]
+        angles = node.look_up(tables, self.units.wire_start[wires], cells, self.units.wire_column[wires])
+        if len(wires) > len(own):
+            zeros = node("ConstantOfShape", node("Concat", [len(own)], node("Shape", angles, start=1), axis=0))
+            angles = node.add_at(zeros, np.arange(len(own)).repeat(np.diff(start)[own]), angles)
+        return node("Reshape", angles, [*self.own.shape, -1, LANES])
+
+    def read_out(self, node: "Nodes", values: str, parts: str, scale: float) -> str:
+        readout = self.units.readout[self.blocks, None].swapaxes(2, 3)
+        weighted = node(
+            "Reshape", node("MatMul", parts, np.float32(scale) * readout), [self.own.size, -1, readout.shape[3]]
+        )
+        return node.add_at(values, self.factors.player[self.own.ravel()], weighted)
+
+
+def write_row_values(node: "Nodes", units: Units, factors: Factors, cells: Cells, rows: Cells, values: str) -> str:
     """Add the values (P, B, O) against the reference `rows`."""
-    tables, rectangles = node.named(units.tables), _rectangles(units)
-    angles = [node.look_up(tables, units.wire_start[wires], cells, units.wire_column[wires]) for _, wires in rectangles]
+    tables, rectangles = node.named(units.tables), _rectangles(units, factors)
+    angles = [each.angles(node, tables, cells) for each in rectangles]
 
     def against(node: "Nodes", row: str) -> str:
         reference = Cells(None, node.cast(node("Gather", row, 0), np.int64), node("Gather", row, 1))
         total = node("ConstantOfShape", node("Shape", values))
-        for (blocks, wires), angle in zip(rectangles, angles, strict=True):
-            start = node.look_up(tables, units.wire_start[wires], reference, units.wire_column[wires])
-            half = node("Mul", node("Sub", angle, start), np.float32(0.5))  # (blocks, factors, B, 16)
-            middle = node("Add", node("ReduceSum", node("Add", start, half), [1]), units.phase[blocks, None, None])
-            integrand = partial(_integrand, sine=node("Sin", half), cosine=node("Cos", half), count=wires.shape[1])
-            own = node("Mul", node.sum(_rule(wires.shape[1]), node("Shape", half), integrand), node("Sin", middle))
-            total = _read_out(node, total, own, units, blocks, wires, -2 / rows.row.shape[1])
+        for each, angle in zip(rectangles, angles, strict=True):
+            start = each.angles(node, tables, reference)
+            half = node("Mul", node("Sub", angle, start), np.float32(0.5))
+            middle = node("Add", node("ReduceSum", node("Add", start, half), [1]), units.phase[each.blocks, None, None])
+            integrand = partial(_integrand, sine=node("Sin", half), cosine=node("Cos", half), count=each.width)
+            own = node("Mul", node.sum(_rule(each.width), node("Shape", half), integrand), node("Sin", middle))
+            total = each.read_out(node, total, own, -2 / rows.row.shape[1])
         return total
 
     each_row = np.stack([rows.row.T, rows.fraction.T], 1, dtype=np.float32)[..., None]
     return node("Add", values, node.sum(each_row, node("Shape", values), against))
 
 
-def write_mean_values(node: "Nodes", units: Units, cells: Cells, means: np.ndarray, values: str) -> str:
-    """Add the values (P, B, O) against independent columns, in which each wire's exp(𝐢ψ) has one of the `means`."""
+def write_mean_values(
+    node: "Nodes", units: Units, factors: Factors, cells: Cells, means: np.ndarray, values: str
+) -> str:
+    """Add the values (P, B, O) against independent columns, in which each factor has one of the `means`."""
     tables = node.named(units.tables)
-    for blocks, wires in _rectangles(units):
-        angle = node.look_up(tables, units.wire_start[wires], cells, units.wire_column[wires])
-        mean = [part[wires, None].astype(np.float32) for part in (means.real, means.imag)]
+    for each in _rectangles(units, factors):
+        angle = each.angles(node, tables, cells)
+        mean = [part[each.own, None].astype(np.float32) for part in (means.real, means.imag)]
         change = [node("Sub", node(function, angle), part) for function, part in zip(("Cos", "Sin"), mean, strict=True)]
-        phase = [function(units.phase[blocks, None, None]) for function in (np.cos, np.sin)]
-        rule = _rule(wires.shape[1])
+        phase = [function(units.phase[each.blocks, None, None]) for function in (np.cos, np.sin)]
+        rule = _rule(each.width)
         rule = (np.concatenate([rule, rule * [-1, 1]]) + np.array([1, 0])).astype(np.float32) / 2  # on [0, 1]
-        integrand = partial(_mean_integrand, mean=mean, change=change, phase=phase, count=wires.shape[1])
-        values = _read_out(node, values, node.sum(rule, node("Shape", angle), integrand), units, blocks, wires, 1)
+        integrand = partial(_mean_integrand, mean=mean, change=change, phase=phase, count=each.width)
+        values = each.read_out(node, values, node.sum(rule, node("Shape", angle), integrand), 1)
     return values
 
 
@@ -65,24 +99,17 @@ def _times(node: "Nodes", a: Any, b: Any, c: Any, d: Any) -> tuple[str, str]:
     return node("Sub", node("Mul", a, c), node("Mul", b, d)), node("Add", node("Mul", a, d), node("Mul", b, c))
 
 
-def _rectangles(units: Units) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The blocks of each width, and their wires (blocks, width)."""
-    widths = np.diff(units.block_start)
+def _rectangles(units: Units, factors: Factors) -> list[_Rectangle]:
+    widths = np.diff(factors.block_start)
     groups = [np.flatnonzero(widths == width) for width in np.unique(widths)]
-    return [(blocks, units.block_start[blocks, None] + np.arange(widths[blocks[0]])) for blocks in groups]
+    return [
+        _Rectangle(each, factors.block_start[each, None] + np.arange(widths[each[0]]), units, factors)
+        for each in groups
+    ]
 
 
 def _rule(factors: int) -> np.ndarray:
     return quadrature(factors)[math.ceil(factors / 4)].astype(np.float32)
-
-
-def _read_out(
-    node: "Nodes", values: str, own: str, units: Units, blocks: np.ndarray, wires: np.ndarray, scale: float
-) -> str:
-    weighted = node("MatMul", own, np.float32(scale) * units.readout[blocks, None].swapaxes(2, 3))
-    return node.add_at(
-        values, units.wire_column[wires].ravel(), node("Reshape", weighted, [wires.size, -1, units.readout.shape[1]])
-    )
 
 
 def _integrand(node: "Nodes", point: str, sine: str, cosine: str, count: int) -> str:

@@ -121,8 +121,8 @@ class _UnitsExplainer(Explainer):
 
     def write_values(self, node: "Nodes", cells: Cells, values: str) -> str:
         if self.reference.is_independent:
-            return write_mean_values(node, self.units, cells, self._wire_means, values)
-        return write_row_values(node, self.units, cells, self.reference.cells, values)
+            return write_mean_values(node, self.units, self.factors, cells, self._factor_means, values)
+        return write_row_values(node, self.units, self.factors, cells, self.reference.cells, values)
 
     @cached_property
     def _rules(self) -> np.ndarray:
@@ -151,10 +151,26 @@ class _UnitsExplainer(Explainer):
         return np.stack([means.real, means.imag], 1, dtype=np.float32), starts([len(table) for table in tables])
 
     @cached_property
-    def _wire_means(self) -> np.ndarray:
+    def _factor_means(self) -> np.ndarray:
         means = np.zeros((len(self.units.wire_column), 2, LANES), np.float32)
         average_turns(self.units, self.reference.cells, self.reference.chance, means)
-        return means[:, 0].astype(float) + 1j * means[:, 1]
+        turns = self._drawn_together(means[:, 0].astype(float) + 1j * means[:, 1])
+        return np.multiply.reduceat(turns[self.factors.wires], self.factors.wire_start[:-1])
+
+    def _drawn_together(self, means: np.ndarray) -> np.ndarray:
+        """Where a block has several wires of one owner, the first gets the mean of their product, and the rest 1."""
+        units, reference = self.units, self.reference
+        block = np.repeat(np.arange(len(units.phase)), np.diff(units.block_start))
+        keys = block * len(reference.owners) + reference.owners[units.wire_column]
+        shared, counts = np.unique(keys, return_counts=True)
+        for key in shared[counts > 1]:
+            wires = np.flatnonzero(keys == key)
+            chance = reference.chance[units.wire_column[wires[0]]]
+            cells = Cells(*(each[:, : np.count_nonzero(chance)] for each in reference.cells))
+            angles = look_up(units.tables, units.wire_start[wires], cells, units.wire_column[wires]).sum(0)
+            chance, angles = chance[: len(angles)], angles.astype(np.float32)
+            means[wires[0]], means[wires[1:]] = chance @ np.cos(angles) + 1j * (chance @ np.sin(angles)), 1
+        return means
 
     def _players(self, block: int) -> np.ndarray:
         return self.factors.player[self.factors.block_start[block] : self.factors.block_start[block + 1]]
@@ -180,8 +196,7 @@ class _UnitsExplainer(Explainer):
         """(N, factors, 16): a block's factors at each reference row, or their one mean over independent columns."""
         if not self.reference.is_independent:
             return self._turns(block, self.reference.cells)
-        wires, first = self._wires(block)
-        return np.multiply.reduceat(self._wire_means[wires], first)[None]
+        return self._factor_means[None, self.factors.block_start[block] : self.factors.block_start[block + 1]]
 
 
 def _half_indices(present: np.ndarray, absent: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from viashap.kernels.knots import locate
-from viashap.terms.frozen import FrozenArrays, require
+from viashap.terms.frozen import FrozenArrays, require, starts
+
+ABSENT = 1  # the place of a category's absent level
 
 
 class Cells(NamedTuple):
@@ -28,6 +30,14 @@ class Grid(FrozenArrays):
 
     knots: np.ndarray
     start: np.ndarray
+
+    @classmethod
+    def of(cls, columns: list[np.ndarray]) -> "Grid":
+        """From each column's rows."""
+        return cls(np.concatenate(columns), starts([len(column) for column in columns]))
+
+    def columns(self) -> list[np.ndarray]:
+        return np.split(self.knots, self.start[1:-1])
 
     def check(self, columns: int) -> None:
         self.check_layout(start=(np.int64, columns + 1))
@@ -52,6 +62,11 @@ class Grid(FrozenArrays):
         """From float64 (B, P) to float32 (B, P)."""
         row, fraction = locate(numbers, self.knots, self.start)
         return np.add(row, fraction, dtype=np.float32).T
+
+    def numbers(self, places: np.ndarray, column: int) -> np.ndarray:
+        """The reverse of `places`, for one column."""
+        knots = self.knots[self.start[column] + 1 : self.start[column + 1]]
+        return np.where(places > 0, np.interp(places, np.arange(len(knots)) + 1, knots), np.nan)
 
     def cells(self, places: np.ndarray) -> Cells:
         place = np.array(places.T, np.float32, order="C")

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 
+def pair_keys(sizes: np.ndarray, first: np.ndarray | int, second: np.ndarray | int) -> np.ndarray:
+    """(pairs, B), from the levels of each side."""
+    return starts(sizes.prod(1))[:-1, None] + first * sizes[:, 1:] + second
+
+
 @dataclass(frozen=True, eq=False)
 class PairTables(TabledTerm):
     """The cells of all tables are numbered in turn, row by row. `keys` lists those that have an entry; others are 0."""
@@ -49,7 +54,7 @@ class PairTables(TabledTerm):
 
     def heights(self, levels: np.ndarray) -> np.ndarray:
         """(pairs, B, O)."""
-        keys = self.first_key[:-1, None] + levels[:, 0] * self.sizes[:, 1:] + levels[:, 1]
+        keys = pair_keys(self.sizes, levels[:, 0], levels[:, 1])
         entry = self.keys.searchsorted(keys)
         return self._padded[1][np.where(self._padded[0][entry] == keys, entry, -1)]
 

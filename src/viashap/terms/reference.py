@@ -38,29 +38,27 @@ class Reference:
 
 @dataclass(frozen=True, eq=False)
 class Population(FrozenArrays):
-    """Each column's training distribution, apart from the others': its places in order, with their weights."""
+    """Each column's training distribution, apart from the others': its places in order, with their weights.
+
+    The inner columns of one owner have the same entries, in the owner's order.
+    """
 
     start: np.ndarray  # each column's first entry
     place: np.ndarray
     weight: np.ndarray
 
     @classmethod
-    def of(cls, columns: Iterable[tuple[np.ndarray, np.ndarray]], is_category: np.ndarray) -> "Population":
-        """From each column's places and their weights."""
-        most = int(np.clip(_ENTRIES // len(is_category), *_ENTRIES_A_COLUMN))
-        parts = (_summary(*column, None if flag else most) for column, flag in zip(columns, is_category, strict=True))
-        places, weights = zip(*parts, strict=True)
-        return cls(
-            starts([len(each) for each in places]), np.concatenate(places, dtype=np.float32), np.concatenate(weights)
-        )
+    def of(cls, columns: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Population":
+        """From each column's entries: their places and their weights."""
+        places, weights = zip(*columns, strict=True)
+        return cls(starts(list(map(len, places))), np.concatenate(places, dtype=np.float32), np.concatenate(weights))
 
-    def check(self, grid: Grid) -> None:
+    def check(self, grid: Grid, owners: np.ndarray) -> None:
         self.check_layout(start=(np.int64, len(grid.start)))
-        require(self.start[0] == 0 and (np.diff(self.start) > 0).all(), "population")
+        counts = np.diff(self.start)
+        require(self.start[0] == 0 and (counts > 0).all() and (counts == counts[owners]).all(), "population")
         self.check_layout(place=(np.float32, self.start[-1]), weight=(np.float64, self.start[-1]))
-        require(
-            (self.weight > 0) & (self.place >= 0) & (self.place < grid.sizes.repeat(np.diff(self.start))), "population"
-        )
+        require((self.weight > 0) & (self.place >= 0) & (self.place < grid.sizes.repeat(counts)), "population")
 
     def column(self, position: int) -> tuple[np.ndarray, np.ndarray]:
         entries = slice(*self.start[position : position + 2])
@@ -86,7 +84,22 @@ class Population(FrozenArrays):
         return Reference(grid.cells(place.T), weight / weight.sum(1, keepdims=True), True, owners)
 
 
-def _summary(places: np.ndarray, weights: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
+def most_entries(columns: int) -> int:
+    return int(np.clip(_ENTRIES // columns, *_ENTRIES_A_COLUMN))
+
+
+def joint_summary(places: np.ndarray, weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The different rows of one owner's `places` (B, parts). Their mean would be no cell, so many are sampled."""
+    places, entry = np.unique(places, return_inverse=True, axis=0)
+    weights = np.bincount(entry.ravel(), weights)
+    if len(places) > most:
+        # One draw in each run of equal weight: evenly spaced ones could all fall on one weekday.
+        marks = (np.arange(most) + np.random.default_rng(0).random(most)) / most * weights.sum()
+        weights = np.bincount(weights.cumsum()[:-1].searchsorted(marks), minlength=len(places)) / most * weights.sum()
+    return places[weights > 0], weights[weights > 0]
+
+
+def summary(places: np.ndarray, weights: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Past `most` different places, neighbours are merged into runs of equal weight. Missing stays apart."""
     places, entry = np.unique(places, return_inverse=True)
     weights = np.bincount(entry, weights)

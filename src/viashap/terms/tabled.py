@@ -19,6 +19,9 @@ class TabledTerm(Term):
             return self
         return replace(self, table=self.table + self.deviations[number], deviations=self.deviations[:0, :0, :0])
 
+    def scaled(self, factor: float) -> Self:
+        return replace(self, table=self.table * np.float32(factor), deviations=self.deviations * np.float32(factor))
+
     def check_table(self, rows: int, outputs: int) -> None:
         self.check_layout(table=(np.float32, rows, outputs))
         if members := len(self.deviations):

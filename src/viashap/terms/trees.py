@@ -121,7 +121,7 @@ class Trees(Term):
     def _weigh_columns(self, reference: Reference) -> np.ndarray:
         leaf_chance, splits = (
             np.ones(self.leaves.shape[:2]),
-            (self.split_view, self.split_threshold, self.view_column[self.split_view]),
+            (self.split_view, self.split_threshold, reference.owners[self.view_column[self.split_view]]),
         )
         entries = self.views(reference.cells), reference.chance, np.count_nonzero(reference.chance, 1)
         weigh_leaves(*splits, *entries, np.empty(len(reference), np.uint32), np.empty(len(leaf_chance[0])), leaf_chance)

@@ -27,9 +27,14 @@ class ExplanationPlots:
         """A dot for each row and feature, coloured by the cell's rank in its column."""
         return plot_beeswarm(self._explanation, ax, output, top)
 
-    def dependence(self, feature: str | int, ax: Axes | None = None, *, output: Any = None) -> Axes:
-        """One feature's values against its cells. Of three or more classes, the default is a colour for each."""
-        return plot_dependence(self._explanation, feature, ax, output)
+    def dependence(
+        self, feature: str | int, ax: Axes | None = None, *, output: Any = None, part: str | None = None
+    ) -> Axes:
+        """One feature's values against its cells. Of three or more classes, the default is a colour for each.
+
+        A date's values can be drawn against one `part` of it: "hour", "weekday", "day" of the month or "season".
+        """
+        return plot_dependence(self._explanation, feature, ax, output, part)
 
 
 @dataclass(frozen=True, repr=False)

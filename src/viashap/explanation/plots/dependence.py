@@ -8,26 +8,31 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from viashap.explanation.attributions import Attributions
-from viashap.explanation.columns import ShownColumn, read_column
+from viashap.explanation.columns import ShownColumn, date_part, read_column
 from viashap.explanation.outputs import Output, each_output, one_output, quantity_of_all
 from viashap.explanation.plots.canvas import GREY, INK, PLAIN, SERIES, heading, new_axes, write_legend, write_title
 from viashap.explanation.plots.overviews import rows_text, sampled_rows
+from viashap.explanation.plots.scales import show_the_bulk
 from viashap.explanation.wording import MISSING, count_text, shorten
 from viashap.tables.selection import select_columns
 
 _MOST_LEVELS = 15
 _FAR = 10  # in widths of the middle 90% of the cells: one wild cell would squeeze the others into a line
+_MARKS = np.array([-0.04, 0.04, 0.06, 0.13, 0.2])  # in spans: the margins, and the strip of missing cells
 _SECONDS_A_DAY = 86_400
 # Beyond these, an axis with its margins would leave the range of floats, or the years 1 to 9999.
 _DRAWABLE = {"number": (-1e300, 1e300), "time": (-3e10, 1e11)}
 
 
-def plot_dependence(explanation: Attributions, feature: str | int, ax: Axes | None, output: Any) -> Axes:
+def plot_dependence(
+    explanation: Attributions, feature: str | int, ax: Axes | None, output: Any, part: str | None = None
+) -> Axes:
     batch = explanation.with_row_axis()
     (position,) = select_columns([feature], batch.feature_names, "feature")
     outputs = each_output(batch, output) if batch.classes else [one_output(batch, output)]
     quantity = outputs[0].quantity if len(outputs) == 1 else quantity_of_all(batch)
     outputs, column = _strongest(outputs, position), read_column(batch, position)
+    column = column if part is None else date_part(column, batch.data[:, position], part)
     rows = sampled_rows(len(batch))
     jitter = np.random.default_rng(0).uniform(-1, 1, len(batch))
 
@@ -64,7 +69,8 @@ def _strongest(outputs: list[Output], position: int) -> list[Output]:
 
 def _place_levels(ax: Axes, column: ShownColumn) -> tuple[np.ndarray, str]:
     """The common levels in alphabetical order, then the rare ones together, then the missing."""
-    common = sorted(column.levels[:_MOST_LEVELS], key=lambda level: (len(level) * level.isdigit(), level))
+    common = column.levels[:_MOST_LEVELS]
+    common = common if column.is_ordered else sorted(common, key=lambda level: (len(level) * level.isdigit(), level))
     rare = len(column.levels) - len(common)
     names = common + [count_text(rare, "other level")] * (rare > 0) + [MISSING] * bool(column.is_missing.any())
     places = [common.index(level) for level in column.levels[:_MOST_LEVELS]] + [len(common)] * rare + [len(names) - 1]
@@ -97,15 +103,20 @@ def _place_numbers(ax: Axes, column: ShownColumn, jitter: np.ndarray) -> tuple[n
         x = x / _SECONDS_A_DAY + dates.date2num(np.datetime64("1970-01-01"))
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
-    low, high = np.nanmin(x), np.nanmax(x)
+    else:
+        show_the_bulk(ax, x)
+    # The strip and the margins are measured along the axis, whatever its scale.
+    scale = ax.xaxis.get_transform()
+    cell_at = scale.inverted().transform
+    low, high = scale.transform(np.array([np.nanmin(x), np.nanmax(x)]))
     span = high - low or (10 if column.kind == "time" else max(abs(high), 1.0))
-    ax.set_xlim(low - 0.04 * span, high + 0.04 * span)
+    left, right, strip, middle, end = cell_at(np.array([low, high, high, high, high]) + span * _MARKS)
+    ax.set_xlim(left, right)
     if column.is_missing.any():
-        x = np.where(column.is_missing, high + span * (0.13 + 0.04 * jitter), x)
-        ticks = [tick for tick in ax.get_xticks() if low - 0.04 * span <= tick <= high + 0.04 * span]
-        ax.set_xticks(ticks)
-        ax.axvspan(high + 0.06 * span, high + 0.2 * span, color=GREY, alpha=0.12, linewidth=0, zorder=0)
-        ax.text(high + 0.13 * span, 0.99, MISSING, transform=ax.get_xaxis_transform(), ha="center", va="top", size=8)
-        ax.set_xlim(low - 0.04 * span, high + 0.2 * span)
+        x = np.where(column.is_missing, cell_at(high + span * (0.13 + 0.04 * jitter)), x)
+        ax.set_xticks([tick for tick in ax.get_xticks() if left <= tick <= right])
+        ax.axvspan(strip, end, color=GREY, alpha=0.12, linewidth=0, zorder=0)
+        ax.text(middle, 0.99, MISSING, transform=ax.get_xaxis_transform(), ha="center", va="top", size=8)
+        ax.set_xlim(left, end)
         ax.set_ymargin(0.1)
     return x, f" ({count_text(far, 'far cell')} drawn at the edge)" if far else ""

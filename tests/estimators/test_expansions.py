@@ -1,0 +1,207 @@
+"""Dates, free text and very many levels: what is learned from them, and that each stays one exact player."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.estimators.test_onnx_export import assert_same
+from tests.estimators.test_values import assert_exact, true_values
+from tests.estimators.tiny import assert_same_model, classifier, regressor
+from viashap import ColumnWarning, Exact, InputError, ViaShapClassifier, ViaShapRegressor, load
+from viashap.terms.pair_tables import PairTables
+
+pytestmark = pytest.mark.filterwarnings("ignore::viashap.UnseenCellsWarning")
+
+FILLERS = ["the", "client", "called", "about", "account", "again", "today", "München", "клиент", "客户来电"]
+ZONE = "America/New_York"
+
+
+def make(rows, seed, first_day="2019-01-01"):
+    rng = np.random.default_rng(seed)
+    mood = rng.choice(["furious", "delighted", "投诉", "calm"], rows)
+    shop, agent = rng.integers(40, size=(2, rows))
+    X = pd.DataFrame(
+        {
+            "when": pd.Timestamp(first_day, tz=ZONE) + pd.to_timedelta(rng.integers(24 * 800, size=rows), "h"),
+            "note": [" ".join(rng.permutation([word, *rng.choice(FILLERS, 4)])) for word in mood],
+            "street": [f"s{each}" for each in rng.integers(1200, size=rows)],
+            "shop": [f"shop{each}" for each in shop],
+            "agent": [f"agent{each}" for each in (shop + agent % 6) % 40],
+        }
+    )
+    parts = {
+        "when": 2.0 * (X.when.dt.day_of_week >= 5) + 1.5 * (X.when.dt.hour == 9),
+        "note": pd.Series(mood).map({"furious": -2, "delighted": 2, "投诉": -1, "calm": 0}),
+        "street": np.sin(X.street.str[1:].astype(int) ** 2),
+        "pair": np.sin(shop * 41 + agent % 6 * 13.0) * 1.5,
+    }
+    X.loc[::50, "note"], X.loc[7::90, "when"] = None, pd.NaT
+    return X, sum(parts.values()) + rng.normal(size=rows) / 5, parts
+
+
+@pytest.fixture(scope="module")
+def data():
+    return make(4000, 0)
+
+
+@pytest.fixture(scope="module")
+def later():
+    return make(600, 1, "2031-01-01")
+
+
+@pytest.fixture(scope="module")
+def fitted(data):
+    model = ViaShapRegressor(Exact(members=1), max_epochs=8, random_state=0).fit(*data[:2])
+    assert [each.kind for each in model.model_.encoder.expansions] == ["calendar", "lexicon", "level_scores"]
+    assert any(isinstance(term, PairTables) for term in model.model_.terms)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("part", "columns"), [("when", ["when"]), ("note", ["note"]), ("street", ["street"]), ("pair", ["shop", "agent"])]
+)
+def test_each_column_gets_its_true_effect_on_rows_of_later_years(fitted, later, part, columns):
+    X, _, parts = later
+    values = fitted.explain(X).to_frame()[columns].sum(axis=1)
+    assert np.corrcoef(values, parts[part])[0, 1] > 0.75
+
+
+def test_values_are_those_of_enumeration_over_raw_cells(fitted, later):
+    X = later[0][:8]
+    assert_exact(fitted.explain(X).values, true_values(fitted, X, fitted.baseline_))
+    assert_exact(fitted.explain(X, reference=later[0][49:53]).values, true_values(fitted, X, later[0][49:53]))
+
+
+def test_the_population_draws_a_columns_parts_together():
+    days = pd.to_datetime(["2020-01-04 09:00", "2020-01-06 18:00", "2020-06-07 09:00", "2022-01-03 12:00"])
+    notes = ["very bad day", "good day", "bad news today"]
+    population = pd.DataFrame(
+        [(day, note, x) for day in days for note in notes for x in (0.0, 1.0)], columns=["when", "note", "x"]
+    )
+    X = pd.concat([population] * 12, ignore_index=True)
+    y = (X.when.dt.day_of_week - X.when.dt.hour / 4) * (X.x + X.note.str.contains("bad")) + np.sin(np.arange(len(X)))
+    model = regressor(text_features=["note"], max_epochs=5).fit(X, y)
+    assert len(model.model_.owners) > 5
+    assert_exact(model.explain(X[:24:5], reference="population").values, true_values(model, X[:24:5], population))
+
+
+@pytest.mark.parametrize("reference", [None, "population"])
+def test_the_audit_passes(fitted, later, reference):
+    assert copy.copy(fitted).set_reference(reference).audit(later[0][1:3], max_coalitions=8000).cosine.min() > 0.99
+
+
+def test_the_baseline_is_neutral(fitted, data):
+    values = fitted.explain(data[0]).values[:, :3]  # of the columns that are independent
+    assert (np.abs(values.mean(0)) < 0.1 * values.std(0)).all()
+
+
+def test_one_moment_scores_the_same_in_any_zone(fitted, later):
+    X = later[0]
+    np.testing.assert_array_equal(fitted.predict(X), fitted.predict(X.assign(when=X.when.dt.tz_convert("Asia/Tokyo"))))
+
+
+def test_new_text_is_scored_by_the_words_that_it_shares(fitted, later):
+    notes = [
+        "FURIOUS, really",
+        "furiously",
+        "zzz qqq",
+        "so delighted!",
+        "客户投诉了",
+        "D\u00c9LIGHTED",
+        "de\u0301lighted",
+    ]
+    X = later[0].iloc[[1] * len(notes)].assign(note=notes)
+    furious, furiously, unknown, delighted, complaint, *accented = fitted.explain(X).to_frame().note
+    assert max(furious, furiously, complaint) < -0.5
+    assert (unknown, *np.sign([delighted, *accented])) == (0, 1, 1, 1)
+    assert accented[0] == accented[1]
+
+
+def test_the_top_words_are_those_that_move_the_target(fitted):
+    words = fitted.top_words("note", 3).set_index("word")
+    assert words.effect["furious"] < -1 < 1 < words.effect["delighted"]
+    assert 850 < words.rows["furious"] < 1100
+    with pytest.raises(InputError, match="not read as free text"):
+        fitted.top_words("shop")
+
+
+def test_a_file_or_a_pickle_holds_it_all(fitted, later, tmp_path):
+    model = copy.copy(fitted).set_reference(later[0][:5])
+    model.save(tmp_path / "m.viashap")
+    for opened in load(tmp_path / "m.viashap"), pickle.loads(pickle.dumps(model)):
+        assert_same_model(model, opened, later[0])
+        assert opened.top_words("note").equals(model.top_words("note"))
+
+
+@pytest.mark.parametrize("reference", [None, "population"])
+def test_onnx_gives_the_same(fitted, later, tmp_path, reference):
+    model, X = copy.copy(fitted).set_reference(reference), later[0][:100].copy()
+    X.loc[1:7, "note"] = [
+        "FURIOUS,\tcalm!",
+        "<absent>",
+        "客户投诉了😀",
+        "de\u0301light\u200bed",
+        "?",
+        "MÜNCHEN a",
+        "x" * 99,
+    ]
+    X.loc[2, "street"] = "new"
+    X.loc[3:4, "when"] = pd.to_datetime(["1931-03-01 09:00", "2032-03-14 09:00"]).tz_localize(ZONE)
+    model.to_onnx(tmp_path / "m.onnx")
+    assert_same(model, tmp_path / "m.onnx", X)
+
+
+def test_a_marginal_model_keeps_the_text_of_its_background(data, tmp_path):
+    X, y = data[0][["note", "shop"]][:200], data[1][:200]
+    regressor(value_function="marginal", value_function__background_size=4).fit(X, y).save(tmp_path / "m.viashap")
+    model = load(tmp_path / "m.viashap")
+    assert_exact(model.explain(X[1:4]).values, true_values(model, X[1:4], model.background_))
+
+
+def test_several_classes_learn_from_text(data):
+    X, y = data[0][["note"]][1:400], data[2]["note"][1:400]
+    model = classifier(backbone__effort="quick").fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) > 0.95
+    assert np.abs(model.raw_score(X).sum(1)).max() < 1e-4
+
+
+def test_a_date_can_be_plotted_by_each_part(fitted, later):
+    explanation = fitted.explain(later[0])
+    ax = explanation.plot.dependence("when", part="weekday")
+    assert [label.get_text() for label in ax.get_xticklabels()][:7:6] == ["Mon", "Sun"]
+    hours, values = explanation.plot.dependence("when", part="hour").collections[0].get_offsets().T
+    assert values[hours == 9].mean() > values[hours == 14].mean() + 0.5
+    with pytest.raises(InputError, match="no dates"):
+        explanation.plot.dependence("note", part="hour")
+
+
+def test_no_label_leaks_through_rare_levels_or_random_text():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=5000), "key": rng.integers(1800, size=5000).astype(str)}).astype(
+        {"key": "category"}
+    )
+    X["note"] = [
+        " ".join(f"{chr(97 + a)}{chr(97 + b)}{chr(97 + c)}" for a, b, c in rng.integers(12, size=(5, 3))) for _ in X.x
+    ]
+    y = X.x + rng.normal(size=5000) > 0
+    model = ViaShapClassifier(Exact(members=2, effort="quick"), random_state=0).fit(X[:3000], y[:3000])
+    assert roc_auc_score(y[3000:], model.raw_score(X[3000:])) > roc_auc_score(y[3000:], X.x[3000:]) - 0.01
+
+
+@pytest.mark.parametrize("pattern", ["C{:06d}", "customer {}", "{0:08x}-{0:04x}-beef", "user{}@example.org"])
+def test_an_id_is_not_text(pattern):
+    X = pd.DataFrame({"id": [pattern.format(each * 7919) for each in range(80)], "x": np.arange(80.0) % 7})
+    with pytest.warns(ColumnWarning, match="like an id"):
+        assert regressor(backbone__effort="quick").fit(X, X.x).model_.encoder.columns[0].kind == "category"
+
+
+def test_text_features_is_refused_where_it_cannot_work(data):
+    X, y = data[0][:50], data[1][:50]
+    with pytest.raises(InputError, match="needs backbone='exact'"):
+        regressor("mlp", text_features=["note"]).fit(X, y)
+    with pytest.raises(InputError, match="both as text and as categorical"):
+        regressor(text_features=["note"], categorical_features=["note"]).fit(X, y)
