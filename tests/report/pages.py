@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from viashap import Exact, ViaShapClassifier
 from viashap.report import write_report
+from viashap.report.page import Section
 
 
 def fit(X, y, kind=ViaShapClassifier, **params):
@@ -20,9 +21,11 @@ def fit(X, y, kind=ViaShapClassifier, **params):
 
 
 def page_of(model, X, y, **arguments):
-    """With blank pictures and few resamples, since those take most of a report's time."""
+    """With few resamples, blank pictures and none of the contributions, since those take most of a report's time."""
     few = mock.patch("viashap.report.intervals._RESAMPLES", (60, 60))
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Figure, "savefig"), few:
+    drawn = ["importance_section", "effects_section", "audit_section", "examples_section"]
+    blank = mock.patch.multiple("viashap.report.sections", **dict.fromkeys(drawn, lambda _: Section("", "")))
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Figure, "savefig"), few, blank:
         write_report(model, X, y, path := Path(folder) / "report.html", **arguments)
         return path.read_text(encoding="utf-8")
 

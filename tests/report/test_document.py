@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, roc_auc_score
 
-from tests.report.pages import drawn_text, facts, fit, numbers, page_of, table_with, titles, value
+from tests.report.pages import drawn_text, facts, fit, numbers, page_of, plain, table_with, titles, value
 from viashap import MLP, ViaShapClassifier, ViaShapRegressor
 from viashap.report import write_report
 
@@ -124,25 +124,31 @@ def test_nothing_in_the_page_is_markup_of_the_users_or_an_address(churn):
     assert "&lt;script&gt;" in page
 
 
-def test_three_classes_of_a_learned_marginal_model(customers):
+def test_three_classes_of_a_learned_marginal_model(customers, tmp_path):
     X, y = customers[0][["age", "plan"]], customers[1]["multiclass"]
     model = fit(X, y, backbone=MLP(hidden=(8,)), value_function="marginal", max_epochs=1)
     page = page_of(model, X.assign(truth=y), y, segment="truth", compare=X[:50], challenger=model)
     area = roc_auc_score(y, model.predict_proba(X), multi_class="ovr", average="weighted")
     assert value(table_with(page, "Measure").Value["AUC"]) == pytest.approx(area, abs=1e-4)
-    assert table_with(page, "Class").index.tolist() == ["'high'", "'low'", "'mid'"]
+    assert re.findall(r"<caption>For &#39;(\w+)&#39;, on", page) == ["high", "low", "mid"]
     assert table_with(page, "Segment").AUC.tolist() == ["–"] * 3
-    assert "background rows" in page
+    write_report(model, X[:5], None, tmp_path / "r.html")
+    assert "background rows" in drawn_text((tmp_path / "r.html").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("task", ["regression", "targets"])
-def test_a_regression_on_a_bare_array(customers, task):
+def test_a_regression_on_a_bare_array(customers, tmp_path, task):
     X, y = customers[0][["age"]].to_numpy(), customers[1][task]
     model = fit(X, y, ViaShapRegressor)
     page = page_of(model, X, y, segment=0, protected=X[:, 0] > 60, challenger=LinearRegression().fit(X, y))
-    found = table_with(page, "Measure").Value[["R²"]] if task == "regression" else table_with(page, "Target")["R²"]
-    assert found.map(value).tolist() == pytest.approx(r2_score(y, model.predict(X), multioutput="raw_values"), abs=1e-4)
+    found = re.findall(r'<td>R²</td><td class="number">(.*?)</td>', page)
+    assert [value(plain(each)) for each in found] == pytest.approx(
+        r2_score(y, model.predict(X), multioutput="raw_values"), abs=1e-4
+    )
     assert "The mean score of 'True' differs from that of 'False'" in facts(page)["Fairness: protected"]
+    if task == "targets":
+        write_report(model, X[:5], y[:5], tmp_path / "r.html")
+        assert "units of 'visits'" in drawn_text((tmp_path / "r.html").read_text(encoding="utf-8"))
 
 
 def test_one_row_with_no_outcome(churn, tmp_path):

@@ -28,6 +28,13 @@ def test_the_rates_at_the_cutoff_are_those_of_the_models_predictions(loans, page
     assert "approved if its probability of class 1 is at most 0.3" in page
 
 
+def test_a_row_exactly_at_the_cutoff_is_approved(loans):
+    model, X, _ = loans
+    chances = model.predict_proba(X[:12])[:, 1]
+    page = page_of(model, X[:12], None, cutoff=chances.max())
+    assert table_with(page, "Cutoff").Approved["Model"] == "12"
+
+
 def test_the_page_has_fairlearns_figures(loans, page):
     fair = pytest.importorskip("fairlearn.metrics")
     model, X, y = loans

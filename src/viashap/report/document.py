@@ -84,7 +84,8 @@ def write_report(
         if cutoff is not None:
             cutoff = checked_cutoff(cutoff, bool(explanation.classes), len(outcomes.chosen))
         rival = None if challenger is None else challenger_predictions(challenger, X, table, model.model_)
-        own = outcomes.of_scores((explanation.base_values + explanation.values.sum(1)).reshape(table.n_rows, -1))
+        with _warned_already():  # the sum of the values could differ in its last digit, and so cross a cutoff
+            own = outcomes.of_scores(model.raw_score(aligned).reshape(table.n_rows, -1))
         subject = Subject(explanation, output, outcomes, own, None if rival is None else outcomes.of_predictions(rival))
         second = None if compare is None else _explain_second(model, compare)
 

@@ -60,11 +60,11 @@ def disparities(approved: np.ndarray, is_bad: np.ndarray | None, groups: Groups)
 
 
 def score_gaps(output: Output, groups: Groups) -> dict[str, Gap]:
-    """Of each group from the largest. The larger groups come first."""
+    """Of each group from the largest."""
     scores, others = output.scores, groups[usual := largest(groups)]
     means = output.values[others].mean(0)
     return {
         name: Gap(gap_of_means(scores[rows], scores[others]), output.values[rows].mean(0) - means)
-        for name, rows in sorted(groups.items(), key=lambda each: -len(each[1]))
+        for name, rows in groups.items()
         if name != usual
     }

@@ -26,11 +26,10 @@ _MOST_PLOTS = 3
 
 def fairness_section(subject: Subject, name: str, groups: Groups, cutoff: float | None) -> Section:
     own, names, usual = subject.model.each[0], subject.explanation.feature_names, fairness.largest(groups)
-    reads = "reads this column" if name in names else "does not read this column, though others may stand in for it"
-    notes = [f"The model {reads}.", INTERVALS]
+    reads = "a column of this name" if name in names else "no column of this name, though others may stand in for it"
+    notes = [f"The model reads {reads}.", INTERVALS]
     tables = [
-        parts_table(f"The groups, for {each.name}", "Group", {label: each.take(rows) for label, rows in groups.items()})
-        for each in subject.model.each[:MOST_OUTPUTS]
+        parts_table(f"The groups, for {each.name}", "Group", each, groups) for each in subject.model.each[:MOST_OUTPUTS]
     ]
     finding = ""
     if cutoff is None and isinstance(own, Chance) and len(subject.explanation.classes or []) == 2:
@@ -49,11 +48,11 @@ def fairness_section(subject: Subject, name: str, groups: Groups, cutoff: float 
     for output in outputs:
         gaps = fairness.score_gaps(output, groups)
         tables += _gap_tables(output, gaps, usual, names)
-        for label in list(gaps)[: max(1, _MOST_PLOTS // len(outputs))]:
+        for label in _clearest_first(gaps)[: max(1, _MOST_PLOTS // len(outputs))]:
             title = f"Why the mean score of {shorten(label, 24)!r} differs from that of {shorten(usual, 24)!r} by"
             x_label = f"gap in mean {contribution_to(output.quantity)}"
             pictures.append(picture(plot_moves(gaps[label].parts, names, title, x_label)))
-        finding = finding or _widest_gap(output, gaps, usual, names)
+        finding = finding or _gap_finding(output, gaps, usual, names)
     notes.append("A gap in mean score is split exactly among the columns, as the gaps in their mean contributions.")
     note = " ".join(notes) + outputs_left_out(len(subject.model.each))
     return Section(f"Fairness: {name}", note, tables, pictures, finding=finding)
@@ -137,14 +136,20 @@ def _gap_tables(output: Output, gaps: dict[str, Gap], usual: str, names: list[st
     return tables
 
 
+def _clearest_first(gaps: dict[str, Gap]) -> list[str]:
+    """By how far the interval lies from 0, since a group of a few rows may have the widest gap by luck."""
+    distances = {label: max(gap.whole.low, -gap.whole.high) for label, gap in gaps.items()}
+    return sorted(gaps, key=lambda label: math.inf if math.isnan(distances[label]) else -distances[label])
+
+
 def _gap_scale(parts: np.ndarray) -> float:
     return float(np.abs(parts).max()) / 10
 
 
-def _widest_gap(output: Output, gaps: dict[str, Gap], usual: str, names: list[str]) -> str:
+def _gap_finding(output: Output, gaps: dict[str, Gap], usual: str, names: list[str]) -> str:
     if not gaps:
         return "All the rows are in one group."
-    label, gap = max(gaps.items(), key=lambda each: abs(each[1].whole.value))
+    gap = gaps[label := _clearest_first(gaps)[0]]
     return (
         f"The mean score of {label!r} differs from that of {usual!r} by "
         f"{Ranged.of(gap.whole, _gap_scale(gap.parts), signed=True)}, in {output.quantity}. The largest part is that "

@@ -64,7 +64,7 @@ def plot_survival(times: np.ndarray, groups: list[np.ndarray], title: str) -> Ax
         lines += ax.step(times, observed, where="post", color=colour)
         ax.plot(times, predicted, "--", color=colour, linewidth=1)
     names = [f"{n}{', lowest' * (n == 1)}{', highest' * (n == len(groups) > 1)}" for n in range(1, len(groups) + 1)]
-    write_legend(ax, lines, names, loc="upper left", bbox_to_anchor=(1, 1))
+    write_legend(ax, lines, names, loc="lower left")
     ax.set_xlim(left=0)
     dashes = "\nthe dashed curves are predicted" * bool(np.isfinite(groups[0][1]).any())
     write_title(ax, title + dashes, "time", "share with no event")
@@ -77,7 +77,8 @@ def plot_spread(predicted: np.ndarray, noun: str, name: str, ends: tuple[float, 
         show_the_bulk(ax, predicted)
     low, high = ends or (predicted.min(), predicted.max())
     margin, along = max(abs(high) * 1e-6, 1e-12), ax.xaxis.get_transform()
-    edges = along.inverted().transform(np.linspace(*along.transform(np.array([low - margin, high + margin])), 41))
+    left, right = along.transform(np.array([low - margin, high + margin]))
+    edges = along.inverted().transform(np.linspace(left, right, 41))
     ax.hist(predicted, edges.tolist(), color=canvas.LOWERS)
     write_title(ax, "Spread of the predictions", f"{noun} of {shorten(name, 40)}", "rows")
     return ax

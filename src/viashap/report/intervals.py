@@ -44,7 +44,9 @@ def from_resamples(value: float, resampled: np.ndarray) -> Estimate:
     known = resampled[np.isfinite(resampled)]
     if len(known) < max(0.9 * len(resampled), 2) or not math.isfinite(value):
         return Estimate(value)
-    bias = np.clip(ndtri((np.mean(known < value) + np.mean(known <= value)) / 2), -1, 1)
+    below = (np.mean(known < value) + np.mean(known <= value)) / 2
+    is_biased = abs(below - 0.5) > 1.5 / math.sqrt(len(known))  # a correction for the draws' own luck only adds noise
+    bias = np.clip(ndtri(below), -1, 1) if is_biased else 0.0
     low, high = np.quantile(known, ndtr(2 * bias + np.array([-_Z, _Z])))
     return Estimate(value, min(low, value), max(high, value))
 

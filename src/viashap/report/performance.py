@@ -20,16 +20,11 @@ def performance_section(subject: Subject) -> Section:
         note = "No outcomes were given, so performance and calibration could not be measured."
         return Section("Predictions", note, [_plain_table(heading, forecasts)], pictures, is_two_abreast=True)
 
-    tables = [_interval_table(each) for each in subject.model.detailed[: 1 if len(forecasts) > 1 else None]]
-    note = f"These figures hold for new rows only if the model was neither fitted nor calibrated on these. {first.note}"
-    if len(forecasts) == 1:
-        tables += first.tables()
-    else:
-        tables = [] if subject.model.together is None else tables
-        named = {each.name: each for each in forecasts[:MOST_OUTPUTS]}
-        tables.append(parts_table(f"Each {heading.lower()}", heading, named))
-        tables += [_plain_table(heading, forecasts)] * (len(forecasts) > MOST_OUTPUTS)
-        note = f"{note.rstrip()} {forecasts[0].note}{outputs_left_out(len(forecasts))}"
+    tables = [_interval_table(each) for each in subject.model.detailed]
+    tables += first.tables() if len(forecasts) == 1 else []
+    tables += [_plain_table(heading, forecasts)] if len(forecasts) > MOST_OUTPUTS else []
+    note = "These figures hold for new rows only if the model was neither fitted nor calibrated on these. "
+    note += forecasts[0].note + outputs_left_out(len(forecasts))
     if subject.explanation.classes:
         plots = forecasts[0].plots({each.name: each for each in forecasts[: len(SERIES)]})
         note += f" The plots show the first {len(SERIES)} classes." * (len(forecasts) > len(SERIES))
@@ -42,12 +37,9 @@ def performance_section(subject: Subject) -> Section:
 
 
 def segment_section(subject: Subject, name: str, parts: dict[str, np.ndarray]) -> Section:
-    tables = [
-        parts_table(f"For {each.name}", "Segment", {label: each.take(rows) for label, rows in parts.items()})
-        for each in subject.model.detailed
-    ]
+    tables = [parts_table(f"For {each.name}", "Segment", each, parts) for each in subject.model.detailed]
     note = f"{INTERVALS} A dash is a measure that the rows cannot define."
-    note += " ECE reads too high on few rows." * ("ECE" in tables[-1].rows[0])
+    note += " ECE reads too high on few rows." * bool(subject.explanation.classes)
     return Section(f"By segment: {name}", note + outputs_left_out(len(subject.model.each)), tables)
 
 
@@ -59,30 +51,26 @@ def challenger_section(subject: Subject, challenger: Forecasts, facts: dict[str,
         "than the other two. A model is ahead only if that interval leaves out 0."
     )
     if first.observed is None:
-        return Section(
-            "Challenger",
-            "No outcomes were given, so only the predictions are compared.",
-            [each for each in tables if each.rows],
-            facts=facts,
-        )
+        note = "No outcomes were given, so the models' performance could not be compared."
+        return Section("Challenger", note, [each for each in tables if each.rows], facts=facts)
     name = first.leading[0]
     plots = first.plots({"Model": first, "Challenger": rival}) if len(challenger.each) == 1 else []
-    difference = first.less(rival)[name]
+    difference, scale = first.less(rival)[name], first.scale_of(name)
+    ours, theirs = (figure_text(each.estimates[name].value, scale) for each in (first, rival))
     finding = (
-        f"The challenger's {name} is {figure_text(rival.estimates[name].value, first.scale_of(name))}. The model's "
-        f"differs by {Ranged.of(difference, first.scale_of(name), signed=True)}, so "
-        f"{_ahead(difference, first.kinds[name].better)} is ahead."
+        f"{name} is {ours} for the model and {theirs} for the challenger. The difference is "
+        f"{Ranged.of(difference, scale, signed=True)}, so {_ahead(difference, first.kinds[name].better)} is ahead."
     )
     return Section("Challenger", note, tables, list(map(picture, plots)), True, facts=facts, finding=finding)
 
 
-def parts_table(caption: str, heading: str, parts: dict[str, Forecast]) -> TextTable:
+def parts_table(caption: str, heading: str, whole: Forecast, parts: dict[str, np.ndarray]) -> TextTable:
     """The brief measures of each part, with their intervals."""
     rows: list[Row] = []
-    for label, part in parts.items():
-        scaled_like = part if heading == "Target" else max(parts.values(), key=lambda each: len(each.predicted))
+    for label, members in parts.items():
+        part = whole.take(members)
         names = [name for name in part.estimates if name not in part.kinds or part.kinds[name].is_brief]
-        figures: Row = {name: Ranged.of(part.estimates[name], scaled_like.scale_of(name)) for name in names}
+        figures: Row = {name: Ranged.of(part.estimates[name], whole.scale_of(name)) for name in names}
         rows.append({heading: label, "Rows": f"{len(part.predicted):,}", **figures})
     return TextTable(caption, rows)
 

@@ -19,7 +19,7 @@ class _Stretch:
     centre: float
     width: float
 
-    def forward(self, cells: np.ndarray) -> np.ndarray:
+    def forward(self, cells: np.ndarray | float) -> np.ndarray:
         return np.arcsinh((np.asarray(cells, dtype=float) - self.centre) / self.width)
 
     def inverse(self, places: np.ndarray) -> np.ndarray:

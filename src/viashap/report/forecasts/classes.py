@@ -100,7 +100,9 @@ class AllClasses(Forecast):
 
     @cached_property
     def _classes(self) -> list[Chance]:
-        return [Chance("", chances, self.observed == number) for number, chances in enumerate(self.predicted.T)]
+        return [
+            Chance("", chances, np.asarray(self.observed == number)) for number, chances in enumerate(self.predicted.T)
+        ]
 
     @cached_property
     def _likeliest(self) -> np.ndarray:

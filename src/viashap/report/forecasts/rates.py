@@ -67,8 +67,10 @@ class Rate(Forecast):
         return abs(self.mean_prediction(np.ones(len(self.predicted)))) / 10
 
     def scale_of(self, measure: str) -> float:
-        # Good and poor tariffs differ in a deviance's fourth digit.
-        return self.scale ** (2 - self.power) / 100 if measure == "Deviance" else super().scale_of(measure)
+        if measure != "Deviance":
+            return super().scale_of(measure)
+        with np.errstate(divide="ignore"):  # good and poor tariffs differ in the fourth digit, so five are shown
+            return float(self._deviances[1].sum() / self.exposure.sum() / 100)
 
     @cached_property
     def decile(self) -> np.ndarray:
