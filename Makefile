@@ -33,7 +33,7 @@ demo: .venv/.runtime
 	$(BIN)/viashap demo
 
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 test-oldest: $(OLDEST)/.dev
 	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --ignore tests/benchmarks $(PYTEST_FLAGS) $(TESTS)

@@ -13,6 +13,18 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# These files go first, so that neither worker is left alone with one of them at the end.
+SLOWEST = ["test_values", "test_targets", "test_distributed", "test_scikit_learn", "test_docs", "test_checkpoint"]
+# Measuring coverage makes a fit about a third slower, and these mostly pass through lines that other tests cover.
+UNTRACED = ["test_values", "test_scikit_learn", "test_docs", "test_tabular_examples"]
+
+
+def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: [*SLOWEST, item.path.stem].index(item.path.stem))
+    for item in items:
+        if item.path.stem in UNTRACED and config.pluginmanager.hasplugin("pytest_cov"):
+            item.add_marker("no_cover")
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a CUDA device, and is skipped without one")
