@@ -166,6 +166,10 @@ class Model(ABC):
             cells[rows] = numbers[:, :count]
         return values, cells
 
+    def members(self) -> list[Self]:
+        """The members of the ensemble, each as a model. Their values have this model's as their mean."""
+        return self.refuse("The spread across members")
+
     def game(self, x: np.ndarray) -> Game:
         """The model's own game of the rows `x`, through its scores alone: (K, P) to raw scores (K, B, O)."""
         game = mixing_game(self.raw_scores, x, self.encode(self.reference_numbers))

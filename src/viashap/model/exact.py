@@ -94,12 +94,7 @@ class ExactModel(Model):
         return effects
 
     def members(self) -> list[Self]:
-        """The members of the ensemble, each as a model. Their values have this model's as their mean."""
-        count = self.member_count
-        return [
-            replace(self, terms=tuple(term.of_member(number, count) for term in self.terms), member_count=1)
-            for number in range(count)
-        ]
+        return self._members
 
     def before_edit(self, number: int) -> Self:
         return replace(self, terms=self.terms[: self.edits[number]["first_term"]], edits=self.edits[:number])
@@ -159,6 +154,14 @@ class ExactModel(Model):
     @cached_property
     def _explainers(self) -> list[Explainer]:
         return self._prepare(np.arange(len(self.encoder.columns)))
+
+    @cached_property
+    def _members(self) -> list[Self]:
+        count = self.member_count
+        return [
+            replace(self, terms=tuple(term.of_member(number, count) for term in self.terms), member_count=1)
+            for number in range(count)
+        ]
 
     @cached_property
     def _on_population(self) -> Self:
