@@ -11,7 +11,16 @@ from sklearn.metrics import roc_auc_score
 from tests.estimators.test_onnx_export import assert_same
 from tests.estimators.test_values import assert_exact, true_values
 from tests.estimators.tiny import assert_same_model, classifier, regressor
-from viashap import ColumnWarning, Exact, InputError, ViaShapClassifier, ViaShapRegressor, load
+from viashap import (
+    ColumnWarning,
+    Exact,
+    InputError,
+    Quantile,
+    ViaShapClassifier,
+    ViaShapRegressor,
+    ViaShapSurvival,
+    load,
+)
 from viashap.terms.pair_tables import PairTables
 
 pytestmark = pytest.mark.filterwarnings("ignore::viashap.UnseenCellsWarning")
@@ -167,6 +176,28 @@ def test_several_classes_learn_from_text(data):
     model = classifier(backbone__effort="quick").fit(X[:300], y[:300])
     assert model.score(X[300:], y[300:]) > 0.95
     assert np.abs(model.raw_score(X).sum(1)).max() < 1e-4
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma", Quantile(0.5), "survival"], ids=str)
+def test_every_loss_learns_from_text(data, loss):
+    X, effect = data[0][["note"]][1:500], data[2]["note"][1:500].to_numpy()
+    y, model = np.exp(effect / 2) * np.random.default_rng(0).gamma(4, size=len(X)), regressor(backbone__effort="quick")
+    if loss == "survival":
+        y, model = pd.DataFrame({"time": 1 / y, "event": True}), ViaShapSurvival(model.backbone, max_epochs=2)
+    else:
+        model.set_params(loss=loss)
+    model.fit(X[:300], y[:300], X_val=X[300:400], y_val=y[300:400])
+    assert np.corrcoef(model.raw_score(X[400:]), effect[400:])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("rows", [2, 12])
+@pytest.mark.parametrize("cells", [["same"], [None], ["a b", "?!", 7, "\ud800 x"]], ids=["constant", "empty", "odd"])
+def test_awkward_text_fits(rows, cells):
+    X = pd.DataFrame({"note": pd.Series(np.resize(np.array(cells, object), rows), dtype=object), "x": np.arange(rows)})
+    model = regressor(text_features=["note"]).fit(X, X.x)
+    values = model.explain(X.assign(note="same again")).values
+    assert np.isfinite(values).all()
+    assert len(cells) > 1 or not values[:, 0].any()
 
 
 def test_a_date_can_be_plotted_by_each_part(fitted, later):

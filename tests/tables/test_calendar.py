@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from viashap.tables.encoder import Encoder
@@ -41,3 +43,9 @@ def test_parts_follow_the_clock_of_the_columns_zone_past_its_range(zone, as_text
 def test_only_parts_that_the_cells_support_are_taken(step, count, parts):
     _, calendar = calendar_of(pd.date_range("2000-01-01", periods=count, freq=step, tz="America/Chicago"))
     assert (calendar and calendar.names) == parts
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas, lambda frame: frame.to_dict("records")])
+def test_every_kind_of_table_keeps_its_zone(convert):
+    frame = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=9, freq="5h", tz="Asia/Tokyo")})
+    assert Encoder.fit(as_table(convert(frame)), np.ones(9)).columns[0].zone == "Asia/Tokyo"

@@ -72,11 +72,10 @@ def fit_rare_features(
     )
     useful = useful[inner.described.varies[useful]]
     plain, many = useful[~is_many[useful]][: max(4, _COLUMN_ENTRIES // (2 * rows))], useful[is_many[useful]]
-    paired = np.array([column for column in many if not isinstance(inner.described.columns[column], Text)])
     controls = ColumnsBlock.of(x, plain, grid, inner.is_category) if len(plain) else None
     levels = ColumnsBlock.of_levels(x, many, grid, ranks) if len(many) else None
     most_pairs = _PAIR_ENTRIES // (rows * problem.loss.outputs)
-    pairs = PairsBlock.of(x, paired, grid, most_pairs, ranks) if len(paired) > 1 and most_pairs else None
+    pairs = PairsBlock.of(x, many, grid, most_pairs, ranks) if len(many) > 1 and most_pairs else None
 
     ridge = _ridge(problem, len(x), sum(block.size for block in (controls, levels, pairs, *texts) if block))
     ridge.add(bias := SparseBlock(csr_array(np.ones((len(x), 1), np.float32))), _BIAS_PENALTY)

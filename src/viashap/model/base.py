@@ -19,6 +19,7 @@ from viashap.notices import InputError
 from viashap.settings import Settings
 from viashap.settings.backbones import BACKBONES
 from viashap.settings.value_functions import VALUE_FUNCTIONS, Baseline, Marginal
+from viashap.tables.columns import Text
 from viashap.tables.encoder import Encoder
 from viashap.tables.expansions.stored import open_expansions, store_expansions
 from viashap.tables.table import Table
@@ -133,6 +134,8 @@ class Model(ABC):
         if not is_baseline and not (isinstance(self.reference, np.ndarray) and len(self.reference) == 1):
             return None
         row = self.encoder.write(self.reference_numbers)
+        # A chosen row's free text is kept as its scores alone.
+        row[[each.name for each in self.encoder.columns if isinstance(each, Text) and not is_baseline]] = "<text>"
         seconds = {name: cells.dt.total_seconds() for name, cells in row.select_dtypes("timedelta").items()}
         return pd.DataFrame(dict(row) | seconds).to_numpy()[0]
 

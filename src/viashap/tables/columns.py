@@ -157,7 +157,7 @@ class Category:
 
 @dataclass(frozen=True)
 class Text(Category):
-    """Free text, whose words a `Lexicon` scores. Its levels are the few whole texts that are common."""
+    """Free text, whose words a `Lexicon` scores. It has no levels: its own number only tells missing from present."""
 
     kind: Literal["text"] = "text"  # type: ignore[assignment]
 

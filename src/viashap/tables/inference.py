@@ -161,7 +161,7 @@ def _learn_category(name: str, cells: Cells, chosen: str | None, may_expand: boo
     is_id = len(counts) > max(_ID_LEVELS, counts.total() * (_ID_SHARE_OF_MANY_LEVELS if may_expand else _ID_SHARE))
     is_typed = bool(chosen) or isinstance(cells.dtype, pd.CategoricalDtype)
     if chosen == "text" or (may_expand and not is_typed and is_free_text(counts)):
-        return Text(name, _commonest(counts, MAX_COMMON_LEVELS, _POOLED_BELOW), has_missing, is_pooled=True)
+        return Text(name, (), has_missing and bool(counts), is_pooled=True)
     if not is_typed and len(counts) > _ID_LEVELS:
         _warn_of_written_quantities(name, counts)
     if not is_typed and not is_id and (pair := respelling(counts)):
@@ -172,16 +172,13 @@ def _learn_category(name: str, cells: Cells, chosen: str | None, may_expand: boo
     most = MAX_LEVELS if may_expand else MAX_COMMON_LEVELS
     if not is_id and len(counts) <= most:
         return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
-    levels = _commonest(counts, most, 1 if may_expand and not is_id else _POOLED_BELOW)
+    fewest = 1 if may_expand and not is_id else _POOLED_BELOW
+    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:most]
+    levels = tuple(sorted(level for level in commonest if counts[level] >= fewest))
     likeness = "" if not is_id else ", like an id" if may_expand else ", like an id or free text"
     finding = f"has {len(counts):,} different values in {counts.total():,} rows{likeness}."
     _warn(name, f"{finding} The {len(levels):,} commonest are kept, and the rest are pooled as absent.", _DROP_ID)
     return Category(name, levels, has_missing, is_pooled=True)
-
-
-def _commonest(counts: Counter[str], most: int, fewest_rows: int) -> tuple[str, ...]:
-    common = (level for level, count in counts.items() if count >= fewest_rows)
-    return tuple(sorted(sorted(common, key=lambda level: (-counts[level], level))[:most]))
 
 
 def respelling(levels: Iterable[str]) -> tuple[str, str] | None:
