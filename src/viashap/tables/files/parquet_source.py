@@ -145,7 +145,7 @@ def _stored_batches(file: ds.FileFragment, groups: list[int], names: list[str], 
 
 def _folder_keys(path: Path) -> dict[str, int | str | None]:
     """The cells that folders such as year=2024/ stand for. Left to itself, Arrow would read store=007 as 7."""
-    keys = dict(map(unquote, part.split("=", 1)) for part in path.parent.parts if "=" in part)
+    keys = {unquote(name): unquote(key) for name, key in re.findall("([^/=]*)=([^/]*)/", path.as_posix())}
     numbers = {name: int(key) for name, key in keys.items() if re.fullmatch("0|-?[1-9][0-9]{0,17}", key)}
     return {name: None if key == "__HIVE_DEFAULT_PARTITION__" else numbers.get(name, key) for name, key in keys.items()}
 

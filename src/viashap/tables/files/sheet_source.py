@@ -52,10 +52,10 @@ class SheetSource:
         """The `wanted` columns, under those names. It can be run once."""
         named = [position for position, name in enumerate(self._header) if name]
         positions = [named[position] for position in match_names(wanted, self.names, str(self.path))]
-        width, unnamed, cells = len(self._header), sorted(set(range(len(self._header))) - set(named)), None
+        width, unnamed, frame = len(self._header), sorted(set(range(len(self._header))) - set(named)), None
         blocks = map(self._filled, self.rows.blocks(self._first, width, max(1, _BATCH_CELLS // width)))
-        for cells, following in pairwise(chain(filter(len, blocks), [None])):
-            if following is None:
+        for cells, following in pairwise(chain((each for each in blocks if len(each)), [pd.DataFrame()])):
+            if following.empty:
                 self._refuse_totals(cells)
             for position in [position for position in unnamed if (cells.iloc[:, position] != "").any()]:
                 unnamed.remove(position)
@@ -67,7 +67,7 @@ class SheetSource:
                     "spreadsheet and save it, or write the values themselves."
                 )
             yield frame
-        if cells is None:
+        if frame is None:
             raise InputError(f"{self.path} has a header, and no rows under it.")
         if self.empty_rows:
             first = self.place(self.empty_rows[0])
