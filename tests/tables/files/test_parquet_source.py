@@ -148,6 +148,14 @@ def test_integers_that_arrow_lacks_get_a_remedy(tmp_path):
         whole(tmp_path / "t.pq")
 
 
+@pytest.mark.parametrize("damaged", [b"name", b"cell"])
+def test_damaged_text_in_a_parquet_file_is_refused(damaged, tmp_path):
+    pq.write_table(pa.table({"name": ["cell"]}), path := tmp_path / "t.pq", compression="none", store_schema=False)
+    path.write_bytes(path.read_bytes().replace(damaged, b"\xff" * 4))
+    with pytest.raises(ValueError, match=r"t\.pq cannot be read as Parquet"):
+        whole(path)
+
+
 def test_a_feather_file_with_a_wild_offset_is_refused(tmp_path):
     pd.DataFrame({"x": ["a" * 77, "b"]}).to_feather(path := tmp_path / "t.feather", compression="uncompressed")
     path.write_bytes(path.read_bytes().replace(b"M\0\0\0", b"M\0\0\x7f"))

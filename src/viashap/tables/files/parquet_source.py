@@ -60,10 +60,11 @@ class ParquetSource:
             with _naming(each):
                 fragment, written, sizes = _footer(each)
                 schema = fragment.physical_schema
+                own = {field.name: field.type for field in schema}
+                categories |= {field.name for field in written if pa.types.is_dictionary(field.type)}
                 implied = _range_indexes(schema, sum(sizes)) | _folder_keys(each.relative_to(path))
-            implied = {name: cells for name, cells in implied.items() if name not in schema.names}
-            own = {field.name: field.type for field in schema} | {n: _expand(v, 0, 1).type for n, v in implied.items()}
-            categories |= {field.name for field in written if pa.types.is_dictionary(field.type)}
+            implied = {name: cells for name, cells in implied.items() if name not in own}
+            own |= {name: _expand(cells, 0, 1).type for name, cells in implied.items()}
             if sum(sizes):
                 files.append(_File(fragment, list(accumulate(sizes, initial=rows)), own, implied))
                 rows += sum(sizes)
@@ -110,8 +111,9 @@ class ParquetSource:
                 cells = {n: _expand(v, start - file.edges[0], stop - start) for n, v in file.implied.items()}
                 cells |= {name: batch[name][start - first : stop - first] for name in stored}
                 yield pd.RangeIndex(start, stop), [cells[name] for name in names]
-            if (first := first + len(batch)) >= self.stop:
+            if (first := first + len(batch)) >= min(self.stop, file.edges[-1]):
                 return
+        raise ValueError("it holds fewer rows than its footer says")
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -136,9 +138,10 @@ def _footer(path: Path) -> tuple[ds.FileFragment, pa.Schema, list[int]]:
 def _stored_batches(file: ds.FileFragment, groups: list[int], names: list[str], size: int) -> Iterator[pa.RecordBatch]:
     if isinstance(file, ds.ParquetFileFragment):  # a dataset's scanner would hold a whole row group in memory
         parquet = pq.ParquetFile(file.path, buffer_size=2**16, pre_buffer=False, **_INT96)
-        yield from parquet.iter_batches(size, groups, names, use_threads=False)
-        return
-    for batch in map((feather := pa.ipc.open_file(file.path)).get_batch, range(feather.num_record_batches)):
+        batches = parquet.iter_batches(size, groups, names, use_threads=False)
+    else:
+        batches = map((feather := pa.ipc.open_file(file.path)).get_batch, range(feather.num_record_batches))
+    for batch in batches:
         batch.validate(full=True)  # Arrow trusts the file's offsets, and even to slice a damaged batch would crash it
         yield from (batch[start : start + size] for start in range(0, len(batch), size))
 
