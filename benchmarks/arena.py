@@ -28,6 +28,7 @@ from benchmarks.recording import RECORDS, Records
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor
 
 EFFORTS, PEERS = ("quick", "normal", "best"), ("xgboost", "catboost")
+MODELS = [*EFFORTS, "scorecard", *PEERS]
 _POINTS = 400 / np.log(10)  # of Elo, for each unit of the log-odds of a win
 _ANCHOR, _CATBOOST = "RF (default)", "CAT (default)"
 
@@ -50,7 +51,7 @@ def build(name: str, task: str, X: pd.DataFrame) -> Any:
     if name in PEERS:
         return peers.xgboost(task, 0) if name == "xgboost" else peers.catboost(task, 0, X)
     estimator = ViaShapRegressor if task == "regression" else ViaShapClassifier
-    return estimator(Exact(effort=name), n_jobs=1, device="cpu", random_state=0)
+    return estimator(name if name == "scorecard" else Exact(effort=name), n_jobs=1, device="cpu", random_state=0)
 
 
 def error(model: Any, task: str, rows: Rows) -> float:
@@ -106,7 +107,7 @@ def summary(records: Records, folder: Path) -> pd.DataFrame:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of tables")
-    parser.add_argument("--models", nargs="*", default=[*EFFORTS, *PEERS], choices=[*EFFORTS, *PEERS])
+    parser.add_argument("--models", nargs="*", default=MODELS, choices=MODELS)
     parser.add_argument("--tables", nargs="+", metavar="TABLE")
     parser.add_argument("--records", type=Path, default=RECORDS / "arena.jsonl")
     options = parser.parse_args(arguments)

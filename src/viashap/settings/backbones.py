@@ -2,9 +2,11 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+from viashap.notices import InputError
 from viashap.settings import Settings, check_option, check_whole, check_widths
 
 PAPER_HIDDEN = (64, 128, 64)
+_MOST_PAIRS = 64
 
 
 @dataclass(repr=False)
@@ -37,7 +39,13 @@ class Exact(Settings):
 
 @dataclass(repr=False)
 class Scorecard(Settings):
-    """Tables of bins for single columns, and for a few pairs of them."""
+    """Tables of bins and points for single columns, and for a few pairs of them. It prints whole, and runs as SQL.
+
+    Parameters
+    ----------
+    pairs : int
+        The most pairs that get a table. A pair gets one only if the rows give clear evidence for it. None allows 24.
+    """
 
     _: KW_ONLY
     pairs: int | None = None
@@ -46,8 +54,11 @@ class Scorecard(Settings):
     has_closed_form = True
 
     def check(self) -> None:
-        if self.pairs is not None:
-            check_whole(self.pairs, "pairs", least=0)
+        if self.pairs is not None and check_whole(self.pairs, "pairs", least=0) > _MOST_PAIRS:
+            raise InputError(
+                f"pairs is {self.pairs:,}, and the limit is {_MOST_PAIRS}. For more, use backbone='exact'.",
+                parameter="pairs",
+            )
 
 
 @dataclass(repr=False)

@@ -1,0 +1,66 @@
+"""Which pairs of columns earn a table."""
+
+from itertools import combinations
+
+import numpy as np
+
+from viashap.fitting.scorecards.designs import PairSide, pair_design
+from viashap.fitting.scorecards.priors import Table
+from viashap.fitting.scorecards.solver import Solver
+from viashap.kernels.bin_sums import add_pairs
+from viashap.kernels.runtime import in_parallel
+
+_WIDTHS = 10.0 ** np.arange(-5, 1.1, 0.5)
+_MOST_OUTPUTS = 8
+_LEAST_EVIDENCE, _CROWD = 1.0, 0.5  # a pair needs more among many, and less once others have been found
+_OVERLAP = 0.7  # the evidence left to a pair, for each new one that shares a column with it
+
+
+class PairSearch:
+    """Tries every two of the `sides` on what the solver has left unexplained."""
+
+    def __init__(self, sides: list[PairSide], fine: np.ndarray) -> None:
+        self._sides, self._fine, self._tried = sides, fine, list[int]()
+        self._pairs = np.array(list(combinations(range(len(sides)), 2)), np.int64).reshape(-1, 2)
+        size = max((len(each.side) for each in sides), default=0)
+        self._bins = np.zeros((len(sides), fine.shape[1]), np.uint16)
+        self._patterns = np.zeros((len(sides), size, size))
+        for number, (side, patterns, _) in enumerate(sides):
+            self._bins[number] = side.group[fine[side.column]]
+            self._patterns[number, : len(patterns), : patterns.shape[1]] = patterns
+
+    def best(self, solver: Solver, count: int) -> list[Table]:
+        """Up to `count` new tables, the likeliest first."""
+        if not len(self._pairs):
+            return []
+        evidence, tables, uses = self._evidence(solver), list[Table](), np.zeros(len(self._sides))
+        claims = evidence.max(1) - _CROWD * np.log(max(1, len(self._pairs) / (1 + len(self._tried)) ** 2))
+        claims[claims <= _LEAST_EVIDENCE] = claims[self._tried] = 0
+        while len(tables) < count and claims.any():
+            number = int((claims * _OVERLAP ** uses[self._pairs].sum(1)).argmax())
+            design = pair_design(*(self._sides[each] for each in self._pairs[number]))
+            tables.append(Table.new(design, self._fine, solver.loss.outputs, float(_WIDTHS[evidence[number].argmax()])))
+            self._tried.append(number)
+            claims[number] = 0
+            uses[self._pairs[number]] += 1
+        return tables
+
+    def _evidence(self, solver: Solver) -> np.ndarray:
+        """(pairs, widths): the log of the Bayes factor for each pair's table, were its patterns uncorrelated."""
+        (gradient, curvature), evidence = solver.derivatives(), np.zeros((len(self._pairs), len(_WIDTHS)))
+        down, across = self._patterns[self._pairs[:, 0]].transpose(0, 2, 1), self._patterns[self._pairs[:, 1]]
+        echo = np.array([solver.echoes.get(each.side.column, 1.0) for each in self._sides])[self._pairs].min(1)
+        for output in np.argsort(-solver.ranks.add_up(curvature.sum(0)), kind="stable")[:_MOST_OUTPUTS]:
+            slope, mass = gradient[:, output] / solver.noise[output], curvature[:, output] / solver.noise[output]
+            amounts, sums = np.stack([slope, mass, slope**2], 1), np.zeros((*down.shape, 3))
+            in_parallel(add_pairs, len(sums), self._bins, self._pairs, amounts, sums, work=len(sums) * amounts.size)
+            sums = solver.ranks.add_up(sums) / echo[:, None, None, None]
+            slopes = down @ sums[..., 0] @ across
+            masses, spreads = (down**2 @ sums[..., part] @ across**2 for part in (1, 2))
+            # A few surprising rows in a rare corner are no pattern: they count by their own spread.
+            trust = masses / (np.maximum(spreads, masses) + 1e-30)
+            squares, masses = (slopes * trust) ** 2, masses * trust
+            for number, width in enumerate(_WIDTHS):
+                gains = squares * width / (1 + width * masses) - np.log1p(width * masses)
+                evidence[:, number] += gains.sum((1, 2)) / 2
+        return evidence
