@@ -1,17 +1,20 @@
 """`viashap audit` and `viashap report`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.scoring import follow_reference, read_whole
-from viashap.cli.target import read_known_target
+from viashap.cli.target import read_known_target, with_events
 from viashap.cli.training_data import check_cells
 from viashap.estimators.tabular import TabularEstimator
+from viashap.losses.cox import Cox
 from viashap.losses.log_loss import LogLoss
 from viashap.notices import InputError
+from viashap.serving.exposure import exposure_column, read_exposure
 from viashap.tables.columns import CellError
 from viashap.tables.files.options import FileOptions
 from viashap.tables.files.table_file import TableFile
@@ -35,25 +38,37 @@ def run_report(
     data: Path,
     output: Path,
     targets: list[str] | None,
-    segment: str | None,
     compare: Path | None,
+    challenger: Path | None,
+    exposure: str | None,
     reference: str | None,
     options: FileOptions,
+    choices: dict[str, Any],
 ) -> None:
-    check_output(output, model_path, data, compare, reference_path(reference))
+    """`choices` are arguments of `write_report`, with `segment` and `protected` as names."""
+    check_output(output, model_path, data, compare, challenger, reference_path(reference))
     model = follow_reference(load_model(model_path), reference, options)
     from viashap.report import write_report
 
     encoder, targets = model.model_.encoder, targets or _target_names(model)
+    rival = None if challenger is None else load_model(challenger)
     with TableFile.open(data, encoder.names, options) as file:
-        rows = file.read(encoder.columns, [*targets, *filter(None, [segment])])
+        exposure = exposure_column(model, file.source.names, file.name, exposure and file.find([exposure])[0])
+        grouping = [*filter(None, [choices["segment"]]), *choices["protected"]]
+        rows = file.read(encoder.columns, [*targets, *grouping, *filter(None, [exposure])])
         check_cells(file, rows.X, encoder.columns)
-        y = _outcomes(model, file, rows.passed[file.find(targets)])
-        X = rows.X
-        if segment is not None and segment not in X:
-            X = X.join(file.interpret(rows.passed[file.find([segment])].set_axis([segment], axis=1), {segment: None}))
+        y, X = _outcomes(model, file, rows.passed[file.find(targets)]), rows.X
+        exposures = None if exposure is None else read_exposure(file, rows.passed[exposure])
+        for name in grouping:
+            if name not in X:
+                X = X.join(file.interpret(rows.passed[file.find([name])].set_axis([name], axis=1), {name: None}))
+    X = X.set_axis(rows.positions + 1)
+    if rival is not None:  # it may read columns that the model does not
+        own = read_whole(rival, data, options)
+        X = X.assign(**{name: own[name].to_numpy() for name in own if name not in X})
+    choices = choices | {"protected": X[list(dict.fromkeys(choices["protected"]))] if choices["protected"] else None}
     other = None if compare is None else read_whole(model, compare, options)
-    write_report(model, X.set_axis(rows.positions + 1), y, output, segment=segment, compare=other)
+    write_report(model, X, y, output, compare=other, challenger=rival, exposure=exposures, **choices)
     print(f"Wrote {output}.")
 
 
@@ -78,7 +93,12 @@ def _target_names(model: TabularEstimator) -> list[str]:
 
 
 def _outcomes(model: TabularEstimator, file: TableFile, typed: pd.DataFrame) -> pd.Series | pd.DataFrame:
-    if not isinstance(loss := model.model_.loss, LogLoss):
+    if isinstance(loss := model.model_.loss, Cox):
+        if typed.shape[1] != 2:
+            raise InputError("A survival model has two targets. Pass --target for the time, and again for the event.")
+        time = read_known_target(file, typed.iloc[:, 0], "regression")
+        return with_events(file, time, typed.iloc[:, 1]).set_axis(loss.names, axis=1)
+    if not isinstance(loss, LogLoss):
         if typed.shape[1] != model.model_.loss.outputs:
             raise InputError(
                 f"The model has {model.model_.loss.outputs} targets. Pass --target once for each, in order."

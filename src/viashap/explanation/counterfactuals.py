@@ -16,13 +16,17 @@ from viashap.explanation.wording import cell_text
 from viashap.losses.log_loss import probabilities
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
-from viashap.notices import InputError, warn_user
+from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.settings import check_whole
 from viashap.tables.cells import as_level, as_number
 from viashap.tables.columns import Category, Column
 from viashap.tables.table import Cells, Table
 
 ADDED = ("prediction", "changes", "cost")  # after the model's columns
+
+
+class NoneFoundWarning(ViaShapWarning):
+    """A row has no counterfactual that the search could find."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +96,12 @@ def counterfactuals(
         which = (
             "this row" if table.n_rows == 1 else f"{len(without):,} of the rows, such as {index[without].tolist()[0]!r}"
         )
-        warn_user(
+        message = (
             f"No counterfactual was found for {which}: no changes within the training range that the search tried "
             f"bring the prediction to {aim.threshold:g} or {'above' if aim.side > 0 else 'below'}. Fix fewer columns, "
             "allow more, or move the threshold."
         )
+        warn_user(NoneFoundWarning(message, row=int(without[0])))
     return frame
 
 

@@ -175,9 +175,9 @@ def _scorecard_terms(
     if len(order):
         _hold_order(views, probes, order, rows, np.diff(new[rows, chosen.number]))
     is_set, weights = np.isin(probes.of_row, by_hand), row_weights(model, position)
-    is_free = ~is_set & (probes.of_row >= 0)
-    for view in views:
+    for view in views if by_hand else []:
         view[is_set] = 0
+        is_free = view.any(1)  # cells that an earlier edit has set stay as they are
         view[is_free] -= weights @ view / max(weights[is_free].sum(), 1e-12)
     cancelled = {pair: -table for pair, table in pairs.items()}
     return [

@@ -24,7 +24,7 @@ from viashap.fitting.scorecards.solver import Solver
 from viashap.notices import InputError
 
 _MEMBERS, _FOLD_SHARE = 6, 0.15
-_PAIRS, _ROUNDS, _PAIRED_COLUMNS, _PAIR_BINS = 24, 4, 40, 12
+_PAIRS, _ROUNDS, _PAIRED_COLUMNS, _PAIR_BINS = 32, 4, 40, 12
 _PAIRED_LEVELS = 100  # nobody could read a pair's table with more
 _FIRST_VARIANCE = 0.3  # of the scores, which the columns share at the start
 _SETTLED = 0.005  # the share of the loss that an epoch must gain for another to follow

@@ -44,7 +44,7 @@ class Scorecard(Settings):
     Parameters
     ----------
     pairs : int
-        The most pairs that get a table. A pair gets one only if the rows give clear evidence for it. None allows 24.
+        The most pairs that get a table. A pair gets one only if the rows give clear evidence for it. None allows 32.
     """
 
     _: KW_ONLY

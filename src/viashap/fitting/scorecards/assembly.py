@@ -88,6 +88,7 @@ def _population(problem: Problem, grid: Grid) -> Population:
             else (places[first + counts // 2], np.add.reduceat(weights, first))
         )
 
-    parts = problem.run.ranks.gather([summary(places, rows.weight) for places in x.T])
+    weight = rows.weight * (rows.table.n_rows / len(rows))  # so that it counts rows, though copies were merged
+    parts = problem.run.ranks.gather([summary(places, weight) for places in x.T])
     columns = (summary(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*parts, strict=True))
     return Population.of(columns, np.ones(x.shape[1], bool))

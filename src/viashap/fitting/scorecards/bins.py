@@ -57,7 +57,7 @@ class LevelBins:
         return int(self.by_code.max()) + 1
 
     def of(self, codes: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(codes), 0, self.by_code[np.nan_to_num(codes).clip(min=0).astype(int)])
+        return np.where(np.isnan(codes), 0, self.by_code.take(np.nan_to_num(codes).astype(int), mode="clip"))
 
 
 Bins = NumberBins | LevelBins

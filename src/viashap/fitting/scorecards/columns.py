@@ -14,7 +14,7 @@ from viashap.tables.selection import some
 _MOST_WEIGHTS = 2400  # of all single columns. A step takes time in proportion to its cube, for each output.
 _MOST_COLUMNS = 250
 _FEWEST_BINS, _MOST_BINS = 6, 64
-_BINS = 1.2
+_BINS = 1.3  # times the rows to the power 0.35
 
 
 def budget(outputs: int) -> int:
@@ -25,16 +25,18 @@ def fine_bins(problem: Problem) -> list[Bins]:
     encoder, sample, most = problem.encoder, problem.sample, budget(problem.loss.outputs)
     rows, is_category = sampled(len(sample)), np.array(encoder.level_counts) > 0
     numbers, target = encoder.read(sample.table.take(sample.source[rows])), problem.numeric_target(rows)
-    count = min(_BINS * problem.run.ranks.total(len(problem.own_rows or sample)) ** 0.35, 0.3 * most / len(is_category))
+    by_rows = _BINS * problem.run.ranks.total(len(problem.own_rows or sample)) ** 0.35
+    count = int(np.clip(min(by_rows, 0.45 * most / len(is_category)), _FEWEST_BINS, _MOST_BINS))
     counts = {
         p: np.bincount(np.nan_to_num(numbers[:, p]).clip(min=0).astype(int), minlength=encoder.level_counts[p])
         for p in np.flatnonzero(is_category).tolist()
     }
     # Where the levels are too many, the rarest are pooled.
     sizes = np.sort(np.concatenate([np.zeros(most), *counts.values()]))
-    fewest = int(np.clip(sizes[-most // 2] + 1, 1, len(numbers) / 50 + 1))
+    room = max(most // 4, most - (2 * count + 4) * int((~is_category).sum()) - 8 * len(counts))
+    fewest = int(np.clip(sizes[-room] + 1, 1, len(numbers) / 50 + 1))
     return [
-        number_bins(column, numbers[:, p], target, int(np.clip(count, _FEWEST_BINS, _MOST_BINS)))
+        number_bins(column, numbers[:, p], target, count)
         if isinstance(column, Quantity)
         else LevelBins.fit(counts[p], fewest if len(counts[p]) > 32 else 0, bool(problem.directions[p]))
         for p, column in enumerate(encoder.columns)

@@ -8,7 +8,7 @@ from viashap.fitting.scorecards.designs import Side
 from viashap.fitting.scorecards.solver import Solver
 
 # What one merge may cost, as a χ²: the larger of a constant, and this much for each row.
-_LEAST_TOLERANCE, _TOLERANCE_A_ROW = 0.02, 1e-5
+_LEAST_TOLERANCE, _TOLERANCE_A_ROW = 0.01, 5e-6
 
 
 @dataclass

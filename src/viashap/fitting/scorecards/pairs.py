@@ -12,7 +12,7 @@ from viashap.kernels.runtime import in_parallel
 
 _WIDTHS = 10.0 ** np.arange(-5, 1.1, 0.5)
 _MOST_OUTPUTS = 8
-_LEAST_EVIDENCE, _CROWD = 1.0, 0.5  # a pair needs more among many, and less once others have been found
+_LEAST_EVIDENCE, _CROWD = 0.8, 0.35  # a pair needs more among many, and less once others have been found
 _OVERLAP = 0.7  # the evidence left to a pair, for each new one that shares a column with it
 
 

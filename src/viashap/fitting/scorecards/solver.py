@@ -50,6 +50,8 @@ class Solver:
         for table, own in zip(self.tables, weights, strict=True):
             table.weights = own
         if learns_priors:
+            if self.loss.is_centred:  # of K logits, the rows determine K − 1
+                determined *= 1 - 1 / self.loss.outputs
             self._determined = determined.sum(0)
             self._priors.learn(self.tables, self._by_table(determined))
             if self.loss.classes is None:

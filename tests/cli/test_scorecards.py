@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.engines import in_sqlite
+from tests.estimators.made_up import patients, policies
+from viashap import ViaShapClassifier, ViaShapRegressor, ViaShapSurvival, load, report
+
+
+@pytest.fixture
+def card(run):
+    Path("few.csv").write_text("\n".join(Path("customers.csv").read_text().splitlines()[:21]))
+    table = pd.read_csv("customers.csv")
+    model = ViaShapClassifier("scorecard").fit(table.drop(columns=["customer", "churn"]), table.churn)
+    model.save("card.viashap")
+    return model, table[:20]
+
+
+def test_a_scorecard_prints_and_exports(run, card):
+    model, table = card
+    assert run("scorecard card.viashap --good stay --base-odds 9").out == f"{model.scorecard(None, 9, good='stay')}\n"
+    run("export card.viashap -o card.xlsx --points-to-double 40")
+    lines = model.scorecard(points_to_double=40).to_frame()
+    np.testing.assert_allclose(
+        pd.read_excel("card.xlsx", "Columns", engine="calamine").points, lines.points[lines.rows.notna()]
+    )
+    run("export card.viashap -o card.sql --table people --dialect sqlite --id customer --reference population")
+    result = in_sqlite(table, "people", Path("card.sql").read_text())
+    np.testing.assert_allclose(result.iloc[:, 2:], model.explain(table, reference="population").values, atol=1e-9)
+    assert result.customer.equals(table.customer)
+
+
+def test_an_export_that_cannot_be_made_says_why(refused, card):
+    assert "--backbone scorecard" in refused("export churn.viashap -o m.xlsx")
+    assert "--table is for" in refused("export card.viashap --table people")
+    assert "--base-odds is for" in refused("export card.viashap -o m.sql --base-odds 3")
+    assert ".sql or .xlsx" in refused("export card.viashap -o m.txt")
+
+
+def test_counterfactuals_are_written_for_the_rows_that_need_them(run, refused, card):
+    model, table = card
+    rules = "--fixed Age --increasing income --allow debt=-1..1 --allow plan=pro --allow plan=plus"
+    result = run(f"counterfactual card.viashap few.csv --at-most 0.3 {rules} -o ways.csv")
+    found, needs_none = pd.read_csv("ways.csv"), model.predict_proba(table)[:, 1] <= 0.3
+    given = table.iloc[found.row - 1].reset_index()
+    assert f"Of 20 rows, {found.row.nunique()} get changes, {needs_none.sum()} need none" in result.err
+    assert model.predict_proba(found)[:, 1].max() <= 0.3 < model.predict_proba(given)[:, 1].min()
+    assert found.age.tolist() == given.age.tolist()
+    assert not (found.income < given.income - 1e-6).any()
+    assert (found.debt.between(-1, 1) | np.isclose(found.debt, given.debt)).all()
+    assert run("counterfactual churn.viashap few.csv --at-least 0.5 --id customer").out.startswith("customer,age,")
+    assert len(run("counterfactual card.viashap few.csv --at-most 1").out.splitlines()) == 1
+    assert "--at-most or --at-least" in refused("counterfactual card.viashap few.csv")
+    assert "must give a range" in refused("counterfactual card.viashap few.csv --at-most 0.3 --allow age=30")
+
+
+def test_the_report_takes_a_protected_column_a_cutoff_and_a_challenger(run, card):
+    table = pd.read_csv("customers.csv").assign(sex=np.where(np.arange(600) % 2, "female", "male"))
+    table.to_csv("test.csv", index=False)
+    run("report card.viashap test.csv --protected Sex --cutoff 0.4 --challenger churn.viashap")
+    page, is_approved = Path("report.html").read_text(encoding="utf-8"), card[0].predict_proba(table)[:, 1] <= 0.4
+    assert f"{is_approved[1::2].mean():.4f}" in page
+    assert "female" in page
+    assert "hallenger" in page
+
+
+def test_the_report_is_handed_exposures_and_events(run, monkeypatch):
+    given = []
+    monkeypatch.setattr(report, "write_report", lambda model, X, y, _, **more: given.append((y, more["exposure"])))
+    table, years, rate = policies(100)
+    claims = pd.Series(np.round(rate * years), name="claims")
+    ViaShapRegressor("scorecard", loss="poisson").fit(table, claims, exposure=years).save("m.viashap")
+    table.assign(years=years, claims=claims).to_csv("rows.csv", index=False)
+    run("report m.viashap rows.csv")
+    np.testing.assert_allclose(given[0][1], years)
+    table, follow_up, _ = patients(100)
+    ViaShapSurvival("scorecard").fit(table, follow_up).save("m.viashap")
+    table.join(follow_up).to_csv("rows.csv", index=False)
+    run("report m.viashap rows.csv")
+    np.testing.assert_allclose(load("m.viashap").model_.loss.read(given[1][0], 100), follow_up.astype(float))
