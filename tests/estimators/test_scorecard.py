@@ -81,7 +81,7 @@ def test_the_printed_tables_give_the_points_that_the_odds_call_for():
     np.testing.assert_allclose(card.points(rows), by_hand)
     np.testing.assert_allclose(scorecard().scorecard(0, 1, np.log(2), good=1).points(X), scorecard().raw_score(X))
     assert lines[lines.other_column.isna()].groupby("column").rows.sum().eq(4000).all()
-    assert all(label in str(card) for label in lines.bin.dropna())
+    assert all(map(str(card).count, lines.bin.dropna()))
 
 
 def test_edges_are_round():

@@ -68,8 +68,8 @@ def _of_column(model: ExactModel, position: int) -> Choices:
     (least, most), edges = column.ends, knots[is_edge(knots)]
     real = np.append(knots[~np.roll(is_edge(knots), -1)], column.ends) if least < most else np.array([least])
     units = (_DAY, 1) if column.kind == "time" or column.is_duration else (1,)
-    unit = next((unit for unit in units if not (real % unit).any()), units[-1] * (len(units) > 1))
-    seen, weights = np.interp(places[places > 0], np.arange(1, len(knots) + 1), knots), weights[places > 0]
+    unit = next((unit for unit in units if not (real % unit).any()), len(units) - 1)  # a time is at least in seconds
+    seen, weights = model.grid.numbers(places[places > 0], position), weights[places > 0]
     below = (weights.cumsum() - weights / 2) / weights.sum()
     # A tenth of the cost goes by the distance itself, or the far end of a long tail would be as cheap as its start.
     seen, below = np.r_[least, seen.clip(least, most), most], np.r_[below[0], below, below[-1]]

@@ -139,8 +139,9 @@ def _with_cells(column: Column, given: Cells, new: np.ndarray, rows: np.ndarray)
         read = {"b": lambda level: level in ("True", "1"), "i": as_number, "u": as_number, "f": as_number}
         spelled = [read.get(cells.dtype.kind, str)(level) for level in written]
         written = [known.get(level, level if own is None else own) for level, own in zip(written, spelled, strict=True)]
-    elif column.kind == "time" and getattr(cells.dtype, "tz", None):
-        written = [time.tz_localize("UTC") for time in written]
+    elif column.kind == "time":  # without a zone, times are in UTC
+        zone = getattr(cells.dtype, "tz", None)
+        written = pd.to_datetime(written, utc=True).tz_convert(zone).tolist()
     mixed = pd.Series(cells).to_numpy(object, copy=True)
     mixed[is_new] = written
     try:

@@ -1,6 +1,6 @@
 """A scorecard's terms as plain tables over the rows of its grid, and the bins that those rows fall into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,10 +13,10 @@ from viashap.notices import InputError
 from viashap.settings.backbones import Scorecard
 from viashap.tables.columns import Category, Quantity
 from viashap.terms.additive import Additive
+from viashap.terms.grid import ABSENT
 from viashap.terms.pair_tables import PairTables
 
 OTHER = "(any other)"
-_ABSENT = 1  # a category's row for levels that it does not know
 
 
 class Bin(NamedTuple):
@@ -96,14 +96,14 @@ def bins_by_kind(model: ExactModel, position: int, kinds: np.ndarray) -> list[Bi
     """Rows of one kind share a bin, if they are levels or neighbours. Every possible cell falls into one bin."""
     column, knots = model.encoder.columns[position], knots_of(model, position)
     if isinstance(column, Category):
-        rows, missing = np.arange(1 - column.has_missing, len(column.levels) + 2), 0 if column.has_missing else _ABSENT
+        rows, missing = np.arange(1 - column.has_missing, len(column.levels) + 2), 0 if column.has_missing else ABSENT
         groups = [rows[kinds[rows] == kind] for kind in pd.unique(kinds[np.roll(rows, -1 - column.has_missing)])]
         return [
             Bin(
                 own,
                 levels=tuple(column.levels[row - 2] for row in own[own > 1]),
                 has_missing=missing in own,
-                has_others=_ABSENT in own,
+                has_others=ABSENT in own,
             )
             for own in groups
         ]
@@ -127,5 +127,6 @@ def bin_text(column: Quantity | Category, own: Bin) -> str:
 
 def _edge_text(column: Quantity, edge: float) -> str:
     if column.kind == "time" or column.is_duration:
-        return cell_text(pd.Series(column.write(np.array([edge])))[0])
+        text = cell_text(pd.Series(replace(column, zone=None).write(np.array([edge])))[0])
+        return text if column.zone is None else f"{text} UTC"
     return repr(edge).removesuffix(".0")  # every digit, so that the printed card scores as the model does

@@ -13,7 +13,6 @@ from viashap.notices import InputError
 from viashap.tables.cells import as_level
 from viashap.tables.columns import Category, Text
 from viashap.tables.selection import select_columns, some
-from viashap.tables.table import as_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +69,7 @@ class Probes:
 
     def effects(self, model: ExactModel) -> np.ndarray:
         """(probes, O), before `scale`. Their mean over the training rows is 0, until an edit by hand moves it."""
-        numbers = model.read(as_table(model.encoder.baseline())).repeat(len(self.cells), 0)
+        numbers = model.encoder.absent.repeat(len(self.cells), 0)
         numbers[:, self.position] = self.cells
         name, parts = model.encoder.names[self.position], np.array_split(numbers, 1 + len(numbers) // 64)
         moved = sum(np.array(edit.get("moved_mean", 0), float) for edit in model.edits if edit["column"] == name)

@@ -151,7 +151,7 @@ def _rows(problem: Problem, bins: list[Bins]) -> tuple[Batch, Batch | None]:
     """The training rows with their folds, and the user's validation rows. `x` holds each cell's fine bin."""
 
     def step(numbers: np.ndarray) -> np.ndarray:
-        return np.stack([own.of(cells) for own, cells in zip(bins, problem.encoder.fill(numbers).T, strict=True)], 1)
+        return np.stack([own.of(cells) for own, cells in zip(bins, problem.encoder.expand(numbers).T, strict=True)], 1)
 
     # Members only show how sure the model is, so there are always some, and each leaves out a like share.
     share = problem.held_out_share if fold_count(problem.held_out_share) >= _MEMBERS else _FOLD_SHARE

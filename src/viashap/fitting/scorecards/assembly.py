@@ -12,7 +12,6 @@ from viashap.model.exact import ExactModel
 from viashap.tables.columns import Column
 from viashap.terms.additive import Additive
 from viashap.terms.base import Term
-from viashap.terms.frozen import starts
 from viashap.terms.grid import Grid
 from viashap.terms.pair_tables import PairTables
 from viashap.terms.reference import Population
@@ -24,7 +23,7 @@ def assemble(problem: Problem, bins: list[Bins], heights: Heights) -> ExactModel
     knots = [
         _knots(column, bins[p], _changes(heights, p, len(bins[p]))) for p, column in enumerate(problem.encoder.columns)
     ]
-    grid = Grid(np.concatenate([np.append(0, each) for each in knots]), starts([len(each) + 1 for each in knots]))
+    grid = Grid.of([np.append(0, each) for each in knots])
     fine = [own.of(np.append(np.nan, each)) for own, each in zip(bins, knots, strict=True)]  # of each row of the grid
     members, outputs = len(heights.constant) - 1, problem.loss.outputs
 
@@ -75,7 +74,7 @@ def _knots(column: Column, bins: Bins, is_used: np.ndarray) -> np.ndarray:
 def _population(problem: Problem, grid: Grid) -> Population:
     """Runs of neighbouring cells stand as one of them, and no run crosses an edge, so each bin keeps its weight."""
     rows = problem.own_rows or problem.sample
-    x = rows.encoded(problem.encoder, lambda numbers: grid.places(problem.encoder.fill(numbers)))
+    x = rows.encoded(problem.encoder, lambda numbers: grid.places(problem.encoder.expand(numbers)))
 
     def summary(places: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places, entry = np.unique(places, return_inverse=True)
@@ -91,4 +90,4 @@ def _population(problem: Problem, grid: Grid) -> Population:
     weight = rows.weight * (rows.table.n_rows / len(rows))  # so that it counts rows, though copies were merged
     parts = problem.run.ranks.gather([summary(places, weight) for places in x.T])
     columns = (summary(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*parts, strict=True))
-    return Population.of(columns, np.ones(x.shape[1], bool))
+    return Population.of((places[weights > 0], weights[weights > 0]) for places, weights in columns)
