@@ -1,7 +1,8 @@
-"""The time and size of a report on 50,000 synthetic rows of 20 columns, with a segment and as many rows to compare.
+"""The time and size of a report on 50,000 synthetic rows of 20 columns, with every option.
 
     python -m benchmarks.report
 
+It has a segment, a protected column, a cutoff, XGBoost as the challenger, and as many rows to compare.
 XGBoost's TreeSHAP on the same rows is timed beside it, as a yardstick of the machine.
 """
 
@@ -41,15 +42,15 @@ def main() -> None:
     backbone = parser.parse_args().backbone
     training, (X, y), (later, _) = table(TRAINING_ROWS, 0), table(ROWS, 1), table(ROWS, 2)
     model = ViaShapClassifier(backbone, n_jobs=1, random_state=0).fit(*training)
-    trees = peers.xgboost("binary", 0).fit(*training).get_booster()
+    trees = peers.xgboost("binary", 0).fit(*training)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.html"
         start, wall_start = time.process_time(), time.perf_counter()
-        write_report(model, X, y, path, segment="text 0", compare=later)
+        write_report(model, X, y, path, segment="text 0", compare=later, protected="text 1", cutoff=0.5, challenger=trees)
         cpu_seconds, wall_seconds = time.process_time() - start, time.perf_counter() - wall_start
         page = path.read_bytes()
     start = time.process_time()
-    trees.predict(DMatrix(X, enable_categorical=True), pred_contribs=True)
+    trees.get_booster().predict(DMatrix(X, enable_categorical=True), pred_contribs=True)
     tree_seconds = time.process_time() - start
     records = Records(RECORDS / "report.jsonl", ("backbone",))
     records.discard(backbone=backbone)

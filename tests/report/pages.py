@@ -34,16 +34,18 @@ def plain(markup):
     return html.unescape(re.sub(r"<[^>]+>", "", markup)).replace("−", "-")
 
 
-def table_with(page, heading):
-    """The first table with this heading, as text, indexed by its first column."""
+def tables(page):
+    """As text, each indexed by its first column."""
     for table in re.findall(r"<table>.*?</table>", page, re.DOTALL):
         head, *rows = (
             [plain(cell) for cell in re.findall(r"<t[hd](?: [^>]*)?>(.*?)</t[hd]>", row, re.DOTALL)]
             for row in re.findall(r"<tr>.*?</tr>", table, re.DOTALL)
         )
-        if heading in head:
-            return pd.DataFrame(rows, columns=head).set_index(head[0], drop=False)
-    raise AssertionError(f"no table has the heading {heading!r}")
+        yield pd.DataFrame(rows, columns=head).set_index(head[0], drop=False)
+
+
+def table_with(page, heading):
+    return next(table for table in tables(page) if heading in table)
 
 
 def numbers(cell):

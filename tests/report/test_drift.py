@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 
+from tests.report.pages import fit, page_of, table_with
 from viashap.explanation.columns import ShownColumn
 from viashap.report.drift import stability_index, verdict
 
@@ -52,3 +54,20 @@ def test_the_new_levels_that_chance_brings_are_no_shift(levels):
     first, second = np.random.default_rng(0).integers(levels, size=(2, 2000))
     assert index_of(first, second, "category") < 0.02
     assert index_of(first, first, "category") == 0
+
+
+def test_new_free_text_is_drift_only_if_it_says_something_new():
+    rng = np.random.default_rng(0)
+
+    def notes(late):
+        words = rng.choice(["call", "asked", "about", "the", "bill", "card", "today", "again"], (len(late), 6))
+        return pd.DataFrame(
+            {"note": [" ".join([*each, "late" if flag else "paid"]) for each, flag in zip(words, late, strict=True)]}
+        )
+
+    late = rng.random(1000) < 0.3
+    model = fit(notes(late), late, text_features=["note"])
+    pages = [page_of(model, notes(late), None, compare=notes(each)) for each in (late, ~late)]
+    assert table_with(pages[0], "Read as")["Read as"].tolist() == ["text"]
+    moves = [table_with(page, "Move in log-odds of True").Reading["note"] for page in pages]
+    assert moves == ["stable", "large shift"]

@@ -23,7 +23,8 @@ def test_the_page_says_how_the_model_was_made_and_what_is_signed(loans):
     assert "max_epochs=8" in found["Settings"]
     assert (found["Seed"], found["Calibration"]) == ("random_state=17", "none after the fit")
     assert (
-        found["Constraints"] == "the score of 1 never falls with a rise in debt; and never rises with a rise in years"
+        found["Constraints"]
+        == "as fitted, the score of class 1 never falls with a rise in debt; and never rises with a rise in years."
     )
     assert "Signature" in page
 

@@ -14,8 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from viashap.estimators.tabular import TabularEstimator
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output, quantity_of_all
+from viashap.explanation.scorecard_tables import is_scorecard
 from viashap.explanation.wording import count_text
 from viashap.files import replacing
+from viashap.model.base import Model
+from viashap.model.exact import ExactModel
 from viashap.notices import UnseenCellsWarning
 from viashap.report import sections
 from viashap.report.arguments import checked_cutoff, named_columns, read_exposure
@@ -26,6 +29,7 @@ from viashap.report.fairness_section import fairness_section
 from viashap.report.fingerprints import data_fingerprint, groups_fingerprint, model_fingerprint
 from viashap.report.page import Section, render
 from viashap.report.performance import challenger_section, performance_section, segment_section
+from viashap.report.points import points_section
 from viashap.report.record import edits_section, record_section
 from viashap.report.subject import Outcomes, Subject
 from viashap.tables.table import Table, as_table
@@ -89,10 +93,8 @@ def write_report(
         subject = Subject(explanation, output, outcomes, own, None if rival is None else outcomes.of_predictions(rival))
         second = None if compare is None else _explain_second(model, compare)
 
-        body = [record_section(model), sections.data_section(subject), performance_section(subject)]
-        if getattr(model.model_, "edits", ()):
-            with _warned_already():
-                body.append(edits_section(model.model_, aligned, subject))
+        body = [record_section(model), sections.data_section(subject), *_as_reviewed(model.model_, aligned, subject)]
+        body.append(performance_section(subject))
         if subject.challenger is not None:
             body.append(challenger_section(subject, subject.challenger, challenger_facts(challenger)))
         body += [] if cutoff is None else [cutoff_section(subject, cutoff)]
@@ -128,6 +130,16 @@ def _warned_already() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UnseenCellsWarning)
         yield
+
+
+def _as_reviewed(model: Model, table: Table, subject: Subject) -> Iterator[Section]:
+    """The sections that only a scorecard, or an edited model, has."""
+    if isinstance(model, ExactModel) and is_scorecard(model):
+        yield points_section(model, subject)
+    if isinstance(model, ExactModel) and model.edits:
+        with _warned_already():
+            section = edits_section(model, table, subject)
+        yield section
 
 
 def _audit_section(model: TabularEstimator, table: Table, explanation: Explanation) -> Section:

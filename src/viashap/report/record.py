@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.explanation.edits import breaks_order
 from viashap.explanation.wording import count_text, shorten
 from viashap.losses.log_loss import LogLoss
 from viashap.model.base import Model
+from viashap.model.exact import ExactModel
 from viashap.report.page import Ranged, Row, Section, TextTable
 from viashap.report.subject import Subject
 from viashap.settings import Settings
@@ -47,7 +49,7 @@ def record_section(estimator: TabularEstimator) -> Section:
     return Section("Model", note, facts={name: fact for name, fact in facts.items() if fact})
 
 
-def edits_section(model: Any, table: Table, subject: Subject) -> Section:
+def edits_section(model: ExactModel, table: Table, subject: Subject) -> Section:
     rows: list[Row] = [
         {"Edit": str(number), "Column": str(edit["column"]), "Change": edit["change"], "Note": edit["note"] or ""}
         for number, edit in enumerate(model.edits, 1)
@@ -80,15 +82,22 @@ def _spelled(value: Any) -> str:
 
 
 def _constraints(estimator: TabularEstimator) -> str:
-    encoder = estimator.model_.encoder
-    directions, names = monotone_directions(estimator.monotonic_cst, encoder.columns), np.array(encoder.names)
+    model = estimator.model_
+    directions, names = monotone_directions(estimator.monotonic_cst, model.encoder.columns), model.encoder.names
     parts = [
-        f"never {verb} with a rise in {', '.join(names[directions == direction])}"
+        f"never {verb} with a rise in {', '.join(names[i] for i in np.flatnonzero(directions == direction))}"
         for direction, verb in ((1, "falls"), (-1, "rises"))
         if direction in directions
     ]
-    classes = estimator.model_.loss.description["classes"]
-    return f"the score{f' of {classes[1]!r}' if classes else ''} {'; and '.join(parts)}" if parts else "none"
+    if not parts:
+        return "none in the fit"
+    classes = model.loss.description["classes"]
+    text = f"as fitted, the score{f' of class {classes[1]!r}' if classes else ''} {'; and '.join(parts)}."
+    if isinstance(model, ExactModel) and model.edits:
+        edited = {names.index(edit["column"]) for edit in model.edits}
+        if broken := [names[i] for i in sorted(edited) if breaks_order(model, i, directions[i])]:
+            text += f" After the edits, this may no longer hold for {', '.join(broken)}."
+    return text
 
 
 def _calibration(model: Model) -> str:

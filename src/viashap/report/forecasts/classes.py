@@ -25,7 +25,7 @@ class Chance(Forecast):
     scale = SHARE
     note = (
         "Gini is twice the AUC, less 1. KS is the widest gap between the true and false positive rates. ECE is the "
-        "mean gap between probability and observed rate over the deciles."
+        "mean gap between probability and observed rate over the deciles. On few rows, KS and ECE read too high."
     )
     kinds: ClassVar = {
         "Mean probability": Measure(),
