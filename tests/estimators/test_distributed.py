@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from viashap import ViaShapClassifier, load
+from tests.estimators.made_up import patients, policies
+from viashap import Exact, ViaShapClassifier, ViaShapRegressor, ViaShapSurvival, load
 from viashap.estimators.distributed import fit_distributed
 
 TORCHRUN = [
@@ -130,6 +131,20 @@ def test_one_rank_fits_the_model_of_a_plain_fit(customers, one_rank):
     )
     assert fit_distributed(shared, lambda rank, ranks: (X, y))
     np.testing.assert_allclose(shared.decision_function(X), plain.fit(X, y).decision_function(X), atol=1e-3)
+
+
+def test_one_rank_fits_the_tariff_and_the_curves_of_a_plain_fit(one_rank):
+    settings = {"backbone": Exact(members=2, effort="quick"), "max_epochs": 2, "random_state": 0, "device": "cpu"}
+    X, years, rate = policies(500)
+    claims, shared = np.random.default_rng(0).poisson(rate * years), ViaShapRegressor(loss="poisson", **settings)
+    fit_distributed(shared, lambda rank, ranks: (X, claims, None, years))
+    plain = ViaShapRegressor(loss="poisson", **settings).fit(X, claims, exposure=years)
+    np.testing.assert_allclose(shared.predict(X), plain.predict(X), rtol=1e-3)
+
+    (X, y, _), shared = patients(500), ViaShapSurvival(**settings)
+    fit_distributed(shared, lambda rank, ranks: (X, y))
+    plain = ViaShapSurvival(**settings).fit(X, y)
+    np.testing.assert_allclose(shared.predict_survival(X, [1]), plain.predict_survival(X, [1]), atol=1e-3)
 
 
 def test_a_rank_with_no_rows_is_an_error(customers, one_rank):
