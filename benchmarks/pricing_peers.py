@@ -1,6 +1,7 @@
 """A GLM, XGBoost and CatBoost for rates and for survival, on one core. Each gives a function from rows to predictions.
 
-The boosters have their default trees, at most 1,000 at a rate of 0.1, and stop on 15% of the training rows.
+The boosters have their default settings, but for XGBoost's 1,000 trees at a rate of 0.1. Both stop early, on 15% of
+the training rows.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 
 Predict = Callable[[pd.DataFrame], np.ndarray]
 
-_RATE, _PATIENCE = 0.1, 50
+_PATIENCE = 50
 
 
 class Rows(NamedTuple):
@@ -73,7 +74,7 @@ def xgboost(rows: Rows) -> Predict:
     model = XGBRegressor(
         objective=objective,
         n_estimators=1000,
-        learning_rate=_RATE,
+        learning_rate=0.1,
         early_stopping_rounds=_PATIENCE,
         enable_categorical=True,
         n_jobs=1,
@@ -104,7 +105,7 @@ def catboost(rows: Rows) -> Predict:
 
     train, held = (pool(*side) for side in _split(rows, as_text(rows.X)))
     settings = {"thread_count": 1, "random_seed": 0, "verbose": 0, "allow_writing_files": False}
-    model = CatBoost(settings | {"loss_function": loss, "learning_rate": _RATE})
+    model = CatBoost(settings | {"loss_function": loss})
     model.fit(train, eval_set=held, early_stopping_rounds=_PATIENCE)
     sign = -1 if power is None else 1
     return lambda X: unit * np.exp(sign * model.predict(as_text(X), "RawFormulaVal", thread_count=1))
