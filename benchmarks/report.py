@@ -46,7 +46,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.html"
         start, wall_start = time.process_time(), time.perf_counter()
-        write_report(model, X, y, path, segment="text 0", compare=later, protected="text 1", cutoff=0.5, challenger=trees)
+        write_report(
+            model, X, y, path, segment="text 0", compare=later, protected="text 1", cutoff=0.5, challenger=trees
+        )
         cpu_seconds, wall_seconds = time.process_time() - start, time.perf_counter() - wall_start
         page = path.read_bytes()
     start = time.process_time()
