@@ -234,5 +234,7 @@ def test_text_features_is_refused_where_it_cannot_work(data):
     X, y = data[0][:50], data[1][:50]
     with pytest.raises(InputError, match="needs backbone='exact'"):
         regressor("mlp", text_features=["note"]).fit(X, y)
+    with pytest.raises(InputError, match="cannot be monotone"):
+        regressor(text_features=["note"], monotonic_cst={"note": 1}).fit(X, y)
     with pytest.raises(InputError, match="both as text and as categorical"):
         regressor(text_features=["note"], categorical_features=["note"]).fit(X, y)

@@ -56,10 +56,11 @@ def in_order(column: Column, cells: Cells) -> Column:
     """A flag's "no" comes before its "yes", and an ordered category keeps its order."""
     if not isinstance(column, Category):
         return column
-    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
+    is_text = isinstance(column, Text)
+    if not is_text and isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
         positions = {as_level(level): position for position, level in enumerate(cells.dtype.categories)}
         return replace(column, levels=tuple(sorted(column.levels, key=lambda level: positions.get(level, -1))))
-    if not any({level.lower() for level in column.levels} <= flag for flag in _FLAGS):
+    if is_text or not any({level.lower() for level in column.levels} <= flag for flag in _FLAGS):
         advice = "Pass it as numbers or as an ordered category, or leave it out of {monotone}."
         raise InputError(
             f"Column {column.name!r} cannot be monotone: its levels have no order.",
