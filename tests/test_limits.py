@@ -50,11 +50,13 @@ def test_an_explanation_too_large_to_hold():
             explain(zeros(rows, 10))
 
 
-def test_levels_past_the_limit_are_pooled_and_the_commonest_kept():
-    levels = [f"town {number}" for number in range(limits.MAX_LEVELS + 1)]
+@pytest.mark.parametrize(("backbone", "limit"), [("exact", "MAX_LEVELS"), ("mlp", "MAX_COMMON_LEVELS")])
+def test_levels_past_the_limit_are_pooled_and_the_commonest_kept(backbone, limit, monkeypatch):
+    monkeypatch.setattr(f"viashap.tables.inference.{limit}", 100)
+    levels = [f"town {number}" for number in range(101)]
     X = pd.DataFrame({"town": levels * 5 + levels[1:]})
-    with pytest.warns(UserWarning, match="'town' has 1,001 different values.*1,000 commonest are kept"):
-        model = regressor(max_epochs=1).fit(X, np.arange(len(X)))
+    with pytest.warns(UserWarning, match="'town' has 101 different values.*100 commonest are kept"):
+        model = regressor(backbone, max_epochs=1).fit(X, np.arange(len(X)) % 101)
     with pytest.warns(UserWarning, match="too rare.*1 in 'town'"):
         assert np.flatnonzero(model.explain({"town": levels}).values == 0).tolist() == [0]
 

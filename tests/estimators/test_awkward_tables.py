@@ -49,7 +49,14 @@ def test_every_container_gives_the_same_model_and_is_matched_by_name(model, cust
 @no_warning
 @pytest.mark.parametrize(
     "container",
-    [scipy.sparse.csr_matrix, scipy.sparse.coo_array, np.ndarray.tolist, np.asfortranarray, lambda X: X.astype(">f8")],
+    [
+        scipy.sparse.csr_matrix,
+        scipy.sparse.dok_array,
+        scipy.sparse.coo_array,
+        np.ndarray.tolist,
+        np.asfortranarray,
+        lambda X: X.astype(">f8"),
+    ],
 )
 def test_every_bare_array_gives_the_same_model(container):
     assert_same_model(regressor().fit(NUMBERS, Y), regressor().fit(container(NUMBERS), Y), NUMBERS, container(NUMBERS))

@@ -20,8 +20,9 @@ from viashap.kernels.runtime import kernel_threads
 from viashap.model.base import Arrays, Model
 from viashap.model.exact import ExactModel
 from viashap.settings import check_whole
+from viashap.settings.backbones import LEARNED_BACKBONES
 from viashap.settings.value_functions import Baseline
-from viashap.tables.table import Table, as_table
+from viashap.tables.table import Table
 
 
 class ExplainingEstimator(ViaShapEstimator):
@@ -136,7 +137,7 @@ class ExplainingEstimator(ViaShapEstimator):
         return self.model_.to_file()
 
     def _from_file(self, state: dict[str, Any], arrays: Arrays) -> None:
-        if state["backbone"].has_closed_form:
+        if not isinstance(state["backbone"], LEARNED_BACKBONES):
             model: Model = ExactModel.from_file(state, arrays)
         else:
             from viashap.neural.model import LearnedModel
@@ -144,9 +145,10 @@ class ExplainingEstimator(ViaShapEstimator):
             model = LearnedModel.from_file(state, arrays)
         # Compile now: a web server forks after loading, and a child must not inherit a lock on half-done work.
         with kernel_threads(1):
-            row = as_table(model.encoder.baseline())
-            model.scores(row)
-            explanation_fields(model, row)
+            x = model.encode(model.encoder.absent)
+            model.raw_scores(x)
+            model.value_step(None, pairwise=False)(x)
+            _ = model.base, model.loss.description  # a file can hold anything, and must fail here if at all
         self.__dict__.update(fitted_attributes(model))
 
 

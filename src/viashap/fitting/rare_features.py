@@ -16,6 +16,7 @@ from viashap.fitting.problem import Problem
 from viashap.fitting.ridge import FOLDS, Ridge
 from viashap.fitting.ridge_blocks import ColumnsBlock, PairsBlock, SparseBlock
 from viashap.fitting.text_features import Pieces, TextBlock
+from viashap.limits import MAX_TAUGHT_WORDS
 from viashap.tables.columns import Text
 from viashap.tables.expansions.base import Expansion
 from viashap.tables.expansions.level_scores import LevelScores
@@ -26,7 +27,7 @@ from viashap.terms.tabled import TabledTerm
 
 _MANY_LEVELS = 32
 _MOST_WEIGHTS, _MOST_CHANNELS = 2**24, 16
-_TEXT_ENTRIES, _COLUMN_ENTRIES, _PAIR_ENTRIES = 25_000_000, 8_000_000, 3_000_000
+_COLUMN_ENTRIES, _PAIR_ENTRIES = 8_000_000, 3_000_000
 _COLUMN_PENALTY, _BIAS_PENALTY = 4.0, 1e-2
 
 
@@ -120,7 +121,7 @@ def _text_blocks(problem: Problem) -> list[TextBlock]:
     columns = [position for position, column in enumerate(problem.encoder.columns) if isinstance(column, Text)]
     found = {column: pieces for column in columns if (pieces := Pieces.of(problem.sample, column)).numbers}
     own = problem.own_rows or problem.sample
-    return [TextBlock.of(own, column, pieces, _TEXT_ENTRIES // len(found)) for column, pieces in found.items()]
+    return [TextBlock.of(own, column, pieces, MAX_TAUGHT_WORDS // len(found)) for column, pieces in found.items()]
 
 
 def _ridge(problem: Problem, rows: int, features: int) -> Ridge:

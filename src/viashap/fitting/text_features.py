@@ -12,10 +12,11 @@ from scipy.sparse import csr_array, vstack
 
 from viashap.fitting.ranks import Ranks
 from viashap.fitting.sampling import Sample
+from viashap.limits import MAX_PIECES
 from viashap.tables.expansions.lexicon import Lexicon
 from viashap.tables.words import count_pieces, count_words, in_batches, piece_counts, texts_of
 
-_SAMPLED_WORDS, _LISTED_LETTERS, _MOST_PIECES = 2_000_000, 400_000, 2**17
+_SAMPLED_WORDS, _LISTED_LETTERS = 2_000_000, 400_000
 _ENTRIES_A_NEW_WORD = 16  # of the matrices, that would take as much memory
 _WHOLE_WORD = 2.0  # its feature, against that of a part of a word
 
@@ -37,7 +38,7 @@ class Pieces:
                 break
         letters = accumulate(len(word) for word, _ in words.most_common())
         listed = sum(1 for _ in takewhile(lambda total: total < _LISTED_LETTERS, letters))
-        counts = [each for each in piece_counts(words.most_common(listed)).most_common(_MOST_PIECES) if each[1] > 1]
+        counts = [each for each in piece_counts(words.most_common(listed)).most_common(MAX_PIECES) if each[1] > 1]
         shares = np.array([count / rows for _, count in counts]).clip(max=1)
         return cls({piece: number for number, (piece, _) in enumerate(counts)}, shares)
 

@@ -134,8 +134,9 @@ class Model(ABC):
         if not is_baseline and not (isinstance(self.reference, np.ndarray) and len(self.reference) == 1):
             return None
         row = self.encoder.write(self.reference_numbers)
-        # A chosen row's free text is kept as its scores alone.
-        row[[each.name for each in self.encoder.columns if isinstance(each, Text) and not is_baseline]] = "<text>"
+        for column in self.encoder.columns:
+            if isinstance(column, Text) and not is_baseline:
+                row[column.name] = "<text>"  # which is kept as its scores alone
         seconds = {name: cells.dt.total_seconds() for name, cells in row.select_dtypes("timedelta").items()}
         return pd.DataFrame(dict(row) | seconds).to_numpy()[0]
 
@@ -201,11 +202,11 @@ class Model(ABC):
         """The reverse of `to_file`. A checksum vouches for no author, so everything is checked before it is used."""
         encoder, loss = Encoder.from_dict(state["encoder"]), LOSSES[state["loss"]](**state["target"])
         encoder = replace(encoder, expansions=open_expansions(state.get("expansions", []), arrays, encoder.columns))
-        require(state["backbone"].has_closed_form or not encoder.expansions, "backbone")
         for name, options in (("backbone", BACKBONES), ("value_function", VALUE_FUNCTIONS)):
             require(isinstance(state[name], options), "backbone or value function")
             require(len(getattr(state[name], "hidden", ())) <= len(arrays), "number of layers")
             state[name].check()
+        require(state["backbone"].has_closed_form or not encoder.expansions, "backbone")
         scale, shift = arrays["scale"].astype(float), arrays["shift"].astype(float)
         require(scale.shape == shift.shape == (loss.outputs,) and np.isfinite([scale, shift]).all(), "scale or shift")
         background = arrays["background"].astype(float) if isinstance(state["value_function"], Marginal) else None

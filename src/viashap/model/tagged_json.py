@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.settings import Settings
+from viashap.tables.zones import zone_name
 
 _MOST_CHARACTERS = 10_000_000  # in one array of text
 
@@ -71,7 +72,7 @@ def _tagged(value: Any) -> Any:
         case bytes():
             return tag("bytes", value.hex())
         case dt.datetime():
-            return tag("timestamp", [value.isoformat(), getattr(value.tzinfo, "key", None)])
+            return tag("timestamp", [value.isoformat(), zone_name(value.tzinfo)])
         case dt.date():
             return tag("date", value.isoformat())
         case dt.time():

@@ -61,6 +61,8 @@ def stacked(parts: Sequence[Any]) -> Any:
 
 
 def _convert(X: Any) -> Table:
+    if scipy.sparse.issparse(X):  # first, since one kind is a dict too
+        return _from_sparse(X)
     if isinstance(X, Mapping):
         return _from_mapping(X)
     if isinstance(X, pd.DataFrame):
@@ -70,8 +72,6 @@ def _convert(X: Any) -> Table:
             "X is a Series, which could be a row or a column. Reshape your data: pass X.to_dict() for one row, "
             "or X.to_frame() for one column."
         )
-    if scipy.sparse.issparse(X):
-        return _from_sparse(X)
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _from_frame(pd.DataFrame(X, dtype=object))  # beside a None, pandas would round a long id to a float
     if isinstance(X, np.ndarray | list | tuple):

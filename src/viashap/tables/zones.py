@@ -22,6 +22,11 @@ def as_tzinfo(zone: Zone) -> dt.tzinfo:
     return zoneinfo.ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(dt.timedelta(seconds=zone))
 
 
+def zone_name(zone: dt.tzinfo | None) -> str | None:
+    """As zoneinfo has it, or pytz, which pandas 2 uses."""
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
+
+
 def zone_of(cells: Cells, seconds: np.ndarray) -> Zone | None:
     """None if the cells name none. Text such as "2024-03-01 10:00-05:00" has offsets alone, so a zone must fit them."""
     rows = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
@@ -29,7 +34,7 @@ def zone_of(cells: Cells, seconds: np.ndarray) -> Zone | None:
     times = [pd.Timestamp(cell) for cell in sample if not isinstance(cell, pd.Period) and as_time(cell) is not None]
     if not (times := [time for time in times if time.tz is not None]):
         return None
-    names = {getattr(time.tz, "key", None) or getattr(time.tz, "zone", None) for time in times}
+    names = {zone_name(time.tz) for time in times}
     if len(names) == 1 and names <= _names():
         return names.pop()
     offsets = Counter(int(time.utcoffset().total_seconds()) for time in times)
