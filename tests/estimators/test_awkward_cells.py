@@ -272,7 +272,7 @@ def test_namibia_and_leading_zeros_stay_as_typed():
 @both_trainers
 @no_warning
 def test_dates_are_time_so_that_a_new_day_falls_between_its_neighbours(backbone):
-    y = (DAYS - DAYS.min()).days.to_numpy()
+    y = (DAYS - DAYS.mean()).days.to_numpy()
     model = trained(backbone).fit(pd.DataFrame({"day": DAYS}), y)
     noon = DAYS + dt.timedelta(hours=12)
     assert r2_score(y, model.predict({"day": noon})) > 0.9
