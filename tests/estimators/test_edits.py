@@ -59,6 +59,7 @@ def test_a_monotone_edit_is_the_nearest_shape_in_order_and_leaves_the_others(fit
     ]
     nearest = [max(min(means[a][at:]) for a in range(at + 1)) for at in range(6)]
     assert np.diff(before.effect).min() < -0.05
+    assert edited.shape("dependents").effect.is_monotonic_increasing
     np.testing.assert_allclose(edited.shape("dependents").effect, nearest, atol=1e-5)
     np.testing.assert_allclose(edited.shape("home").effect, model.shape("home").effect, atol=1e-5)
     assert edited.edits_[["column", "note"]].to_numpy().tolist() == [["dependents", "Policy 4.2"]]

@@ -31,9 +31,11 @@ def test_it_finds_the_true_scores_and_the_true_pairs():
     assert scorecard().feature_importances_[-1] < 0.1
 
 
-def test_pairs_is_the_most_that_it_holds():
-    counts = [len(pairs_of(ViaShapClassifier(Scorecard(pairs=most)).fit(*loans(2000)[:2]))) for most in (0, 1)]
-    assert counts == [0, 1]
+def test_pairs_and_bins_are_the_most_that_it_holds():
+    for most in 0, 1:
+        model = ViaShapClassifier(Scorecard(pairs=most, bins=4)).fit(*loans(2000)[:2])
+        assert len(pairs_of(model)) == most
+        assert [len(model.shape(name)) for name in ("age", "debt", "income")] == [4, 4, 5]
     with pytest.raises(InputError, match="the limit is 64"):
         ViaShapClassifier(Scorecard(pairs=65)).fit(X, y)
 

@@ -55,7 +55,7 @@ class Card:
         odds, double = check_positive(odds, "base_odds"), check_positive(double, "points_to_double")
         (output,) = chosen_outputs(model, classes[0] if good is None else good, "good")
         meaning = (
-            f"At {float(points):g} points the odds of {output.name!r} are {odds:g} to 1, "
+            f"At {float(points):g} points the odds of class {output.name!r} are {odds:g} to 1, "
             f"and they double with every {double:g} points more."
         )
         return cls(model, output.sign * double / math.log(2), float(points) - double * math.log2(odds), meaning)

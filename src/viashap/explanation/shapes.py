@@ -79,7 +79,7 @@ class Probes:
 def shape_of(model: Model, column: Any, output: Any) -> Shape:
     model = with_population(model, "shape")
     probes, outputs = Probes.of(model, position_of(model, column)), chosen_outputs(model, output)
-    effects = probes.effects(model) * model.scale
+    effects = np.apply_along_axis(_with_ties, 0, probes.effects(model)) * model.scale
     members = [effects, *(probes.effects(member) * model.scale for member in model.members())]
     own, tables = model.encoder.columns[probes.position], []
     for each in outputs:
@@ -93,6 +93,13 @@ def shape_of(model: Model, column: Any, output: Any) -> Shape:
     shape = Shape(pd.concat(tables, ignore_index=True))
     shape._titles = own.name, quantity_text(model, outputs)
     return shape
+
+
+def _with_ties(effects: np.ndarray) -> np.ndarray:
+    """Effects that differ only by the rounding of float32 tables become equal, so that a flat stretch is flat."""
+    ordered = np.sort(effects)
+    firsts = ordered[np.diff(ordered, prepend=-np.inf) > 5e-7 * np.abs(effects).max()]
+    return firsts[firsts.searchsorted(effects, "right") - 1]
 
 
 def with_population(model: Model, feature: str) -> ExactModel:

@@ -16,7 +16,7 @@ from viashap.fitting.sampling import fold_count
 from viashap.fitting.scorecards.assembly import assemble
 from viashap.fitting.scorecards.bins import Bins
 from viashap.fitting.scorecards.columns import budget, column_designs, echoes, fine_bins
-from viashap.fitting.scorecards.designs import CONSTANT, pair_side
+from viashap.fitting.scorecards.designs import CONSTANT, PAIR_BINS, pair_side
 from viashap.fitting.scorecards.merging import merged
 from viashap.fitting.scorecards.pairs import PairSearch
 from viashap.fitting.scorecards.priors import Priors, Table
@@ -24,7 +24,7 @@ from viashap.fitting.scorecards.solver import Solver
 from viashap.notices import InputError
 
 _MEMBERS, _FOLD_SHARE = 6, 0.15
-_PAIRS, _ROUNDS, _PAIRED_COLUMNS, _PAIR_BINS = 32, 4, 40, 12
+_PAIRS, _ROUNDS, _PAIRED_COLUMNS = 32, 4, 40
 _PAIRED_LEVELS = 100  # nobody could read a pair's table with more
 _FIRST_VARIANCE = 0.3  # of the scores, which the columns share at the start
 _SETTLED = 0.005  # the share of the loss that an epoch must gain for another to follow
@@ -48,7 +48,8 @@ def fit_scorecard(problem: Problem) -> Fit:
                 if epoch >= most or run.progress.is_stopped:
                     break
         heights, held_out = fit.with_members()
-        return Fit(assemble(problem, fit.bins, merged(fit.solver, heights, fit.masses)), history, held_out)
+        tables = merged(fit.solver, heights, fit.masses, problem.backbone.bins)
+        return Fit(assemble(problem, fit.bins, tables), history, held_out)
 
 
 class _Fit:
@@ -135,7 +136,8 @@ class _Fit:
                 free[column], share = table.heights, self.masses[column] / self.masses[column].sum()
                 spreads[column] = (share @ (table.heights - share @ table.heights) ** 2).sum()
         chosen = sorted(sorted(free, key=lambda p: -spreads[p])[:_PAIRED_COLUMNS])
-        return PairSearch([pair_side(p, self.bins[p], self.masses[p], free[p], _PAIR_BINS) for p in chosen], self.fine)
+        most = min(PAIR_BINS, self.problem.backbone.bins)
+        return PairSearch([pair_side(p, self.bins[p], self.masses[p], free[p], most) for p in chosen], self.fine)
 
     def _scores(self, rows: Batch) -> np.ndarray:
         fine = rows.x.T.astype(np.uint16)

@@ -45,15 +45,19 @@ class Scorecard(Settings):
     ----------
     pairs : int
         The most pairs that get a table. A pair gets one only if the rows give clear evidence for it. None allows 32.
+    bins : int
+        The most bins for a column of numbers, besides that for missing cells. Fewer make a shorter card.
     """
 
     _: KW_ONLY
     pairs: int | None = None
+    bins: int = 64
 
     name = "scorecard"
     has_closed_form = True
 
     def check(self) -> None:
+        check_whole(self.bins, "bins", least=2)
         if self.pairs is not None and check_whole(self.pairs, "pairs", least=0) > _MOST_PAIRS:
             raise InputError(
                 f"pairs is {self.pairs:,}, and the limit is {_MOST_PAIRS}. For more, use backbone='exact'.",

@@ -42,7 +42,7 @@ def plot_shape(shape: pd.DataFrame, name: str, quantity: str, ax: Axes | None) -
     is_labelled = ~is_line | (np.arange(len(x)) % -(-len(x) // _MOST_LABELS) == 0)
     labels = [shorten(cell_text(cell), 22) for cell in first.cell.iloc[shown[is_labelled]]]
     slant = (
-        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) * len(labels) > 90 else {}
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) * len(labels) > 60 else {}
     )
     ax.set_xticks((x + steps / 2 * ~is_line)[is_labelled], labels, **PLAIN, **slant)
     if len(tables) > 1:

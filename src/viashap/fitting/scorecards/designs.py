@@ -11,6 +11,7 @@ import numpy as np
 
 from viashap.fitting.scorecards.bins import Bins
 
+PAIR_BINS = 12
 _RANK, _OWN = 0.7, 0.3  # the sizes, in a pair, of a column's trend and of its own effect
 _FAINT = 0.004  # of the largest pattern's variance; a pair does without those below
 
@@ -109,7 +110,8 @@ def pair_side(column: int, bins: Bins, mass: np.ndarray, heights: np.ndarray, mo
         group[order] = len(bins) + (below * runs).astype(int)
     elif len(bins) - loose > most:
         share = _shares(mass[loose:])
-        distance = _gaps(share) + _shares(np.abs(np.diff(effect[loose:])) * np.sqrt(_gaps(share)))
+        changes = _shares(np.abs(np.diff(effect[loose:])) * np.sqrt(_gaps(share)))
+        distance = _gaps(share) + changes * (PAIR_BINS / most) ** 2  # a few edges must go where the effect steps
         marks = (distance.cumsum() / distance.sum()).searchsorted(np.arange(1, most) / most)
         group[loose:] = loose + np.unique(marks).searchsorted(np.arange(len(share)))
     group = np.unique(group, return_inverse=True)[1]

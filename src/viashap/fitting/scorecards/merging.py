@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from viashap.fitting.scorecards.designs import Side
+from viashap.fitting.scorecards.designs import Design, Side
 from viashap.fitting.scorecards.solver import Solver
 
 # What one merge may cost, as a χ²: the larger of a constant, and this much for each row.
@@ -20,39 +20,43 @@ class Heights:
     pairs: dict[tuple[int, int], np.ndarray]  # (1 + members, bins, bins, O), with a mean of 0 along either side
 
 
-def merged(solver: Solver, heights: list[np.ndarray], masses: list[np.ndarray]) -> Heights:
+def merged(solver: Solver, heights: list[np.ndarray], masses: list[np.ndarray], most_bins: int) -> Heights:
     """`heights` (1 + members, bins, O) are those of the solver's tables, and `masses` those of each column's bins."""
     curvature = solver.derivatives()[1] / solver.noise
     # A rare outcome's rows say less each. Those of two even classes have a curvature of a quarter.
     rows = min(solver.count, 4 * float(solver.ranks.add_up(curvature.sum(0)).sum()))
     tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_A_ROW * (solver.count if solver.loss.classes is None else rows))
-    tables = [(table, own) for table, own in zip(solver.tables[1:], heights[1:], strict=True)]
-    singles = {table.design.sides[0].column: own for table, own in tables if len(table.design.sides) == 1}
-    result, walls = (
-        Heights(heights[0][:, 0], singles, {}),
-        {column: [np.zeros(len(masses[column]))] for column in singles},
-    )
-    for table, own in reversed(tables):  # pairs first, since a column must keep the edges of its pairs
-        sides, certainty = table.design.sides, solver.sums(table, curvature)
-        if len(sides) == 1:
-            column, mass = sides[0].column, masses[sides[0].column]
-            kinds = np.unique(walls[column], axis=1, return_inverse=True)[1].ravel()
-            _merge_column(result, sides[0], certainty, mass, kinds, tolerance, table.design.direction)
+    result, walls = Heights(heights[0][:, 0], {}, {}), dict[int, list[np.ndarray]]()
+    for table, own in zip(solver.tables[1:], heights[1:], strict=True):  # the columns come before the pairs
+        if len(sides := table.design.sides) == 1:
+            result.columns[sides[0].column], walls[sides[0].column] = own, [np.zeros(len(sides[0]))]
             continue
-        shape = (*map(len, sides), -1)
-        own, certainty, groups = own.reshape(len(own), *shape), certainty.reshape(shape), []
-        shares = [np.bincount(side.group, masses[side.column]) / masses[side.column].sum() for side in sides]
-        # A cell that no row fell into must still keep its points, for the rows to come.
-        certainty = certainty + 0.05 * np.outer(*shares)[..., None] * certainty.sum((0, 1))
-        for side in sides:
-            groups.append(_groups(own[0], certainty, side.unordered, np.zeros(len(side), int), 2 * tolerance))
-            own, certainty = _averaged(own, certainty, groups[-1])
-            own, certainty = own.swapaxes(1, 2), certainty.swapaxes(0, 1)
-        fine = [group[side.group] for group, side in zip(groups, sides, strict=True)]
-        if _add_pair(result, sides, own[:, fine[0]][:, :, fine[1]], masses):
-            for side, group in zip(sides, fine, strict=True):
+        own, groups = _merge_pair(sides, own, solver.sums(table, curvature), masses, 2 * tolerance)
+        if _add_pair(result, sides, own, masses):
+            for side, group in zip(sides, groups, strict=True):
                 walls[side.column].append(group)
+    for table in solver.tables[1 : 1 + len(walls)]:
+        column, certainty = table.design.sides[0].column, solver.sums(table, curvature)
+        kinds = np.unique(walls[column], axis=1, return_inverse=True)[1].ravel()  # it keeps the edges of its pairs
+        _merge_column(result, table.design, certainty, masses[column], kinds, tolerance, most_bins)
     return result
+
+
+def _merge_pair(
+    sides: tuple[Side, ...], heights: np.ndarray, certainty: np.ndarray, masses: list[np.ndarray], tolerance: float
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The pair's heights over the fine bins of both columns, and the group of each of those bins."""
+    shape, groups = (*map(len, sides), -1), []
+    heights, certainty = heights.reshape(len(heights), *shape), certainty.reshape(shape)
+    shares = [np.bincount(side.group, masses[side.column]) / masses[side.column].sum() for side in sides]
+    # A cell that no row fell into must still keep its points, for the rows to come.
+    certainty = certainty + 0.05 * np.outer(*shares)[..., None] * certainty.sum((0, 1))
+    for side in sides:
+        group = _groups(heights[0], certainty, side.unordered, np.zeros(len(side), int), tolerance, len(side))
+        heights, certainty = _averaged(heights, certainty, group)
+        heights, certainty = heights.swapaxes(1, 2), certainty.swapaxes(0, 1)
+        groups.append(group[side.group])
+    return heights[:, groups[0]][:, :, groups[1]], groups
 
 
 def _add_pair(result: Heights, sides: tuple[Side, ...], table: np.ndarray, masses: list[np.ndarray]) -> bool:
@@ -71,17 +75,20 @@ def _add_pair(result: Heights, sides: tuple[Side, ...], table: np.ndarray, masse
 
 def _merge_column(
     result: Heights,
-    side: Side,
+    design: Design,
     certainty: np.ndarray,
     mass: np.ndarray,
     kinds: np.ndarray,
     tolerance: float,
-    direction: int,
+    most_bins: int,
 ) -> None:
+    (side,), direction = design.sides, design.direction
     own = result.columns[side.column]
     if direction:  # the solver keeps the order only to within rounding
         own[:, side.unordered :] = direction * np.maximum.accumulate(direction * own[:, side.unordered :], 1)
-    group = _groups(own[0], certainty, side.unordered, kinds, tolerance)
+    group = _groups(
+        own[0], certainty, side.unordered, kinds, tolerance, most_bins if side.unordered == 1 else len(side)
+    )
     own = _averaged(own, certainty, group)[0][:, group]
     mean = np.einsum("mbo,b->mo", own, mass / mass.sum())
     own = own - mean[:, None] if len(np.unique(group[mass > 0])) > 1 else np.zeros_like(own)
@@ -90,7 +97,7 @@ def _merge_column(
 
 
 def _groups(
-    heights: np.ndarray, certainty: np.ndarray, unordered: int, kinds: np.ndarray, tolerance: float
+    heights: np.ndarray, certainty: np.ndarray, unordered: int, kinds: np.ndarray, tolerance: float, most: int
 ) -> np.ndarray:
     """Each bin's group, by Ward's method. Both arrays have the bins first, and only bins of one kind can join."""
     heights, certainty = (each.reshape(len(each), -1) for each in (heights, certainty))
@@ -105,7 +112,7 @@ def _groups(
     while len(first) > 1:
         gaps = np.diff(totals / weights, axis=0) ** 2 * weights[1:] * weights[:-1] / (weights[1:] + weights[:-1])
         costs = np.where(np.diff(kinds[order[first]]) == 0, gaps.sum(1), np.inf)
-        if costs[at := costs.argmin()] > tolerance:
+        if costs[at := costs.argmin()] > (tolerance if len(first) <= most else np.finfo(float).max):
             break
         totals[at] += totals[at + 1]
         weights[at] += weights[at + 1]
