@@ -30,7 +30,7 @@ def measure(model: Any, train: Rows, test: Rows, declined: float, bad: int) -> d
     risk = model.predict_proba(test.X)[:, bad]
     cutoff, fixed = float(np.quantile(risk, 1 - declined)), [name for name in test.X if name.lower() == "age"]
     rows, changes, times = test.X[risk > cutoff].sample(_ROWS, random_state=0), [], []
-    for row in (rows[number : number + 1] for number in range(_ROWS)):
+    for row in rows.to_dict("records"):  # a dict is the quickest row to explain
         model.explain(row)  # the one that is timed then finds all in the processor's cache
         marks = [time.process_time()]
         model.explain(row)
@@ -38,8 +38,8 @@ def measure(model: Any, train: Rows, test: Rows, declined: float, bad: int) -> d
         found = model.counterfactual(row, at_most=cutoff, fixed=fixed, output=bad)
         times.append(np.diff([*marks, time.process_time()]))
         if len(found):
-            new, old = found[row.columns].iloc[0], row.iloc[0]
-            names = [name for name in row if new[name] != old[name] and pd.notna(new[name])]
+            new = found.iloc[0]
+            names = [name for name in row if new[name] != row[name] and pd.notna(new[name])]
             is_real = all(name not in fixed and _is_real(new[name], train.X[name].dropna()) for name in names)
             changes += [len(names)] * bool(is_real and model.predict_proba(found)[0, bad] <= cutoff)
     (explaining, searching), means = np.median(times, 0), np.mean(times, 0)
