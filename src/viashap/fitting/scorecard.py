@@ -75,20 +75,15 @@ class _Fit:
         pairs = self.problem.backbone.pairs
         left, search, singles = _PAIRS if pairs is None else pairs, self._pair_search(), len(self.solver.tables)
         for rounds in range(_ROUNDS, 0, -1):
-            size = sum(len(table.weights) for table in self.solver.tables)
-            if not left or (pairs is None and size > budget(self.problem.loss.outputs)):
+            if not self._has_room(left) or not (new := search.clear(self.solver, -(-left // rounds))):
                 break
-            if not (new := search.best(self.solver, -(-left // rounds))):
-                break
-            before, loss = [copy.copy(table) for table in self.solver.tables], self.losses().get("val_loss", np.inf)
-            self.solver.keep(self.solver.tables + new)
-            self._step(learns_priors=True)
-            if is_worse := self.losses().get("val_loss", 0) > loss:
-                self.solver.keep(before)
+            left = left - len(new) if self._try(new, learns_priors=True) else 0
             yield "pairs"
-            left = 0 if is_worse else left - len(new)
         kind = "pairs" if len(self.solver.tables) > singles else "columns"
         yield from self._settle(kind, 1, 6)
+        if self._has_room(left) and (new := search.faint(self.solver, left)):
+            self._try(new, learns_priors=False)
+            yield (kind := "pairs")
         self._step(learns_priors=False)
         yield kind
 
@@ -118,6 +113,19 @@ class _Fit:
         if (group := (self.problem.own_rows or self.problem.sample).group) is not None:
             self.solver.echoes = echoes(self.solver, self.fine, group)
         self.solver.step(learns_priors)
+
+    def _has_room(self, pairs_left: int) -> bool:
+        size = sum(len(table.weights) for table in self.solver.tables)
+        return pairs_left > 0 and (self.problem.backbone.pairs is not None or size <= budget(self.problem.loss.outputs))
+
+    def _try(self, pairs: list[Table], learns_priors: bool) -> bool:
+        """Add the tables, unless validation rows are the worse for them."""
+        before, loss = [copy.copy(table) for table in self.solver.tables], self.losses().get("val_loss", np.inf)
+        self.solver.keep(self.solver.tables + pairs)
+        self._step(learns_priors)
+        if is_worse := self.losses().get("val_loss", -np.inf) > loss:
+            self.solver.keep(before)
+        return not is_worse
 
     def _settle(self, kind: str, fewest: int, most: int) -> Iterator[str]:
         for epoch in range(1, most + 1):

@@ -44,7 +44,7 @@ class Scorecard(Settings):
     Parameters
     ----------
     pairs : int
-        The most pairs that get a table. A pair gets one only if the rows give clear evidence for it. None allows 32.
+        The most pairs that get a table. Those with the clearest evidence come first. None allows 32.
     bins : int
         The most bins for a column of numbers, besides that for missing cells. Fewer make a shorter card.
     """

@@ -1,5 +1,7 @@
 """One column's effect with its band, above the count of training rows."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -41,7 +43,7 @@ def plot_shape(shape: pd.DataFrame, name: str, quantity: str, ax: Axes | None) -
     ax.bar(x + steps / 2, heights, 0.9, color=GREY, alpha=0.35, transform=ax.get_xaxis_transform())
     is_labelled = ~is_line | (np.arange(len(x)) % -(-len(x) // _MOST_LABELS) == 0)
     labels = [shorten(cell_text(cell), 22) for cell in first.cell.iloc[shown[is_labelled]]]
-    slant = (
+    slant: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) * len(labels) > 60 else {}
     )
     ax.set_xticks((x + steps / 2 * ~is_line)[is_labelled], labels, **PLAIN, **slant)

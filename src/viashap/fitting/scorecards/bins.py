@@ -84,7 +84,7 @@ def number_bins(column: Quantity, cells: np.ndarray, target: np.ndarray, count: 
     first = np.array([0, *sorted(edges)])
     z_scores = soft_clip((cells.clip(column.low, column.high) / 2 - column.centre / 2) / (column.scale / 2))
     sizes = np.add.reduceat(z_scores, first) / np.diff(first, append=len(cells))
-    return NumberBins(np.sort(np.array(list(edges.values()))), sizes, np.count_nonzero(cells[1:] != cells[:-1]) < count)
+    return NumberBins(np.sort(np.array(list(edges.values()))), sizes, len(np.unique(cells)) <= count)
 
 
 def _cuts(cells: np.ndarray, target: np.ndarray, count: int) -> list[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Which pairs of columns earn a table."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +14,7 @@ from viashap.kernels.runtime import in_parallel
 _WIDTHS = 10.0 ** np.arange(-5, 1.1, 0.5)
 _MOST_OUTPUTS = 8
 _LEAST_EVIDENCE, _CROWD = 0.8, 0.35  # a pair needs more among many, and less once others have been found
+_FAINT_FREEDOM, _FAINT_VARIANCE = 2.0, 0.3  # the most weights that one faint pair determines, and all of them add
 _OVERLAP = 0.7  # the evidence left to a pair, for each new one that shares a column with it
 
 
@@ -29,25 +31,39 @@ class PairSearch:
             self._bins[number] = side.group[fine[side.column]]
             self._patterns[number, : len(patterns), : patterns.shape[1]] = patterns
 
-    def best(self, solver: Solver, count: int) -> list[Table]:
-        """Up to `count` new tables, the likeliest first."""
-        if not len(self._pairs):
-            return []
-        evidence, tables, uses = self._evidence(solver), list[Table](), np.zeros(len(self._sides))
+    def clear(self, solver: Solver, count: int) -> list[Table]:
+        """Up to `count` new tables whose evidence stands out from that of the others."""
+        evidence, tables, uses = self._evidence(solver)[0], list[Table](), np.zeros(len(self._sides))
         claims = evidence.max(1) - _CROWD * np.log(max(1, len(self._pairs) / (1 + len(self._tried)) ** 2))
         claims[claims <= _LEAST_EVIDENCE] = claims[self._tried] = 0
         while len(tables) < count and claims.any():
             number = int((claims * _OVERLAP ** uses[self._pairs].sum(1)).argmax())
-            design = pair_design(*(self._sides[each] for each in self._pairs[number]))
-            tables.append(Table.new(design, self._fine, solver.loss.outputs, float(_WIDTHS[evidence[number].argmax()])))
-            self._tried.append(number)
+            tables.append(self._table(solver, number, _WIDTHS[evidence[number].argmax()]))
             claims[number] = 0
             uses[self._pairs[number]] += 1
         return tables
 
-    def _evidence(self, solver: Solver) -> np.ndarray:
-        """(pairs, widths): the log of the Bayes factor for each pair's table, were its patterns uncorrelated."""
+    def faint(self, solver: Solver, count: int) -> list[Table]:
+        """Up to `count` more that are only likelier than not. Their priors stay narrow: chance would widen them."""
+        evidence, masses = self._evidence(solver)
+        variance = _FAINT_VARIANCE * (solver.noise.mean() if solver.loss.classes is None else 1)
+        widths = np.minimum(_FAINT_FREEDOM / masses, variance / max(1, min(len(self._pairs), count)))
+        claims = np.array([np.interp(np.log(w), np.log(_WIDTHS), own) for w, own in zip(widths, evidence, strict=True)])
+        claims[self._tried] = 0
+        chosen = np.argsort(-claims, kind="stable")[: min(count, np.count_nonzero(claims > 0))]
+        return [replace(self._table(solver, number, widths[number]), widths={}) for number in chosen.tolist()]
+
+    def _table(self, solver: Solver, number: int, width: float) -> Table:
+        self._tried.append(number)
+        design = pair_design(*(self._sides[each] for each in self._pairs[number]))
+        return Table.new(design, self._fine, solver.loss.outputs, float(width))
+
+    def _evidence(self, solver: Solver) -> tuple[np.ndarray, np.ndarray]:
+        """(pairs, widths): the log of each table's Bayes factor, were its patterns uncorrelated. And its curvature."""
         (gradient, curvature), evidence = solver.derivatives(), np.zeros((len(self._pairs), len(_WIDTHS)))
+        totals = np.full(len(self._pairs), 1e-9)
+        if not len(self._pairs):
+            return evidence, totals
         down, across = self._patterns[self._pairs[:, 0]].transpose(0, 2, 1), self._patterns[self._pairs[:, 1]]
         echo = np.array([solver.echoes.get(each.side.column, 1.0) for each in self._sides])[self._pairs].min(1)
         for output in np.argsort(-solver.ranks.add_up(curvature.sum(0)), kind="stable")[:_MOST_OUTPUTS]:
@@ -60,7 +76,8 @@ class PairSearch:
             # A few surprising rows in a rare corner are no pattern: they count by their own spread.
             trust = masses / (np.maximum(spreads, masses) + 1e-30)
             squares, masses = (slopes * trust) ** 2, masses * trust
+            totals = np.maximum(totals, masses.sum((1, 2)))
             for number, width in enumerate(_WIDTHS):
                 gains = squares * width / (1 + width * masses) - np.log1p(width * masses)
                 evidence[:, number] += gains.sum((1, 2)) / 2
-        return evidence
+        return evidence, totals

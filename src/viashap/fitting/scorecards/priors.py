@@ -20,7 +20,7 @@ class Table:
     bins: np.ndarray  # of each row
     weights: np.ndarray  # (weights, O)
     variances: np.ndarray  # (weights, 1), of their priors
-    widths: dict[int, float]  # the variance of each of its families
+    widths: dict[int, float]  # the variance of each family whose prior is learned
 
     @classmethod
     def new(cls, design: Design, fine: np.ndarray, outputs: int, width: float) -> "Table":
