@@ -14,7 +14,7 @@ from viashap.tables.selection import some
 _MOST_WEIGHTS = 2400  # of all single columns. A step takes time in proportion to its cube, for each output.
 _MOST_COLUMNS = 250
 _FEWEST_BINS, _MOST_BINS = 6, 64
-_BINS = 1.3  # times the rows to the power 0.35
+_BINS = 2.0  # times the rows to the power 0.35
 
 
 def budget(outputs: int) -> int:
