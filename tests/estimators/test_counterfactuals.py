@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.estimators import tiny
 from tests.estimators.loans import ODD_LEVELS, full_model, loans, scorecard
 from viashap import ViaShapClassifier, ViaShapRegressor
 from viashap.notices import InputError
@@ -134,3 +135,17 @@ def test_regressors_classes_and_bare_arrays(customers):
 def test_a_request_that_makes_no_sense_says_why(arguments, message):
     with pytest.raises(InputError, match=message):
         scorecard().counterfactual(X[:1], **arguments)
+
+
+def test_free_text_stays_as_it_is_and_has_no_shape():
+    words = np.where(y[:400], "paid late", "paid early")
+    table = X[["debt", "age"]][:400].assign(note=[f"{each} on day {day}" for day, each in enumerate(words)])
+    model = tiny.classifier(text_features=["note"]).fit(table, (y[:400] == 1) | (table.debt > 0.5))
+    row = table[(y[:400] == 0) & (table.debt > 0.6)][:1]
+    goal = model.predict_proba(row.assign(debt=0.1))[0, 1]
+    found = model.counterfactual(row, at_most=goal)
+    assert found.cost.min() > 0
+    assert model.predict_proba(found)[:, 1].max() <= goal
+    assert set(found.note) == set(row.note)
+    with pytest.raises(InputError, match="is free text"):
+        model.shape("note")

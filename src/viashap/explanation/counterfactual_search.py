@@ -57,7 +57,7 @@ def _grow(
         found = _cheapest(np.concatenate([found, plans[reached >= 0]]), costs, 2 * count)
         if len(found) >= count or (had_some and changes > 1):
             break
-        if not changes:
+        if not changes and len(moves) > _SHORTLIST * _SHORTLISTED_CELLS:
             moves = _shortlist(moves, reached - short, costs)
         # A plan that holds all the columns of one that works is no new way.
         is_open = (reached > short) & ~_covers(plans, found).any(1)
