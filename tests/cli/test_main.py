@@ -20,6 +20,8 @@ def test_help_imports_nothing_slow():
         "explain",
         "audit",
         "report",
+        "scorecard",
+        "counterfactual",
         "export",
     ]
 

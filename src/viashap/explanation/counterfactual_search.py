@@ -9,7 +9,7 @@ import numpy as np
 
 Margins = Callable[[np.ndarray], np.ndarray]  # from plans (B, P) to how far past the goal each is; below 0 is short
 
-_FIRST_CELLS = 12  # of each column, until a plan works
+_FIRST_CELLS, _FIRST_MOVES = 12, 200  # of each column until a plan works, or more where few columns may change
 _SHORTLIST, _SHORTLISTED_CELLS, _BEAM = 8, 4, 4
 _MOST_SHRINKINGS = 12
 
@@ -24,7 +24,8 @@ def search(margins: Margins, costs: np.ndarray, count: int, most_changes: int) -
         return start
     sizes = np.isfinite(costs).sum(0)
     every = np.array(np.nonzero(np.isfinite(costs[1:]))).T + np.array([1, 0])  # moves, as (cell, column)
-    spacing = -(-(sizes - 1) // _FIRST_CELLS)[every[:, 1]]
+    cells = max(_FIRST_CELLS, _FIRST_MOVES // max(1, int(np.count_nonzero(sizes > 1))))
+    spacing = -(-(sizes - 1) // cells)[every[:, 1]]
     spaced = every[((every[:, 0] - 1) % spacing == 0) | (every[:, 0] == sizes[every[:, 1]] - 1)]
     found = _grow(margins, costs, start, short, spaced, count, most_changes)
     if not len(found):
