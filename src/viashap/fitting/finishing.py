@@ -11,8 +11,8 @@ from viashap.model.base import Model
 
 
 def finished(problem: Problem, fit: Fit) -> Model:
-    rows = fit.held_out or (np.zeros((0, problem.loss.outputs)), problem.sample.y[:0], np.zeros(0))
-    held_out = Scored(*rows, is_of_training=problem.validation is None)
+    scores, y, weight = fit.held_out or (np.zeros((0, problem.loss.outputs)), problem.sample.y[:0], np.zeros(0))
+    held_out = Scored(scores, y, weight, is_of_training=problem.validation is None)
     finish = problem.loss.finished(held_out, partial(_training_rows, problem, fit.model))
     return fit.model if finish is None else replace(fit.model, **finish._asdict())
 
@@ -24,4 +24,5 @@ def _training_rows(problem: Problem, model: Model, most: int) -> Scored:
     table = replace(sample.table.take(sample.source[rows]), tally=lambda _: None)  # they are not new, so no warning
     scores = replace(model, scale=np.ones_like(model.scale), shift=np.zeros_like(model.shift)).scores(table)
     parts = ranks.gather((scores, sample.y[rows], sample.weight[rows]))
-    return Scored(*map(np.concatenate, zip(*parts, strict=True)))
+    scores, y, weight = map(np.concatenate, zip(*parts, strict=True))
+    return Scored(scores, y, weight)
