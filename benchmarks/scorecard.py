@@ -42,7 +42,9 @@ def seconds_to_fit(model: Any, train: Rows, most: float = 0) -> float:
         signal.setitimer(signal.ITIMER_PROF, most)
         model.fit(*train)
         signal.setitimer(signal.ITIMER_PROF, 0)
-    except _OutOfTime:
+    except (_OutOfTime, ValueError):  # NumPy can swallow the first, and EBM then raises the second
+        if not 0 < most <= time.process_time() - start + 0.05:
+            raise
         return most
     return time.process_time() - start
 

@@ -27,7 +27,7 @@ class Ranks:
             distributed.all_gather_object(items, item)
         return items
 
-    def total(self, number: int) -> int:
+    def total(self, number: int | np.integer) -> int:
         return sum(self.gather(int(number)))
 
     def add_up(self, array: np.ndarray) -> np.ndarray:

@@ -92,7 +92,9 @@ class PairsBlock(SparseBlock):
         keys = np.unique(np.concatenate(ranks.gather(np.union1d(cells, pair_keys(sizes[pairs], ABSENT, ABSENT)))))
         entries, has_levels = keys.searchsorted(cells), (levels != ABSENT)[:, pairs].all(2)
         counts = ranks.add_up(np.bincount(entries[has_levels], minlength=len(keys)))
-        own, means = _centred(_commonness(counts[entries] - 1), is_known[:, pairs].all(2), ranks)
+        own, means = _centred(
+            _commonness(counts[entries] - 1), is_known[:, pairs[:, 0]] & is_known[:, pairs[:, 1]], ranks
+        )
         ends = np.arange(len(x) + 1) * len(pairs)
         flags = csr_array((np.ones(cells.size, np.float32), entries.ravel(), ends), (len(x), len(keys)))
         matrix = hstack([flags, csr_array(own.reshape(len(x), -1))], "csr", np.float32)

@@ -81,8 +81,9 @@ class Lexicon(Expansion):
         texts = node("Where", node("Equal", cells, np.array([ABSENT_LEVEL], object)), space, cells)
         spaced = node("StringConcat", node("StringConcat", space, texts), space)
         # No standard operator parts a text into its characters.
-        split = {"separators": [""], "mark": 0, "mincharnum": 1, "pad_value": ""}
-        characters = node("Tokenizer", spaced, domain="com.microsoft", **split)
+        characters = node(
+            "Tokenizer", spaced, domain="com.microsoft", separators=[""], mark=0, mincharnum=1, pad_value=""
+        )
         known = {"", " ", *"".join(self.pieces)}
         every = (chr(code) for code in range(FOLDED_BELOW) if not 0xD800 <= code < 0xE000)
         folds = {each: each for each in sorted(known)} | {each: fold(each) for each in every if fold(each) in known}

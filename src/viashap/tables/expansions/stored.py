@@ -15,7 +15,7 @@ _KINDS = {each.kind: each for each in (Calendar, LevelScores, Lexicon)}
 
 
 def store_expansions(expansions: Sequence[Expansion]) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
-    described, arrays = [], {}
+    described, arrays = [], dict[str, np.ndarray]()
     for number, expansion in enumerate(expansions):
         fields = expansion.__getstate__()
         own = {name: field for name, field in fields.items() if isinstance(field, np.ndarray)}
