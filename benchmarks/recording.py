@@ -4,20 +4,32 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from benchmarks.machine import stamp
+
 RECORDS = Path(__file__).parent / "records"
 
 
 class Records:
-    """One file of records. A record is identified by its fields named in `key`."""
+    """One file of records. A record is identified by its fields named in `key`.
+
+    Each also holds the `commit`, `processor` and library `versions` that it was measured with.
+    """
 
     def __init__(self, path: Path, key: tuple[str, ...]) -> None:
         self.path = path
         self.key = key
+        self._stamp = stamp()
 
     def read(self) -> list[dict[str, Any]]:
         if not self.path.exists():
             return []
         return [json.loads(line) for line in self.path.read_text(encoding="utf-8").splitlines()]
+
+    def figures(self) -> pd.DataFrame:
+        """The records without their stamps."""
+        return pd.DataFrame(self.read()).drop(columns=list(self._stamp), errors="ignore")
 
     def has(self, **identity: Any) -> bool:
         return any(all(record[field] == identity[field] for field in self.key) for record in self.read())
@@ -29,8 +41,7 @@ class Records:
         self.path.write_text("".join(json.dumps(record) + "\n" for record in kept), encoding="utf-8")
 
     def add(self, **record: Any) -> None:
-        line = json.dumps(record)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a", encoding="utf-8") as file:
-            file.write(line + "\n")
-        print(line, flush=True)
+            file.write(json.dumps(record | self._stamp) + "\n")
+        print(json.dumps(record), flush=True)

@@ -53,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
     for name, task in arena.tasks(options.data).items():
         if task != "multiclass" and not records.has(name=name):
             records.add(name=name, **measure(task, *arena.load(options.data, name, task)), processor=processor())
-    frame = pd.DataFrame(records.read()).set_index("name").drop(columns="processor")
+    frame = records.figures().set_index("name")
     print(
         pd.DataFrame({"mean": frame.mean().round(3), "least": frame.min(), "on": frame.idxmin(), "most": frame.max()})
     )
