@@ -19,7 +19,7 @@ from viashap.files import replacing
 from viashap.kernels.runtime import kernel_threads
 from viashap.model.base import Arrays, Model
 from viashap.model.exact import ExactModel
-from viashap.settings import check_whole
+from viashap.settings import check_option, check_whole
 from viashap.settings.backbones import LEARNED_BACKBONES
 from viashap.settings.value_functions import Baseline
 from viashap.tables.table import Table
@@ -35,13 +35,14 @@ class ExplainingEstimator(ViaShapEstimator):
             scores = model.scores(table)
         return scores if model.loss.outputs > 1 else scores[:, 0]
 
-    def explain(self, X: Any, reference: Any = None, groups: Any = None) -> Explanation:
+    def explain(self, X: Any, reference: Any = None, groups: Any = None, *, spread: bool = False) -> Explanation:
         """Each row's raw score, split into a base and one Shapley value a column. A dict is one row.
 
         The exact backbone can measure from any `reference` row, from the mean over several, or from the training
         `"population"`. It can treat the columns of each entry of `groups` as one player.
         """
-        return Explanation(**self._explain(X, reference, groups, pairwise=False))
+        check_option(spread, (True, False), "spread")
+        return Explanation(**self._explain(X, reference, groups, spread=spread))
 
     def explain_interactions(self, X: Any, reference: Any = None, groups: Any = None) -> Interactions:
         """Pairwise Shapley interaction values, for the exact backbone. The arguments are those of `explain`."""
@@ -126,9 +127,9 @@ class ExplainingEstimator(ViaShapEstimator):
             check_is_fitted(self)
         return self.model_.on(self.device), self.model_.encoder.align(X, type(self).__name__)
 
-    def _explain(self, X: Any, reference: Any, groups: Any, pairwise: bool) -> dict[str, Any]:
+    def _explain(self, X: Any, reference: Any, groups: Any, **wanted: bool) -> dict[str, Any]:
         with kernel_threads(self.n_jobs):
-            return explanation_fields(*self._read(X), reference, groups, pairwise)
+            return explanation_fields(*self._read(X), reference, groups, **wanted)
 
     def _as_given(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame if self.model_.encoder.has_names else frame.set_axis(range(frame.shape[1]), axis=1)

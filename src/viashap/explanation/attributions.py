@@ -23,6 +23,7 @@ class Attributions:
     feature_kinds: list[str] | None = None  # each "number", "time", "category" or "group"
     reference_data: np.ndarray | None = None  # the cells of the reference row; None against a population
     is_one_row: bool = False
+    spread: np.ndarray | None = None  # each value's standard deviation across the members, if that was asked for
 
     def __len__(self) -> int:
         if self.is_one_row:
@@ -36,14 +37,8 @@ class Attributions:
             )
         rows = np.asarray(rows) if isinstance(rows, pd.Series) else rows
         is_one_row = isinstance(rows, int | np.integer)
-        return replace(
-            self,
-            values=self.values[rows],
-            base_values=self.base_values[rows],
-            data=self.data[rows],
-            index=self.index[[rows] if is_one_row else rows],
-            is_one_row=is_one_row,
-        )
+        index = self.index[[rows] if is_one_row else rows]
+        return replace(self, index=index, is_one_row=is_one_row, **self._arrays_at(rows))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,7 +46,9 @@ class Attributions:
 
     def with_row_axis(self) -> Self:
         """One row as a batch of one; a batch as it is."""
-        if not self.is_one_row:
-            return self
-        arrays = {name: np.asarray(getattr(self, name))[None] for name in ("values", "base_values", "data")}
-        return replace(self, is_one_row=False, **arrays)  # type: ignore[arg-type]
+        return replace(self, is_one_row=False, **self._arrays_at(np.newaxis)) if self.is_one_row else self
+
+    def _arrays_at(self, rows: Any) -> dict[str, Any]:
+        """The fields that have an entry for each row, indexed along their first axis."""
+        arrays = {name: getattr(self, name) for name in ("values", "base_values", "data", "spread")}
+        return {name: np.asarray(array)[rows] for name, array in arrays.items() if array is not None}

@@ -17,15 +17,16 @@ from viashap.tables.table import Table
 
 
 def explanation_fields(
-    model: Model, table: Table, reference: Any = None, groups: Any = None, pairwise: bool = False
+    model: Model, table: Table, reference: Any = None, groups: Any = None, pairwise: bool = False, spread: bool = False
 ) -> dict[str, Any]:
     """The fields of an `Explanation`, or with `pairwise` of `Interactions`, for an aligned table."""
     encoder = model.encoder
     players, names = (None, list(encoder.names)) if groups is None else _players(groups, encoder.names)
     model, reference_cells = (model, model.reference_cells) if reference is None else with_reference(model, reference)
-    (values, numbers), base = model.values(table, players, pairwise), model.base
+    steps = {"values": model.value_step(players, pairwise)} | ({"spread": model.spread_step(players)} if spread else {})
+    (arrays, numbers), base = model.explained(table, steps, [len(names)] * (1 + pairwise)), model.base
     if model.loss.outputs == 1:
-        values, base = values[..., 0], base[0]
+        arrays, base = {name: array[..., 0] for name, array in arrays.items()}, base[0]
 
     data, kinds = as_shown(encoder, table, numbers), [column.kind for column in encoder.columns]
     if players is not None:
@@ -35,7 +36,7 @@ def explanation_fields(
         kinds = [kinds[columns[0]] if len(columns) == 1 else "group" for columns in members]  # type: ignore[misc]
     # The lists are copies, so that editing an explanation cannot reach the model.
     return {name: copy.copy(field) for name, field in model.loss.description.items()} | {
-        "values": values,
+        **arrays,
         "base_values": np.full((table.n_rows, *np.shape(base)), base),
         "data": data,
         "feature_names": names,

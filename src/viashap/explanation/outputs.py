@@ -22,6 +22,7 @@ class Output:
     base_values: np.ndarray
     labels: np.ndarray  # each row's class or target
     quantity: str  # what the values add up to, in words: "log-odds of 'churn'"
+    spread: np.ndarray | None
 
     @property
     def scores(self) -> np.ndarray:
@@ -50,7 +51,8 @@ def one_output(attributions: Attributions, output: Any = None) -> Output:
         chosen = np.full(len(batch), position)
     labels = np.fromiter(names, dtype=object)[chosen]
     subject = "each row's predicted class" if position is None and len(batch) > 1 else repr(labels[0])
-    return Output(values[rows, ..., chosen], base[rows, chosen], labels, _quantity(batch, subject))
+    spread = batch.spread if batch.spread is None or batch.base_values.ndim == 1 else batch.spread[rows, ..., chosen]
+    return Output(values[rows, ..., chosen], base[rows, chosen], labels, _quantity(batch, subject), spread)
 
 
 def each_output(attributions: Attributions, output: Any = None) -> list[Output]:
@@ -67,7 +69,11 @@ def quantity_of_all(attributions: Attributions) -> str:
 
 def multiplied(attributions: Attributions) -> str | None:
     """If the score is the log of something, such as "rate", that word. Each value then stands for a factor on it."""
-    unit = attributions.unit
+    return logged(attributions.unit)
+
+
+def logged(unit: str) -> str | None:
+    """What a `unit` is the log of, if anything."""
     return unit.removeprefix("log ") if unit in (LOG_RATE, LOG_MEAN, LOG_HAZARD_RATIO) else None
 
 

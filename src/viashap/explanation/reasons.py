@@ -34,7 +34,7 @@ def reason_table(
     excluded = select_columns(exclude, batch.feature_names, "exclude")
     outputs = [one_output(batch, output)] if batch.classes else each_output(batch, output)
     found = [_strongest(each, top, direction, excluded) for each in outputs]
-    rows, ranks, features, contributions, explained = map(np.concatenate, zip(*found, strict=True))
+    rows, ranks, features, contributions, explained, *spread = map(np.concatenate, zip(*found, strict=True))
     references = np.full(len(names), None) if batch.reference_data is None else batch.reference_data
     columns = {
         "output": pd.Series(explained, dtype=object).infer_objects(),
@@ -45,6 +45,7 @@ def reason_table(
         "value": pd.Series(batch.data[rows, features], dtype=batch.data.dtype),
         "reference": pd.Series(references[features], dtype=batch.data.dtype),
         "contribution": contributions,
+        **({"spread": spread[0]} if spread else {}),
         "unit": batch.unit,
     }
     if multiplied(batch):
@@ -64,13 +65,17 @@ def reason_table(
 
 
 def _strongest(output: Output, top: int, direction: str, excluded: list[int]) -> tuple[np.ndarray, ...]:
-    """The row, rank, feature, contribution and output of each reason. A value of 0 or of the wrong sign is none."""
+    """The row, rank, feature, contribution, output and any spread of each reason.
+
+    A value of 0 or of the wrong sign is no reason.
+    """
     strength = _STRENGTH[direction](output.values)
     strength[:, excluded] = 0
     ranked = np.argsort(-strength, axis=1, kind="stable")[:, :top]
     rows, ranks = np.nonzero(np.take_along_axis(strength, ranked, 1) > 0)
     features = ranked[rows, ranks]
-    return rows, ranks, features, output.values[rows, features], output.labels[rows]
+    spread = [] if output.spread is None else [output.spread[rows, features]]
+    return rows, ranks, features, output.values[rows, features], output.labels[rows], *spread
 
 
 def _wording(labels: Mapping[Any, str], names: list[str]) -> np.ndarray:

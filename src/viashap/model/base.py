@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
@@ -151,28 +151,44 @@ class Model(ABC):
         """(B, O), of encoded rows."""
         return self._run(self.score_rows, x, np.empty((len(x), self.loss.outputs))) * self.scale + self.shift
 
-    def values(self, table: Table, players: np.ndarray | None, pairwise: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The values of an aligned table, and its numbers."""
-        step, count = self.value_step(players, pairwise), len(self.encoder.columns)
-        shape = (
-            table.n_rows,
-            *[count if players is None else int(players.max()) + 1] * (1 + pairwise),
-            self.loss.outputs,
-        )
+    def explained(self, table: Table, steps: dict[str, Step], player_axes: list[int]) -> tuple[Arrays, np.ndarray]:
+        """Each step's results (B, *player_axes, O) for an aligned table, times `scale`. And the table's numbers."""
+        shape, count = (table.n_rows, *player_axes, self.loss.outputs), len(self.encoder.columns)
         if math.prod(shape) > MAX_RESULT_CELLS:
             raise InputError(
                 f"The result would have shape {shape}, and the limit is {MAX_RESULT_CELLS:,} numbers. "
                 "Explain fewer rows at a time."
             )
-        values, cells = np.empty(shape), np.empty((table.n_rows, count))
+
+        def scaled(step: Step, numbers: np.ndarray) -> np.ndarray:
+            return step(self.encode(numbers)) * self.scale
+
+        results, cells = {name: np.empty(shape) for name in steps}, np.empty((table.n_rows, count))
         for rows, numbers in self.encoder.chunks(table):
-            self._run(lambda part: step(self.encode(part)) * self.scale, numbers, values[rows])
+            for name, step in steps.items():
+                self._run(partial(scaled, step), numbers, results[name][rows])
             cells[rows] = numbers[:, :count]
-        return values, cells
+        return results, cells
 
     def members(self) -> list[Self]:
         """The members of the ensemble, each as a model. Their values have this model's as their mean."""
         return self.refuse("The spread across members")
+
+    def spread_step(self, players: np.ndarray | None) -> Step:
+        """From `x` to each value's standard deviation across the members: (B, players, O), before `scale`."""
+        steps = [member.value_step(players, pairwise=False) for member in self.members()]
+        if len(steps) < 2:
+            raise InputError(
+                "A spread needs at least two members, and this model has one, or comes from a file of format 1.",
+                "Fit it again, with more rows or more members.",
+                parameter="spread",
+            )
+
+        def spread(x: np.ndarray) -> np.ndarray:
+            values = np.array([step(x) for step in steps])
+            return (values - values[0]).std(0, ddof=1)  # exactly 0 where the members agree
+
+        return spread
 
     def game(self, x: np.ndarray) -> Game:
         """The model's own game of the rows `x`, through its scores alone: (K, P) to raw scores (K, B, O)."""
