@@ -15,7 +15,7 @@ from viashap.losses.squared_error import SquaredError
 from viashap.losses.target_cells import check_exposure
 from viashap.notices import InputError
 from viashap.settings import Settings
-from viashap.settings.losses import LOSS_SETTINGS, Quantile, Tweedie, check_share, checked_loss
+from viashap.settings.losses import LOSS_SETTINGS, Quantile, Tweedie, check_share, checked_loss, no_exposure
 
 
 @dataclass(eq=False, repr=False)
@@ -71,7 +71,7 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
         if exposure is None:
             return self.model_.loss.link(scores)
         if not isinstance(self.model_.loss, LogLink):
-            raise _no_exposure()
+            raise no_exposure()
         return self.model_.loss.link(scores) * check_exposure(exposure, len(scores))[0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9, exposure: Any = None) -> np.ndarray:
@@ -91,7 +91,7 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
         if isinstance(choice, Tweedie):
             return LogLink.fit(float(choice.power), y, weights), None
         if isinstance(y, Exposed):
-            raise _no_exposure()
+            raise no_exposure()
         return SquaredError.fit(y, weights) if choice is None else Pinball.at(float(choice.q), y, weights), None
 
 
@@ -107,7 +107,3 @@ def interval(loss: Loss, predictions: np.ndarray, coverage: float) -> np.ndarray
             parameter="validation_fraction",
         )
     return bounds
-
-
-def _no_exposure() -> InputError:
-    return InputError("An exposure needs a log link.", "Use {poisson}, {gamma} or {tweedie}.", parameter="exposure")

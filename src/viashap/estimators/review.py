@@ -99,7 +99,7 @@ class ReviewedEstimator(ExplainingEstimator):
         with kernel_threads(self.n_jobs):
             return counterfactuals(*self._read(row), fixed, allowed, count, max_changes, **goal)
 
-    def to_sql(self, table: Any, dialect: str = "duckdb", ids: Any = None) -> str:
+    def to_sql(self, table: Any, dialect: str = "duckdb", ids: Any = None, exposure: Any = None) -> str:
         """A SELECT on `table` that gives a scorecard's raw `score`, and `value_<column>` for each column.
 
         `dialect` is "duckdb", "postgres", "sqlite", "snowflake", "bigquery" or "spark". The columns in `ids` are
@@ -111,4 +111,4 @@ class ReviewedEstimator(ExplainingEstimator):
             raise ImportError("SQL export needs another package: pip install 'viashap[sql]'.")
         from viashap.export.sql import query
 
-        return query(model, table, dialect, ids)
+        return query(model, table, dialect, ids, exposure)

@@ -9,15 +9,17 @@ import pandas as pd
 from sqlglot import exp
 
 from viashap.explanation.scorecard_tables import Tables
-from viashap.export.sql_cells import DIALECTS, case, number, read_cell
+from viashap.export.sql_cells import DIALECTS, case, number, read_cell, read_exposure
+from viashap.losses.log_link import LogLink
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError
-from viashap.settings import check_option
+from viashap.settings import check_option, check_positive
+from viashap.settings.losses import no_exposure
 
 _POSTGRES_NAME_BYTES = 63
 
 
-def query(model: ExactModel, table: Any, dialect: str, ids: Any) -> str:
+def query(model: ExactModel, table: Any, dialect: str, ids: Any, exposure: Any) -> str:
     """The innermost SELECT reads the cells, the next looks up each table's entry, and the outermost adds those up."""
     dialect = {"postgresql": "postgres"}.get(name := str(dialect).lower(), name)
     check_option(dialect, DIALECTS, "dialect")
@@ -46,7 +48,11 @@ def query(model: ExactModel, table: Any, dialect: str, ids: Any) -> str:
             for position in positions:
                 parts[position].append(name)
         suffix = f"_{label}" * (len(outputs) > 1)
-        results.append((f"score{suffix}", _total([name for own in parts for name in own], model.base[output])))
+        score = _total([name for own in parts for name in own], model.base[output])
+        results.append((f"score{suffix}", score))
+        if (at_risk := _exposure(model, exposure, dialect)) is not None:  # a log link has one output
+            cells["exposure"], entries["exposure"] = at_risk, _column("exposure")
+            results.append(("prediction", exp.Mul(this=exp.Exp(this=score.copy()), expression=_column("exposure"))))
         results += [(f"value{suffix}_{column.name}", _total(own)) for column, own in zip(columns, parts, strict=True)]
     _check_names([name for name, _ in results], dialect)
     source = _table(table).as_("source", quoted=True)
@@ -55,6 +61,19 @@ def query(model: ExactModel, table: Any, dialect: str, ids: Any) -> str:
         # PostgreSQL would otherwise copy each inner expression into every place that names it.
         source = (select.offset(0, copy=False) if dialect == "postgres" else select).subquery(name, copy=False)
     return _select(results, source).sql(dialect, copy=False, pretty=True, max_text_width=110)
+
+
+def _exposure(model: ExactModel, given: Any, dialect: str) -> Any:
+    """What the rate is multiplied by: a column of the source, or one number. None if there is no exposure."""
+    if not isinstance(model.loss, LogLink):
+        if given is not None:
+            raise no_exposure()
+        return None
+    if isinstance(given := model.loss.exposure_name if given is None else given, str):
+        return read_exposure(_column(given, "source"), dialect)
+    if pd.api.types.is_list_like(given):
+        raise InputError("exposure must be the name of a column of the table, or one number.", parameter="exposure")
+    return None if given is None else number(check_positive(given, "exposure"))
 
 
 def _as_values(model: ExactModel) -> Tables:

@@ -47,15 +47,18 @@ def read_cell(column: Column, cell: Any, dialect: str) -> Any:
             f"Column {column.name!r} holds durations, which {dialect} has no one type for. Fit on a number of days.",
             column=column.name,
         )
-    template = _parsed((_SECONDS if column.kind == "time" or column.is_duration else _NUMBER)[dialect], dialect)
-    return template.transform(
-        lambda node: cell.copy() if isinstance(node, exp.Column) and node.name == "cell" else node
-    )
+    return _filled((_SECONDS if column.kind == "time" or column.is_duration else _NUMBER)[dialect], cell, dialect)
+
+
+def read_exposure(cell: Any, dialect: str) -> Any:
+    """Python refuses an exposure that is missing or not above 0. A query cannot, so it gives that row NULL."""
+    exposure = _filled(_NUMBER[dialect], cell, dialect)
+    return exp.case().when(exp.GT(this=exposure.copy(), expression=number(0)), exposure)
 
 
 def case(column: Column, cell: Any, bins: list[Bin], results: list[Any]) -> Any:
     """The result of the bin that `cell` falls into."""
-    tests, otherwise = [], None
+    tests, otherwise = list[tuple[Any, Any]](), None
     for own, result in zip(bins, results, strict=True):
         is_last = own.has_others or own.high == np.inf
         if own.has_missing and not is_last:
@@ -80,6 +83,12 @@ def number(value: Any) -> Any:
     text = repr(abs(float(value))).removesuffix(".0")
     literal = exp.Literal(this=text if "e" in text else f"{text}e0", is_string=False)
     return exp.Neg(this=literal) if value < 0 else literal
+
+
+def _filled(template: str, cell: Any, dialect: str) -> Any:
+    return _parsed(template, dialect).transform(
+        lambda node: cell.copy() if isinstance(node, exp.Column) and node.name == "cell" else node
+    )
 
 
 @cache
