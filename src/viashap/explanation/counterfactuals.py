@@ -157,8 +157,8 @@ def _with_cells(column: Column, given: Cells, new: np.ndarray, rows: np.ndarray)
 def _in_words(table: Table, changed: Table, rows: np.ndarray, new: np.ndarray) -> list[str]:
     return [
         "; ".join(
-            f"{changed.names[p]}: {cell_text(table.columns[p][row])} → {cell_text(changed.columns[p][line])}"  # type: ignore[index]
-            for p in np.flatnonzero(~np.isnan(new[line]))
+            f"{changed.names[p]}: {cell_text(table.columns[p][row])} → {cell_text(changed.columns[p][line])}"
+            for p in np.flatnonzero(~np.isnan(new[line])).tolist()
         )
         for line, row in enumerate(rows)
     ]

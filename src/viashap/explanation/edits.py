@@ -141,7 +141,7 @@ def _probe_of(probes: Probes, cell: Any, argument: str) -> int:
         if len(found):
             return int(found[0])
         if is_scorecard(probes.model) and not isinstance(column, Category) and not np.isnan(number):
-            return max(0, np.count_nonzero(probes.cells <= number) - 1)
+            return max(0, int(np.count_nonzero(probes.cells <= number)) - 1)
     cells = some(pd.Series(column.write(probes.cells)).map(cell_text).tolist())
     raise InputError(
         f"{argument} names {cell!r}, which is not a cell in the shape of {column.name!r}. Its cells are {cells}.",

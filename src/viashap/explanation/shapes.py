@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from viashap.explanation.outputs import logged
 from viashap.explanation.scorecard_tables import bin_text, bins_by_kind, is_edge, is_scorecard, knots_of, row_weights
 from viashap.model.base import POPULATION, Model
 from viashap.model.exact import ExactModel
@@ -21,13 +22,15 @@ if TYPE_CHECKING:
 class Shape(pd.DataFrame):
     """A table with the columns `cell`, `effect`, `low`, `high` and `rows`. Its `plot` draws them."""
 
-    _metadata: ClassVar[list[str]] = ["_titles"]
+    _metadata: ClassVar[list[str]] = ["_column", "_quantity"]
+    _column: str
+    _quantity: str
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The effect with its band, above the count of training rows. Save it with `ax.figure.savefig(path)`."""
         from viashap.explanation.plots.shapes import plot_shape
 
-        return plot_shape(pd.DataFrame(self), *self._titles, ax)
+        return plot_shape(pd.DataFrame(self), self._column, self._quantity, ax)
 
 
 class Chosen(NamedTuple):
@@ -86,12 +89,14 @@ def shape_of(model: Model, column: Any, output: Any) -> Shape:
         band = each.sign * np.array(members)[..., each.number]
         table = {"cell": own.write(probes.cells), "effect": band[0] + 0.0, "low": band.min(0), "high": band.max(0)}
         table["rows"] = np.rint(probes.weights).astype(int)
+        if logged(model.loss.description["unit"]):
+            table["multiplier"] = np.exp(table["effect"])
         if is_scorecard(model) and not isinstance(own, Category):
             bins = bins_by_kind(model, probes.position, probes.of_row)
             table["bin"] = [bin_text(own, each._replace(has_missing=bool(np.isnan(each.low)))) for each in bins]
         tables.append(pd.DataFrame(table | ({"output": [each.name] * len(effects)} if len(outputs) > 1 else {})))
     shape = Shape(pd.concat(tables, ignore_index=True))
-    shape._titles = own.name, quantity_text(model, outputs)
+    shape._column, shape._quantity = own.name, quantity_text(model, outputs)
     return shape
 
 
@@ -130,7 +135,7 @@ def chosen_outputs(model: Model, output: Any, argument: str = "output") -> list[
     outputs = [Chosen(name, number) for number, name in enumerate(model.loss.output_names)]
     if output is None:
         return outputs
-    if len(classes := model.loss.description["classes"] or ()) == 2:
+    if len(classes := model.loss.description["classes"] or []) == 2:
         outputs = [Chosen(classes[0], 0, -1), *outputs]
     if not pd.api.types.is_list_like(output):
         for is_same in (lambda name: name == output), (lambda name: as_level(name) == as_level(output)):

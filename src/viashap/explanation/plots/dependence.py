@@ -9,8 +9,9 @@ from matplotlib.lines import Line2D
 
 from viashap.explanation.attributions import Attributions
 from viashap.explanation.columns import ShownColumn, date_part, read_column
-from viashap.explanation.outputs import Output, each_output, one_output, quantity_of_all
+from viashap.explanation.outputs import Output, each_output, multiplied, one_output, quantity_of_all
 from viashap.explanation.plots.canvas import GREY, INK, PLAIN, SERIES, heading, new_axes, write_legend, write_title
+from viashap.explanation.plots.factors import label_exponentials, multiplier_on
 from viashap.explanation.plots.overviews import rows_text, sampled_rows
 from viashap.explanation.plots.scales import show_the_bulk
 from viashap.explanation.wording import MISSING, count_text, shorten
@@ -57,7 +58,11 @@ def plot_dependence(
         write_legend(ax, marks, [each.labels[0] for each in outputs], loc="upper left", bbox_to_anchor=(1, 1))
     name = shorten(column.name, 32)
     title = heading(f"Effect of {name} in {rows_text(len(batch), len(rows))}", batch.base_name)
-    write_title(ax, title, name + note, f"contribution, in\n{shorten(quantity, 30)}")
+    label = f"contribution, in\n{shorten(quantity, 30)}"
+    if multiplied(batch):
+        label = multiplier_on(quantity, 30, "\n")
+        label_exponentials(ax.yaxis)
+    write_title(ax, title, name + note, label)
     return ax
 
 

@@ -34,6 +34,6 @@ def label_exponentials(axis: Axis, as_factors: bool = True) -> None:
     axis.set_major_formatter(FuncFormatter(lambda log, _: f"{'× ' * as_factors}{np.exp(min(log, 700)):,.8g}"))
 
 
-def multiplier_on(quantity: str) -> str:
+def multiplier_on(quantity: str, width: int = 50, gap: str = " ") -> str:
     """`quantity` is a log, such as "log rate of 'claims'"."""
-    return f"multiplier on the {shorten(quantity.removeprefix('log '), 50)}"
+    return f"multiplier on the{gap}{shorten(quantity.removeprefix('log '), width)}"

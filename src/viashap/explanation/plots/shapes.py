@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from viashap.explanation.plots.canvas import GREY, PLAIN, SERIES, new_axes, write_legend, write_title
+from viashap.explanation.plots.factors import label_exponentials, multiplier_on
 from viashap.explanation.wording import cell_text, shorten
 
 _MOST_LEVELS, _MOST_LABELS = 30, 12
@@ -52,5 +53,9 @@ def plot_shape(shape: pd.DataFrame, name: str, quantity: str, ax: Axes | None) -
     cut = f" The {len(shown)} commonest of {len(first):,} levels." * (len(shown) < len(first))
     key = f"The band spans the members. Bars count training rows, up to {rows.max():,}.{cut}"
     title = f"The effect of {shorten(name, 50)}\n{key}"
-    write_title(ax, title, shorten(name, 60), f"effect, in {shorten(quantity, 40)}")
+    label = f"effect, in {shorten(quantity, 40)}"
+    if "multiplier" in shape:
+        label = multiplier_on(quantity, 36)
+        label_exponentials(ax.yaxis)
+    write_title(ax, title, shorten(name, 60), label)
     return ax
