@@ -1,6 +1,7 @@
 """The fit of the paper's backbones."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from viashap.neural.grid import Grid
 from viashap.neural.model import LearnedModel, build_worth
 from viashap.neural.network import Layout, LearnedNetwork
 from viashap.neural.objectives import ConditionalObjective, ViaShapObjective
+from viashap.neural.published import published_schedule, published_weights
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.shapley_loss import ShapleyLoss
 from viashap.settings.value_functions import Baseline
@@ -62,7 +64,8 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
         else ConditionalObjective(network, worth, x.shape[1], loss, settings)
     )
     schedule = _schedule(problem, problem.run.ranks.total(len(rows.y)), settings, optimizer)
-    history = train(objective, rows.tensors(), held.tensors(), schedule, problem.run)
+    with published_weights(network, problem.run.seed) if optimizer == "adam" else nullcontext():
+        history = train(objective, rows.tensors(), held.tensors(), schedule, problem.run)
     if not is_baseline:
         with torch.no_grad():
             network.move_base_to(worth(network, x[:1], torch.zeros(1, 1, x.shape[1], dtype=torch.bool))[0, 0].float())
@@ -84,7 +87,7 @@ def _flagged(rows: Batch, layout: Layout) -> Batch:
 def _schedule(problem: Problem, rows: int, loss: ShapleyLoss, optimizer: str) -> Schedule:
     validation_batch_size = max(64, 4096 // (loss.coalitions + 1))
     if optimizer == "adam":
-        return problem.schedule(Schedule(1e-3, 64, 200, 10, validation_batch_size=validation_batch_size))
+        return published_schedule(problem, validation_batch_size)
     # Past 256 rows, a batch grows only on tables that still give it many steps.
     batch_size = int(np.clip(min(rows // 16, max(256, rows // 160)), 32, 1024))
     # Small tables need more passes for the same number of steps; a million rows need only a few.

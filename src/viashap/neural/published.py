@@ -1,0 +1,55 @@
+"""How the paper's networks start and move, where its text defers to the authors' code and the libraries it names."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from viashap.fitting.optimisers import Schedule
+from viashap.fitting.problem import Problem
+from viashap.fitting.runtime import seeded
+from viashap.neural.kernels.kan import BUMPS, TERMS
+from viashap.neural.layers import RadialLayer, SplineLayer
+
+_SPLINE_START = 0.01  # efficient-kan's bound on the noise that a spline starts as
+_GAUSSIAN_START = 0.1  # fast-kan's deviation of a Gaussian's weight
+
+
+def published_schedule(problem: Problem, validation_batch_size: int) -> Schedule:
+    """Adam, whose rate is halved whenever more than a third of the patience passes with no progress."""
+    schedule = problem.schedule(Schedule(1e-3, 64, 300, 10, validation_batch_size=validation_batch_size))
+    return replace(schedule, halving_epochs=schedule.patience // 3 + 1)
+
+
+class _EdgeScale(nn.Module):
+    """A learned factor on each edge's spline. It starts small, so under Adam splines move slower than the SiLU."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.empty(outputs, 1, inputs).uniform_(-1, 1) / math.sqrt(inputs))
+
+    def forward(self, weight: Tensor) -> Tensor:
+        splines, silu = weight.unflatten(1, (TERMS, -1)).split(BUMPS, 1)
+        return torch.cat([splines * self.scale, silu], 1).flatten(1)
+
+
+@contextmanager
+def published_weights(network: nn.Module, seed: int) -> Iterator[None]:
+    """Start KAN layers as efficient-kan and fast-kan do. On leaving, each edge's scale is folded into its spline."""
+    scaled = []
+    with seeded(seed + 1):  # not the draws that the network was built from
+        for layer in [each for each in network.modules() if isinstance(each, SplineLayer)]:
+            bumps = layer.weight.detach().unflatten(1, (TERMS, -1))[:, :BUMPS]
+            if isinstance(layer, RadialLayer):
+                bumps.normal_(0, _GAUSSIAN_START)
+            else:
+                bumps.uniform_(-_SPLINE_START, _SPLINE_START)
+                parametrize.register_parametrization(layer, "weight", _EdgeScale(bumps.shape[2], len(bumps)))
+                scaled.append(layer)
+    yield
+    for layer in scaled:
+        parametrize.remove_parametrizations(layer, "weight")
