@@ -1,16 +1,17 @@
-"""Test errors, fit times and Elo on tables of TabArena (Erickson et al., 2025), with its first split.
+"""Test errors, times and Elo on tables of TabArena (Erickson et al., 2025), with its first split.
 
     python -m benchmarks.arena --data FOLDER
     python -m benchmarks.arena --data FOLDER --models quick xgboost
 
 The folder holds `index.csv`, a Parquet file for each table with `target` and `is_test`, and `published.csv` with the
-errors of TabArena's methods. Each fit takes one core, and its time is that of the processor. The run resumes from
-`records/arena.jsonl`; delete a model's lines there to measure it again.
+errors and fit times of TabArena's methods. Each fit takes one core, and its time is that of the processor. The run
+resumes from `records/arena.jsonl` and `records/arena_explain.jsonl`, and then rewrites `records/arena_ratings.jsonl`.
 """
 
 import argparse
-import time
 import warnings
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.datasets import Rows
-from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
+from benchmarks.tabular_models import explainer_of
+from benchmarks.timing import microseconds_a_row, timed
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor
 
 EFFORTS, PEERS = ("quick", "normal", "best"), ("xgboost", "catboost")
 MODELS = [*EFFORTS, "scorecard", *PEERS]
+_FILES = "arena", "arena_explain"
 _POINTS = 400 / np.log(10)  # of Elo, for each unit of the log-odds of a win
 _ANCHOR, _CATBOOST = "RF (default)", "CAT (default)"
 
@@ -83,51 +86,62 @@ def rating(own: pd.Series, published: pd.DataFrame) -> float:
     return float(brentq(lambda elo: expit((elo - theirs) / _POINTS).mean() - won, -5000, 5000))
 
 
-def summary(records: Records, folder: Path) -> pd.DataFrame:
-    published = (
-        pd.read_csv(folder / "published.csv").pivot(index="name", columns="method", values="error").dropna(axis=1)
-    )
-    frame, lines = pd.DataFrame(records.read()), {}
-    errors, seconds = (frame.pivot(index="name", columns="model", values=each) for each in ("error", "fit_seconds"))
-    for model in errors:
-        own = errors[model].dropna()
-        lines[model] = {
-            "tables": len(own),
-            "Elo": round(rating(own, published)),
-            "ahead of default CatBoost": (own < published.loc[own.index, _CATBOOST]).sum(),
-            "median seconds": seconds[model].median(),
-        } | {
-            f"time over {other}": (seconds[model] / seconds[other]).median()
-            for other in seconds
-            if other in (*PEERS, "normal")
-        }
-    return pd.DataFrame.from_dict(lines, orient="index").round(2)
+def fit_seconds(fits: pd.DataFrame) -> pd.DataFrame:
+    """A column for each model that has every table, and a row for each table that one processor timed for them all."""
+    whole = fits[fits.groupby("model").name.transform("size") == fits.name.nunique()]
+    timed_alike = whole[whole.processor == whole.processor.mode()[0]]
+    return timed_alike.pivot(index="name", columns="model", values="fit_seconds").dropna()
+
+
+def standings(fits: pd.DataFrame, published: pd.DataFrame) -> list[dict[str, Any]]:
+    """The Elo and the median fit time of each published method and each of our models, all on the same tables."""
+    errors, seconds = fits.pivot(index="name", columns="model", values="error"), fit_seconds(fits)
+    rivals = published.pivot(index="name", columns="method", values="error").dropna(axis=1).loc[errors.index]
+    their_seconds = published.pivot(index="name", columns="method", values="fit_seconds").loc[seconds.index]
+    elos = ratings(rivals).to_dict() | {model: rating(errors[model], rivals) for model in seconds}
+    errors, seconds = errors.join(rivals), seconds.join(their_seconds)
+    lines = []
+    for model, elo in elos.items():
+        line = {"model": model, "elo": round(elo), "median_fit_seconds": round(seconds[model].median(), 2)}
+        if model in MODELS:
+            line["mean_error"] = errors[model].mean()  # by which the page can tell that a rating is stale
+            line["error_over_catboost"] = (errors[model] / errors[_CATBOOST]).round(6).to_dict()
+        lines.append(line)
+    return lines
+
+
+def measure(data: Path, tables: list[str], models: list[str], fits: Records, explanations: Records) -> None:
+    known, warm = tasks(data), set(PEERS)
+    for table, name in product(tables, models):
+        identity, task = {"name": table, "model": name}, known[table]
+        if fits.has(**identity) and explanations.has(**identity):
+            continue
+        train, test = load(data, table, task)
+        model = build(name, task, train.X)
+        if name not in warm:  # so that no table is charged for loading compiled code
+            model.set_params(max_epochs=1).fit(*train).set_params(max_epochs=None)
+            warm.add(name)
+        _, seconds = timed(partial(model.fit, *train))
+        if not fits.has(**identity):
+            fits.add(**identity, error=error(model, task, test), fit_seconds=round(seconds, 3))
+        if not explanations.has(**identity):
+            explanations.add(**identity, microseconds=microseconds_a_row(explainer_of(name, model), test.X))
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of tables")
-    parser.add_argument("--models", nargs="*", default=MODELS, choices=MODELS)
+    parser.add_argument("--models", nargs="*", default=MODELS, choices=MODELS, help="with none, it only rates")
     parser.add_argument("--tables", nargs="+", metavar="TABLE")
-    parser.add_argument("--records", type=Path, default=RECORDS / "arena.jsonl")
+    parser.add_argument("--records", type=Path, default=RECORDS, help="the folder of the records")
     options = parser.parse_args(arguments)
-    records, known, warm = Records(options.records, ("name", "model")), tasks(options.data), set()
+    fits, explanations = (Records(options.records / f"{name}.jsonl", ("name", "model")) for name in _FILES)
     warnings.simplefilter("ignore", UserWarning)  # of ids and rare levels, which the tables have as published
-    for table in options.tables or known:
-        for name in (name for name in options.models if not records.has(name=table, model=name)):
-            task, (train, test) = known[table], load(options.data, table, known[table])
-            model = build(name, task, train.X)
-            with threadpool_limits(1):
-                if name not in (*warm, *PEERS):  # so that no table is charged for loading compiled code
-                    model.set_params(max_epochs=1).fit(*train).set_params(max_epochs=None)
-                    warm.add(name)
-                start = time.process_time()
-                model.fit(*train)
-                seconds = round(time.process_time() - start, 3)
-            records.add(
-                name=table, model=name, error=error(model, task, test), fit_seconds=seconds, processor=processor()
-            )
-    print(summary(records, options.data).to_string())
+    with threadpool_limits(1):
+        measure(options.data, options.tables or list(tasks(options.data)), options.models, fits, explanations)
+    lines = standings(pd.DataFrame(fits.read()), pd.read_csv(options.data / "published.csv"))
+    Records(options.records / "arena_ratings.jsonl", ("model",)).rewrite(lines)
+    print(pd.DataFrame(lines).set_index("model").elo.filter(MODELS).to_string())
 
 
 if __name__ == "__main__":

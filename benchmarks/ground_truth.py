@@ -19,7 +19,6 @@ from sklearn.metrics import r2_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from benchmarks.datasets import load_split
-from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 from viashap import ViaShapClassifier, games
 
@@ -169,7 +168,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name in options.checks:
         records.discard(check=name)
         for result in checks[name](options.data):
-            records.add(check=name, **result, processor=processor())
+            records.add(check=name, **result)
 
 
 if __name__ == "__main__":

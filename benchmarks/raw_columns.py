@@ -19,7 +19,6 @@ import pandas as pd
 from sklearn.metrics import r2_score, roc_auc_score
 
 from benchmarks import arena
-from benchmarks.machine import processor
 from benchmarks.memory import peak_gb
 from benchmarks.recording import RECORDS, Records
 
@@ -81,12 +80,10 @@ def main() -> None:
         y, is_test = X.pop("target").to_numpy(), X.pop("is_test").to_numpy(bool)
         for added, columns in (noise(len(X)) if name in _NOISY_TABLES else {"nothing": {}}).items():
             if not records.has(name=name, added=added):
-                records.add(
-                    name=name, added=added, **score(task, X.assign(**columns), y, is_test), processor=processor()
-                )
+                records.add(name=name, added=added, **score(task, X.assign(**columns), y, is_test))
     if not records.has(name="long notes", added="nothing"):
         with ProcessPoolExecutor(1, get_context("spawn")) as apart:
-            records.add(name="long notes", added="nothing", **apart.submit(long_notes).result(), processor=processor())
+            records.add(name="long notes", added="nothing", **apart.submit(long_notes).result())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Measurements as JSON lines under `benchmarks/records`, so that a run can stop and resume."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,12 @@ class Records:
 
     def discard(self, **identity: Any) -> None:
         """Make way for a new measurement: only the current figure is kept."""
-        kept = [record for record in self.read() if any(record[field] != identity[field] for field in self.key)]
+        self.rewrite(record for record in self.read() if any(record[field] != identity[field] for field in self.key))
+
+    def rewrite(self, records: Iterable[dict[str, Any]]) -> None:
+        """Make `records`, as they are, the whole of the file."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.write_text("".join(json.dumps(record) + "\n" for record in kept), encoding="utf-8")
+        self.path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
 
     def add(self, **record: Any) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)

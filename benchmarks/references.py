@@ -18,7 +18,6 @@ import pandas as pd
 
 from benchmarks import arena
 from benchmarks.datasets import Rows
-from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 
 
@@ -52,7 +51,7 @@ def main(arguments: list[str] | None = None) -> None:
     warnings.simplefilter("ignore", UserWarning)  # of ids and rare levels, which the tables have as published
     for name, task in arena.tasks(options.data).items():
         if task != "multiclass" and not records.has(name=name):
-            records.add(name=name, **measure(task, *arena.load(options.data, name, task)), processor=processor())
+            records.add(name=name, **measure(task, *arena.load(options.data, name, task)))
     frame = records.figures().set_index("name")
     print(
         pd.DataFrame({"mean": frame.mean().round(3), "least": frame.min(), "on": frame.idxmin(), "most": frame.max()})

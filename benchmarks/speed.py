@@ -27,7 +27,6 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers
 from benchmarks.datasets import load_split
 from benchmarks.growth import synthetic
-from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 from benchmarks.textbook import textbook_layer
 from viashap import KAN, Exact, ViaShapClassifier
@@ -228,7 +227,7 @@ def main() -> None:
             rounded = {
                 name: float(f"{each:.4g}") if isinstance(each, float) else each for name, each in measures.items()
             }
-            records.add(part=part.__name__, **rounded, threads=thread_count(None), processor=processor())
+            records.add(part=part.__name__, **rounded, threads=thread_count(None))
 
 
 if __name__ == "__main__":

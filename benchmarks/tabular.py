@@ -6,28 +6,25 @@ python -m benchmarks.tabular --quick --records /tmp/records   # all of it in sec
 """
 
 import argparse
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import TABLES, Rows, Split, load_split, score
-from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 from benchmarks.tabular_models import ABLATIONS, FASTSHAP, MODELS, VARIANTS, explainer_of, fit, fit_fastshap
+from benchmarks.timing import TIMED_ROWS, microseconds_a_row, timed
 from viashap.kernels.runtime import kernel_threads
 
 MEASURES = ("cosine", "spearman", "r2")
 _CURVES = ("prediction_loss", "shapley_loss", "val_prediction_loss", "val_shapley_loss")
-_TIMED_ROWS = 10_000  # CatBoost prepares its trees in each call, which on fewer rows would be most of its time
 _FEW_TIMED_ROWS = 16  # TreeSHAP of a deep forest can take seconds a row
 _QUICK_TABLES = {"toy_binary": 2, "toy_multiclass": 3}
 
@@ -53,11 +50,11 @@ class Trial:
         lacks_rival = rival is not None and not self._is_recorded(rival)
         if self._is_recorded(name) and not lacks_rival:
             return
-        model, seconds = _timed(partial(fit, name, self.split, self.seed, self.max_epochs))
+        model, seconds = timed(partial(fit, name, self.split, self.seed, self.max_epochs))
         if not self._is_recorded(name):
             self._record(name, model, seconds, auc=round(score(model, self.split.task, self.split.test), 5))
         if lacks_rival:
-            self._record(rival, *_timed(partial(fit_fastshap, model, self.split, self.seed, self.max_epochs)))
+            self._record(rival, *timed(partial(fit_fastshap, model, self.split, self.seed, self.max_epochs)))
 
     def _identity(self, name: str) -> dict[str, Any]:
         return {"table": self.table, "model": name, "seed": self.seed, "max_epochs": self.max_epochs}
@@ -68,8 +65,8 @@ class Trial:
     def _record(self, name: str, model: Any, fit_seconds: float, **fields: Any) -> None:
         fields["fit_seconds"] = round(fit_seconds, 2)
         if explain := explainer_of(name, model):
-            rows = _FEW_TIMED_ROWS if name == "random_forest" or self.max_epochs else _TIMED_ROWS
-            fields["explain_microseconds"] = round(_seconds_a_row(explain, self.split.test.X, rows) * 1e6, 2)
+            rows = _FEW_TIMED_ROWS if name == "random_forest" or self.max_epochs else TIMED_ROWS
+            fields["explain_microseconds"] = microseconds_a_row(explain, self.split.test.X, rows)
         if hasattr(model, "audit"):
             audit = model.audit(self.split.test.X[: self.audit_rows])
             for measure in MEASURES:
@@ -78,18 +75,7 @@ class Trial:
             fields |= {"audit_rows": len(audit.values), "converged": audit.converged, "epochs": model.n_iter_}
         if name in ABLATIONS["beta"].arms.values():
             fields["curves"] = {curve: [float(f"{loss:.4g}") for loss in model.history_[curve]] for curve in _CURVES}
-        self.records.add(**self._identity(name), **fields, processor=processor())
-
-
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
-
-
-def _seconds_a_row(explain: Callable[[pd.DataFrame], Any], X: pd.DataFrame, rows: int) -> float:
-    """In one call, with the rows repeated as needed."""
-    explain(X[:1])
-    return _timed(partial(explain, X.iloc[np.arange(rows) % len(X)]))[1] / rows
+        self.records.add(**self._identity(name), **fields)
 
 
 def toy_split(classes: int) -> Split:
