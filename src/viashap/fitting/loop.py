@@ -62,6 +62,7 @@ class _State:
     best_state: dict[str, Tensor]
     best_loss: float = math.inf
     stalled_epochs: int = 0
+    halvings: int = 0
     is_finished: bool = False
     history: History = field(default_factory=list)
 
@@ -83,7 +84,7 @@ def train(objective: nn.Module, rows: Rows, validation: Rows | None, schedule: S
 
     with run.progress.stage(run.title, schedule.max_epochs, len(state.history), run.ranks.own == 0) as report:
         while not state.is_finished and not run.progress.is_stopped:
-            epoch = len(state.history) + 1
+            epoch, optimiser.halvings = len(state.history) + 1, state.halvings
             # Each epoch has its own seed, so that a resumed fit draws what an unbroken one would.
             losses = _mean(_train_epoch(shared, optimiser, rows, steps, mean_rows, _generator(run, epoch)), run.ranks)
             held_out = _evaluate(optimiser.averaged, validation, schedule.validation_batch_size, _generator(run, 0))
@@ -165,6 +166,8 @@ def _judge_epoch(state: _State, candidate: nn.Module, schedule: Schedule) -> Non
         return
     is_progress = loss < state.best_loss - schedule.tolerance * abs(loss)
     state.stalled_epochs = 0 if is_progress else state.stalled_epochs + 1
+    if schedule.halving_epochs and state.stalled_epochs and state.stalled_epochs % schedule.halving_epochs == 0:
+        state.halvings += 1
     if loss < state.best_loss:
         state.best_loss, state.best_state = loss, _snapshot(candidate)
     state.is_finished = state.stalled_epochs >= schedule.patience or latest["epoch"] >= schedule.max_epochs

@@ -26,6 +26,7 @@ class Schedule:
     weight_decay: float = 0.0
     max_gradient_norm: float | None = None
     average_epochs: float = 0.0  # the memory of the moving average that is validated and kept
+    halving_epochs: int | None = None  # the rate is halved after each run of so many epochs with no progress
     muon: bool = False  # for the parameters that the objective's `hidden_matrices()` lists
     validation_batch_size: int = 1024
 
@@ -35,7 +36,7 @@ class Optimiser:
 
     def __init__(self, objective: Any, schedule: Schedule, steps_per_epoch: int) -> None:
         self.schedule = schedule
-        self.steps = 0
+        self.steps = self.halvings = 0
         self._steps_per_epoch = steps_per_epoch
         self._parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
         self._matrices: list[Tensor] = objective.hidden_matrices() if schedule.muon else []
@@ -79,6 +80,7 @@ class Optimiser:
 
     def _rate(self) -> float:
         rate = self.schedule.learning_rate * min(1, self.steps / max(1, self.schedule.warm_up_steps))
+        rate /= 2**self.halvings
         if self.schedule.cosine_decay:
             done = (self.steps - 1) / (self._steps_per_epoch * self.schedule.max_epochs)
             rate *= (1 + math.cos(math.pi * done)) / 2
