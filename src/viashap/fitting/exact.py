@@ -1,7 +1,6 @@
 """The fit of the exact backbone: trees, several kinds of units and a ridge on the same rows, and their stack."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,9 @@ from viashap.fitting.inner_columns import InnerColumns
 from viashap.fitting.loop import Run
 from viashap.fitting.members import Columns, Members, merge
 from viashap.fitting.neutral import with_neutral_baseline
-from viashap.fitting.population import population_of
-from viashap.fitting.problem import Batch, Fit, HeldOut, Problem
+from viashap.fitting.population import counting_rows, population_of
+from viashap.fitting.problem import Fit, HeldOut, Problem
 from viashap.fitting.rare_features import RareFeatures, fit_rare_features, has_rare_features
-from viashap.fitting.sampling import Sample
 from viashap.fitting.stack import stack
 from viashap.fitting.trees import fit_trees
 from viashap.fitting.units import column_odds, fit_units
@@ -65,7 +63,7 @@ def fit_exact(problem: Problem) -> Fit:
     share = problem.held_out_share * int(problem.backbone.members) / members
     problem = replace(problem, encoder=inner.encoder, held_out_share=share)
     population = population_of(problem, x.own)
-    rows, held = _split(problem, members)
+    rows, held = problem.split_positions(members)
     ridge_scores = [_ridge_scores(rare, inner, x.judges, held.x, problem.validation is None)] if rare else []
     if rare:
         _hide_own_labels(x.own, rare, inner)
@@ -96,22 +94,6 @@ def fit_exact(problem: Problem) -> Fit:
     weights = stack(problem.loss, problem.start(), scores, y, weight)
     model = _assemble(problem, inner, for_units, population, trees, ensemble, rare, weights.tolist())
     return Fit(replace(model, member_count=members), history, HeldOut(problem.start() + scores @ weights, y, weight))
-
-
-@dataclass(frozen=True)
-class _Numbered(Sample):
-    def encoded(self, encoder: Encoder, step: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return np.arange(len(self))
-
-
-def _split(problem: Problem, members: int) -> tuple[Batch, Batch]:
-    """With the rows' positions in place of their cells."""
-    numbered = {
-        name: each and _Numbered(**vars(each))
-        for name in ("own_rows", "validation")
-        for each in [getattr(problem, name)]
-    }
-    return replace(problem, **numbered).split(np.arange(len(problem.sample)), lambda x: x, members)
 
 
 def _stages(run: Run, kinds: list[str]) -> dict[str, Run]:
@@ -181,4 +163,4 @@ def _assemble(
         terms, bias = terms + [term.scaled(weights[-1]) for term in rare.terms(inner)], bias + rare.bias * weights[-1]
     fields, bias = problem.model_fields(), bias + problem.start()
     model = ExactModel(**fields, grid=grid, terms=tuple(terms), bias=bias, population=population)
-    return with_neutral_baseline(model, population, additive)
+    return counting_rows(with_neutral_baseline(model, population, additive), problem)

@@ -19,7 +19,9 @@ _COST_OF_AN_END, _COST_OF_A_MADE_UP_CELL = 0.15, 0.05
 _TIME_STEPS = (86_400, 3600, 60)
 
 
-def with_neutral_baseline(model: ExactModel, population: Population, additive: np.ndarray) -> ExactModel:
+def with_neutral_baseline(
+    model: ExactModel, population: Population, additive: np.ndarray, may_make_up_cells: bool = True
+) -> ExactModel:
     """`model` has its other terms; `additive` is its additive table, with a row for each of the grid's."""
     grid, columns = model.grid, list(model.encoder.columns)
     count = int(np.clip(_PROBED_CELLS // (2 * len(columns) * model.loss.outputs), 3, _PROBES)) | 1
@@ -29,6 +31,8 @@ def with_neutral_baseline(model: ExactModel, population: Population, additive: n
     ]
     for position in numeric:
         places[position], costs[position] = _probes(*population.column(position), count)
+    if not may_make_up_cells:
+        places, costs = places[:, :count], costs[:, :count]
     effects = replace(model, terms=(*model.terms, Additive.of(additive, grid))).effects(_with_parts(model, places))
 
     sizes = np.linalg.norm(effects, axis=2).T

@@ -1,9 +1,12 @@
 """The training distribution of each column, over the rows of all ranks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from viashap.fitting.problem import Problem
 from viashap.limits import MAX_COMMON_LEVELS
+from viashap.model.exact import ExactModel
 from viashap.terms.reference import Population, joint_summary, most_entries, summary
 
 _SAMPLED_FOR_MERGED = 4  # a sample needs more entries than a summary of neighbours, to be as close
@@ -24,6 +27,13 @@ def population_of(problem: Problem, x: np.ndarray) -> Population:
     return Population.of(
         (columns[owner][0][:, part], columns[owner][1]) for owner, part in zip(owners, parts, strict=True)
     )
+
+
+def counting_rows(model: ExactModel, problem: Problem) -> ExactModel:
+    """Each column's weights add up to the number of training rows. This comes last, so that it moves no baseline."""
+    assert model.population is not None
+    weight = model.population.weight * problem.rows_per_weight()
+    return replace(model, population=replace(model.population, weight=weight))
 
 
 def _summarised(places: np.ndarray, weights: np.ndarray, levels: int, most: int) -> tuple[np.ndarray, np.ndarray]:

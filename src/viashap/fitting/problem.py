@@ -69,23 +69,25 @@ class Problem:
         self, x: np.ndarray, step: Callable[[np.ndarray], np.ndarray], folds: int, fewest_held: int = 0
     ) -> tuple[Batch, Batch]:
         """The rows to learn from, and those to validate on. `x` is the sample as `step` encodes it."""
+        rows, held = self.split_positions(folds, fewest_held)
+        x = x if self.own_rows is None else self.own_rows.encoded(self.encoder, step)
+        judges = x if self.validation is None else self.validation.encoded(self.encoder, step)
+        return rows._replace(x=x[rows.x] if self.oversample else x), held._replace(x=judges[held.x])
+
+    def split_positions(self, folds: int, fewest_held: int = 0) -> tuple[Batch, Batch]:
+        """As `split`, where `x` is each row's position among this rank's rows, or among the user's validation rows."""
         # Apart from the generator that shapes the model, which all ranks must draw from alike.
         generator, sample = np.random.default_rng([self.run.seed, 1 + self.run.ranks.own]), self.own_rows or self.sample
-        x = x if self.own_rows is None else sample.encoded(self.encoder, step)
         share = 0 if self.validation else self.held_out_share
         if sample.group is None:
             fold = assign_folds(sample.y, share, generator)
         else:
             fold = assign_group_folds(sample.group, sample.y, share, self.run.seed, self.run.ranks)
         fold[(fold >= folds) | (np.count_nonzero(fold == 0) < fewest_held)] = NEVER_HELD
-        rows = Batch(x, sample.y, sample.weight.astype(np.float32), fold)
+        rows = Batch(np.arange(len(sample)), sample.y, sample.weight.astype(np.float32), fold)
         if given := self.validation:
-            held = Batch(
-                given.encoded(self.encoder, step),
-                given.y,
-                given.weight.astype(np.float32),
-                np.full(len(given), ALWAYS_HELD),
-            )
+            weight = given.weight.astype(np.float32)
+            held = Batch(np.arange(len(given)), given.y, weight, np.full(len(given), ALWAYS_HELD))
         else:
             positions = np.flatnonzero(fold != NEVER_HELD)
             held = rows.take(positions[:: 1 + len(positions) // _MOST_VALIDATION_ROWS])
@@ -93,9 +95,13 @@ class Problem:
             return rows, held
         # The classes must count alike in validation too, or the epoch that leans least would win.
         repeats = (len(self.sample) / (2 * np.bincount(self.sample.y))).astype(np.float32)
-        return rows.take(oversampled(np.arange(len(x)), rows.y, generator)), held._replace(
-            weight=held.weight * repeats[held.y]
-        )
+        held = held._replace(weight=held.weight * repeats[held.y])
+        return rows.take(oversampled(rows.x, rows.y, generator)), held
+
+    def rows_per_weight(self) -> float:
+        """How many of the user's rows a weight of 1 stands for: more than one where copies were merged."""
+        own, ranks = self.own_rows or self.sample, self.run.ranks
+        return ranks.total(own.row_count) / ranks.total(len(own))
 
     def schedule(self, default: Schedule) -> Schedule:
         return replace(default, **self.schedule_choices)

@@ -32,6 +32,7 @@ class Sample:
     y: np.ndarray
     weight: np.ndarray
     group: np.ndarray | None
+    row_count: int  # of the table's rows that have any weight, before copies were merged
 
     def __len__(self) -> int:
         return len(self.source)
@@ -59,9 +60,8 @@ def canonical(
     strata = y[order] if y.ndim == 1 else np.zeros(len(order), dtype=int)
     positions, weight = split_copies(key[order], strata, weight[order], warn=is_training)
     source = order[positions]
-    return Sample(
-        table, source, key[source], y[source], weight / weight.mean(), None if group is None else group[source]
-    )
+    group = None if group is None else group[source]
+    return Sample(table, source, key[source], y[source], weight / weight.mean(), group, len(order))
 
 
 def _fingerprints(numbers: np.ndarray, z_scores: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from viashap.fitting.neutral import with_neutral_baseline
+from viashap.fitting.population import counting_rows
 from viashap.fitting.problem import Problem
 from viashap.fitting.scorecards.bins import Bins, NumberBins
 from viashap.fitting.scorecards.merging import Heights
@@ -50,9 +51,9 @@ def assemble(problem: Problem, bins: list[Bins], heights: Heights) -> ExactModel
         population=(population := _population(problem, grid)),
         member_count=max(members, 1),
     )
-    return replace(
-        model, encoder=with_neutral_baseline(model, population, np.zeros((len(grid.knots), outputs))).encoder
-    )
+    # A made-up cell could fall between the two knots of a step, and read 0.9999999999999999.
+    neutral = with_neutral_baseline(model, population, np.zeros((len(grid.knots), outputs)), may_make_up_cells=False)
+    return counting_rows(replace(model, encoder=neutral.encoder), problem)
 
 
 def _changes(heights: Heights, column: int, count: int) -> np.ndarray:
@@ -87,7 +88,6 @@ def _population(problem: Problem, grid: Grid) -> Population:
             else (places[first + counts // 2], np.add.reduceat(weights, first))
         )
 
-    weight = rows.weight * (rows.table.n_rows / len(rows))  # so that it counts rows, though copies were merged
-    parts = problem.run.ranks.gather([summary(places, weight) for places in x.T])
+    parts = problem.run.ranks.gather([summary(places, rows.weight) for places in x.T])
     columns = (summary(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*parts, strict=True))
     return Population.of((places[weights > 0], weights[weights > 0]) for places, weights in columns)
