@@ -70,6 +70,21 @@ def test_the_score_is_that_of_the_validation_file(run, customers):
     assert measure("AUC", result) == pytest.approx(roc_auc_score(table.churn[400:] == "stay", scores), abs=1e-4)
 
 
+def test_text_reads_a_column_by_its_words(run, refused):
+    rng = np.random.default_rng(0)
+    mood, topic = rng.choice(["angry", "happy"], 300), rng.choice(["bill", "plan", "modem"], 300)
+    X = pd.DataFrame({"note": [f"{a} {b}" for a, b in zip(mood, topic, strict=True)]})  # too few to be taken for text
+    X.assign(y=np.where(mood == "angry", -1, 1) + rng.normal(size=300) / 4).to_csv("notes.csv", index=False)
+    Path("new.csv").write_text("note\nso very ANGRY\nhappy again\n")
+
+    assert re.search("note +text", run("fit notes.csv -t y --text NOTE").out)
+    assert load("model.viashap").text_features == ["note"]
+    angry, happy = pd.read_csv(io.StringIO(run("predict model.viashap new.csv").out)).prediction
+    assert angry < -0.5 < 0.5 < happy
+    assert re.search("note +category", run("fit notes.csv -t y").out)
+    assert "both as text and as categorical" in refused("fit notes.csv -t y --text note --categorical note")
+
+
 def test_calibration_undoes_balanced_weights(run, customers):
     X, y = customers[0], customers[1]["regression"] > 1130
     X.assign(y=y).to_csv("rare.csv", index=False)

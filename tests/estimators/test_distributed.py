@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.estimators.made_up import patients, policies
+from tests.estimators.made_up import calls, patients, policies
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor, ViaShapSurvival, load
 from viashap.estimators.distributed import fit_distributed
 
@@ -27,7 +27,7 @@ import os, sys
 from pathlib import Path
 import pandas as pd
 from torch import distributed
-from viashap import KAN, Exact, ViaShapClassifier
+from viashap import KAN, Exact, ViaShapClassifier, ViaShapRegressor
 from viashap.estimators.distributed import fit_distributed
 from viashap.fitting.checkpoint import Checkpoint
 
@@ -51,6 +51,11 @@ for name, (backbone, checkpoint) in cases.items():
     model = ViaShapClassifier(backbone, max_epochs=12, batch_size=16, random_state=0, checkpoint=checkpoint)
     fit_distributed(model, lambda rank, ranks: (share.drop(columns="y"), share.y, share.index % 250))
     model.save(f"{name}{rank}.viashap")
+
+X, y = (each[2000:] if rank else each[:2000] for each in pd.read_pickle("calls.pickle"))
+model = ViaShapRegressor(Exact(members=1), max_epochs=4, random_state=0)
+fit_distributed(model, lambda rank, ranks: (X, y))
+model.save(f"calls{rank}.viashap")
 """
 
 
@@ -61,6 +66,7 @@ def folder(customers, tmp_path_factory):
     rows = customers[0].assign(y=customers[1]["binary"])[:500]
     rows.loc[0, ["plan", "debt"]] = "legacy", np.nan  # seen by the small share alone
     rows.to_parquet(folder / "rows.parquet")
+    pd.to_pickle(calls(4000, 0)[:2], folder / "calls.pickle")
     (folder / "job.py").write_text(SCRIPT)
 
     with subprocess.Popen(
@@ -90,6 +96,18 @@ def test_uneven_ranks_end_with_one_good_model(folder, customers, name):
 def test_a_job_resumes(folder, customers, names):
     resumed, unbroken = (load(folder / f"{name}0.viashap").decision_function(customers[0]) for name in names)
     np.testing.assert_array_equal(resumed, unbroken)
+
+
+@pytest.mark.filterwarnings("ignore::viashap.UnseenCellsWarning")
+def test_ranks_learn_dates_text_and_many_levels_as_one(folder):
+    X, _, parts = calls(600, 1, "2031-01-01")
+    first, second = (load(folder / f"calls{rank}.viashap") for rank in (0, 1))
+    values = first.explain(X).to_frame()
+    pd.testing.assert_frame_equal(values, second.explain(X).to_frame(), check_exact=True)
+    assert [each.kind for each in first.model_.encoder.expansions] == ["calendar", "lexicon", "level_scores"]
+    for name in "when", "note", "street":
+        assert np.corrcoef(values[name], parts[name])[0, 1] > 0.75
+    assert first.shape("shop").rows.sum() == 4000
 
 
 def test_the_command_line_under_torchrun(customers, tmp_path):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from tests.estimators.made_up import ZONE, calls
 from tests.estimators.test_onnx_export import assert_same
 from tests.estimators.test_values import assert_exact, true_values
 from tests.estimators.tiny import assert_same_model, classifier, regressor
@@ -25,41 +26,15 @@ from viashap.terms.pair_tables import PairTables
 
 pytestmark = pytest.mark.filterwarnings("ignore::viashap.UnseenCellsWarning")
 
-FILLERS = ["the", "client", "called", "about", "account", "again", "today", "München", "клиент", "客户来电"]
-ZONE = "America/New_York"
-
-
-def make(rows, seed, first_day="2019-01-01"):
-    rng = np.random.default_rng(seed)
-    mood = rng.choice(["furious", "delighted", "投诉", "calm"], rows)
-    shop, agent = rng.integers(40, size=(2, rows))
-    X = pd.DataFrame(
-        {
-            "when": pd.Timestamp(first_day, tz=ZONE) + pd.to_timedelta(rng.integers(24 * 800, size=rows), "h"),
-            "note": [" ".join(rng.permutation([word, *rng.choice(FILLERS, 4)])) for word in mood],
-            "street": [f"s{each}" for each in rng.integers(1200, size=rows)],
-            "shop": [f"shop{each}" for each in shop],
-            "agent": [f"agent{each}" for each in (shop + agent % 6) % 40],
-        }
-    )
-    parts = {
-        "when": 2.0 * (X.when.dt.day_of_week >= 5) + 1.5 * (X.when.dt.hour == 9),
-        "note": pd.Series(mood).map({"furious": -2, "delighted": 2, "投诉": -1, "calm": 0}),
-        "street": np.sin(X.street.str[1:].astype(int) ** 2),
-        "pair": np.sin(shop * 41 + agent % 6 * 13.0) * 1.5,
-    }
-    X.loc[::50, "note"], X.loc[7::90, "when"] = None, pd.NaT
-    return X, sum(parts.values()) + rng.normal(size=rows) / 5, parts
-
 
 @pytest.fixture(scope="module")
 def data():
-    return make(4000, 0)
+    return calls(4000, 0)
 
 
 @pytest.fixture(scope="module")
 def later():
-    return make(600, 1, "2031-01-01")
+    return calls(600, 1, "2031-01-01")
 
 
 @pytest.fixture(scope="module")

@@ -115,11 +115,11 @@ def test_the_command_line_joins_a_scheduler(client, model, customers, folder, ca
 
 
 def test_the_output_is_complete_after_a_worker_dies_midway(client, model, customers, folder):
-    def die_once(model, X, ids, marker):
+    def die_once(model, X, ids, exposure, marker):
         if X.index[0] == 300 and not marker.exists():
             marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return value_table(model, X, ids)
+        return value_table(model, X, ids, exposure)
 
     out, marker = folder.parent / "out", folder.parent / "died"
     out.mkdir()

@@ -71,14 +71,15 @@ def run_counterfactual(
     check_table_name(output)
     model = load_model(model_path)
     encoder, tally = model.model_.encoder, dict.fromkeys(("get changes", "need none", "have none that was found"), 0)
-    arguments = goal | limits.arguments(encoder) | {"count": count, "max_changes": max_changes}
+    arguments = goal | limits.arguments(encoder)
 
     def tables(file: TableFile) -> Iterator[pd.DataFrame]:
         shown = list(dict.fromkeys(file.find(ids)))
         for batch in tqdm(file.batches(encoder.columns, shown), unit=" batches", disable=None, delay=1, leave=False):
             check_cells(file, batch.X, encoder.columns)
             with warnings.catch_warnings(action="ignore", category=NoneFoundWarning):  # they are counted below
-                found = model.counterfactual(batch.X.reset_index(drop=True), **arguments)
+                X = batch.X.reset_index(drop=True)
+                found = model.counterfactual(X, count=count, max_changes=max_changes, **arguments)
             is_changed = found.iloc[:, -1] > 0
             changed, met = found.index[is_changed].nunique(), int((~is_changed).sum())
             for name, rows in zip(tally, (changed, met, len(batch.X) - changed - met), strict=True):
