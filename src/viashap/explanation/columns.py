@@ -63,7 +63,7 @@ def date_part(column: ShownColumn, cells: np.ndarray, part: str) -> ShownColumn:
     check_option(part, PARTS, "part")
     if column.kind != "time":
         raise InputError(f"Column {column.name!r} holds no dates, so it has no {part}.", "", column.name, None, "part")
-    times, name = pd.DatetimeIndex(cells), f"{column.name}, by {part}"
+    times, name = pd.DatetimeIndex(cells), column.name
     if part in ("hour", "day"):
         return ShownColumn(
             name, "number", np.asarray(times.day if part == "day" else times.hour + times.minute / 60, float), []

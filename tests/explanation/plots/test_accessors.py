@@ -186,3 +186,12 @@ def test_mistakes_show_the_fix(e):
         e[:0].plot.bar()
     with pytest.raises(TypeError, match="ax must be one matplotlib Axes, not str"):
         e.plot.bar("churn")
+
+
+def test_a_date_by_its_hour_has_a_line_through_each_hours_mean(e):
+    times = pd.date_range("2024-03-01", periods=len(e), freq="50min")
+    dated = replace(e, data=np.c_[times.astype(object), e.data[:, 1:]], feature_kinds=["time", *e.feature_kinds[1:]])
+    ax = dated.plot.dependence("age", part="hour")
+    wanted = [e.values[times.hour == hour, 0].mean() for hour in range(24)]
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), wanted)
+    assert ax.get_xlabel() == "age, by hour of the day (lines are means)"

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -18,6 +19,7 @@ from viashap.explanation.wording import MISSING, count_text, shorten
 from viashap.tables.selection import select_columns
 
 _MOST_LEVELS = 15
+_PART_NAMES = {"hour": "hour of the day", "day": "day of the month", "season": "month"}
 _FAR = 10  # in widths of the middle 90% of the cells: one wild cell would squeeze the others into a line
 _MARKS = np.array([-0.04, 0.04, 0.06, 0.13, 0.2])  # in spans: the margins, and the strip of missing cells
 _SECONDS_A_DAY = 86_400
@@ -53,16 +55,20 @@ def plot_dependence(
             means = np.bincount(x, values) / np.bincount(x)
             middles = np.arange(len(means)) + offset * 0.7 / len(outputs)
             ax.hlines(means, middles - 0.35 / len(outputs), middles + 0.35 / len(outputs), INK, linewidth=1.2)
+        elif part is not None:  # the date's other parts scatter the dots
+            means = pd.DataFrame({"x": column.numbers, "y": values}).groupby(np.floor(column.numbers)).mean()
+            ax.plot(means.x, means.y, color=INK if len(outputs) == 1 else colour, linewidth=1.2)
+            note = " (lines are means)"
     if len(outputs) > 1:
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in SERIES[: len(outputs)]]
         write_legend(ax, marks, [each.labels[0] for each in outputs], loc="upper left", bbox_to_anchor=(1, 1))
-    name = shorten(column.name, 32)
+    name, by = shorten(column.name, 32), "" if part is None else f", by {_PART_NAMES.get(part, part)}"
     title = heading(f"Effect of {name} in {rows_text(len(batch), len(rows))}", batch.base_name)
     label = f"contribution, in\n{shorten(quantity, 30)}"
     if multiplied(batch):
         label = multiplier_on(quantity, 30, "\n")
         label_exponentials(ax.yaxis)
-    write_title(ax, title, name + note, label)
+    write_title(ax, title, name + by + note, label)
     return ax
 
 

@@ -11,6 +11,7 @@ from viashap.explanation.plots.factors import label_exponentials, multiplier_on
 from viashap.explanation.wording import cell_text, shorten
 
 _MOST_LEVELS, _MOST_LABELS = 30, 12
+_TOO_LONG_FOR_HOURS = pd.Timedelta(days=180)
 _BARS = 0.18  # of the height
 
 
@@ -43,7 +44,10 @@ def plot_shape(shape: pd.DataFrame, name: str, quantity: str, ax: Axes | None) -
     heights = _BARS * rows / max(rows.max(), 1)
     ax.bar(x + steps / 2, heights, 0.9, color=GREY, alpha=0.35, transform=ax.get_xaxis_transform())
     is_labelled = ~is_line | (np.arange(len(x)) % -(-len(x) // _MOST_LABELS) == 0)
-    labels = [shorten(cell_text(cell), 22) for cell in first.cell.iloc[shown[is_labelled]]]
+    cells = first.cell.iloc[shown[is_labelled]]
+    if cells.dtype.kind == "M" and cells.max() - cells.min() > _TOO_LONG_FOR_HOURS:
+        cells = cells.dt.date
+    labels = [shorten(cell_text(cell), 22) for cell in cells]
     slant: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) * len(labels) > 60 else {}
     )
