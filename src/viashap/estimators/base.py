@@ -43,13 +43,34 @@ class ViaShapEstimator(BaseEstimator):
     _choices: ClassVar[dict[str, tuple[type[Settings], ...]]] = {"shapley_loss": (ShapleyLoss,)}
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. A setting given by name, such as `backbone="kan"`, also takes `backbone__hidden`."""
+        """Change settings, as in scikit-learn. One that is given by name, such as `"kan"`, also takes nested ones.
+
+        Args:
+            **params: Arguments of the estimator, or of one of its settings, such as `backbone__hidden`.
+
+        Returns:
+            This estimator. The change takes effect at its next `fit`.
+
+        Examples:
+            >>> model.set_params(backbone="kan", backbone__hidden=(32, 32)).backbone
+            KAN(hidden=(32, 32))
+        """
         for argument in self._choices.keys() & {name.split("__")[0] for name in params if "__" in name}:
             params[argument] = self._settings(argument, params.get(argument, getattr(self, argument)))
         return super().set_params(**params)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file that `viashap.load` opens. If this fails, an earlier file is left whole."""
+        """Write the model to one file that `viashap.load` opens.
+
+        Args:
+            path: The file to write. If writing fails, an earlier file of that name is left whole.
+
+        Examples:
+            >>> from viashap import load
+            >>> model.save("model.viashap")
+            >>> print((load("model.viashap").predict(X) == model.predict(X)).all())
+            True
+        """
         check_is_fitted(self)
         state, arrays = self._to_file()
         header = {

@@ -17,46 +17,57 @@ from viashap.notices import InputError
 class ViaShapClassifier(ClassifierMixin, TabularEstimator):
     """A classifier of raw tables, whose score is the sum of its Shapley values.
 
-    Parameters
-    ----------
-    backbone : {"exact", "kan", "rbf_kan", "mlp", "wide_mlp"}, or a settings object such as `KAN(hidden=(32, 32))`
-        "exact" has closed-form values. The others are the paper's, and learn theirs.
-    value_function : {"baseline", "marginal", "conditional"}, or a settings object
-        What stands in for an absent column: one cell, those of background rows, or its conditional distribution.
-    categorical_features : names, positions or a mask
-        Columns to read as levels, besides those that hold text, categories or booleans.
-    monotonic_cst : dict or list of 1, −1 and 0
-        Columns in which the score may only rise (1) or only fall (−1): numbers, flags or ordered categories.
-        Needs the exact backbone.
-    class_weight : "balanced" or dict
-        A factor on the sample weights of each class.
-    oversample : bool
-        Repeat rows of the smaller of two classes until both are as large, as the paper does.
-    shapley_loss : ShapleyLoss
-        β, the number of coalitions and the form of the loss. The exact backbone needs none.
-    optimizer : {"auto", "adam"}
-        For learned backbones. "auto" is Muon with a decaying rate; "adam" is the paper's, at a constant rate.
-    learning_rate, batch_size, max_epochs, patience
-        None chooses by the backbone and the number of rows. Training stops after `patience` epochs with no gain.
-    validation_fraction : float, int or None
-        The share or number of rows held out to decide when to stop. With None, the training loss decides.
-    checkpoint : path
-        A file that is written after each epoch. A fit with the same data and settings resumes from it.
-    device : "auto", "cpu" or "cuda"
-        "auto" trains on a GPU if there is one, and scores on the CPU. The exact backbone always scores there.
-    n_jobs : int
-        Threads. None follows `OMP_NUM_THREADS` and joblib's limit, else uses all cores.
-    random_state : int
-        The same seed gives the same model on the CPU.
-    verbose : bool
-        Show a progress bar on standard error.
+    Wherever a method takes `X`, it is a table of shape (rows, features): a pandas, polars or Arrow frame, or an array.
+    Its cells may be numbers, text, dates or missing. The example of each method goes on from the one here.
 
-    Attributes
-    ----------
-    classes_, n_features_in_, feature_names_in_, n_iter_ : as in scikit-learn
-    history_ : DataFrame with each epoch's losses
-    feature_importances_ : each column's mean absolute value, over a sample of the training rows
-    baseline_ : the one-row table that the values are measured from; a marginal model has `background_`
+    Args:
+        backbone: `"exact"` and `"scorecard"` have values with a closed form. `"kan"`, `"rbf_kan"`, `"mlp"` and
+            `"wide_mlp"` are the paper's networks, which learn theirs. Or a settings object, such as `Exact(members=3)`.
+        value_function: What stands in for an absent column: one cell (`"baseline"`), those of background rows
+            (`"marginal"`), or its conditional distribution (`"conditional"`). Or a settings object.
+        categorical_features: Names, positions or a mask of the columns to read as levels, besides those that hold
+            text, categories or booleans.
+        text_features: Names, positions or a mask of the columns to read as free text, word by word. None decides from
+            the cells. It needs the exact backbone.
+        monotonic_cst: The columns in which the score may only rise (1) or only fall (−1), as a dict, or as a list with
+            0 for a free column. They are numbers, flags or ordered categories. The paper's networks do not take it.
+        class_weight: A factor on the sample weights of each class, as a dict or `"balanced"`.
+        oversample: Repeat rows of the smaller of two classes until both are as large, as the paper does.
+        shapley_loss: A `ShapleyLoss`, which says how the paper's networks learn their values.
+        optimizer: For the paper's networks. `"auto"` is Muon with a decaying rate, and `"adam"` trains as the paper's
+            code does: its rate is halved on a plateau, and KAN layers start and are scaled as there.
+        learning_rate: The size of a step. None chooses by the backbone and the number of rows, as it does for the
+            next three.
+        batch_size: The rows in a step.
+        max_epochs: The most passes over the rows.
+        patience: Training stops after this many epochs with no gain.
+        validation_fraction: The share or number of rows held out to decide when to stop. With None, the training loss
+            decides.
+        checkpoint: A file that is written after each epoch. A fit with the same data and settings resumes from it.
+        device: `"cpu"` or `"cuda"`. `"auto"` trains on a GPU if there is one, and scores on the CPU. The exact
+            backbone always scores there.
+        n_jobs: The number of threads. None follows `OMP_NUM_THREADS` and joblib's limit, and else uses all cores.
+        random_state: The same seed gives the same model on the CPU.
+        verbose: Show a progress bar on standard error.
+
+    Attributes:
+        classes_: The labels, in order, of shape (classes,).
+        n_features_in_: The number of columns.
+        feature_names_in_: Their names, of shape (features,), if the table had names.
+        history_: A table with each epoch's losses, which `plot_history` draws.
+        n_iter_: The number of epochs.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from viashap import Exact, ViaShapClassifier
+        >>> rng = np.random.default_rng(0)
+        >>> X = pd.DataFrame({"age": rng.integers(18, 80, 500), "debt": rng.random(500)})
+        >>> X["home"] = rng.choice(["own", "rent"], 500)
+        >>> y = np.where(rng.logistic(size=500) < 6 * X.debt - X.age / 15, "late", "good")
+        >>> model = ViaShapClassifier(Exact(effort="quick"), random_state=0).fit(X, y)
+        >>> model.classes_.tolist()
+        ['good', 'late']
     """
 
     _: KW_ONLY
@@ -66,22 +77,70 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
     _paper_params: ClassVar[dict[str, Any]] = {"oversample": True}
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The raw score: the log-odds of `classes_[1]`, or (rows, classes) logits for three or more classes."""
+        """The raw score, under scikit-learn's name for it.
+
+        Args:
+            X: A table of shape (rows, features).
+
+        Returns:
+            The log-odds of `classes_[1]`, of shape (rows,). Three or more classes have logits of shape (rows, classes).
+
+        Examples:
+            >>> model.decision_function(X).shape
+            (500,)
+        """
         return self.raw_score(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class.
+
+        Args:
+            X: A table of shape (rows, features).
+
+        Returns:
+            An array of shape (rows, classes), in the order of `classes_`.
+
+        Examples:
+            >>> model.predict_proba(X).shape
+            (500, 2)
+        """
         return probabilities(self.raw_score(X))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class.
+
+        Args:
+            X: A table of shape (rows, features).
+
+        Returns:
+            Labels from `classes_`, of shape (rows,).
+
+        Examples:
+            >>> model.predict({"age": 20, "debt": 0.9, "home": "rent"}).tolist()
+            ['late']
+        """
         scores = self.raw_score(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit one positive scale, and a shift for each class, on rows that `fit` has not seen.
+        """Fit one positive scale, and a shift for each class, so that the probabilities match observed rates.
 
         The values are multiplied by the scale and the base takes the shift, so they remain the Shapley values of the
-        score that is served. This also undoes `class_weight` and `oversample`. The model changes in place, and a
-        later `fit` starts afresh.
+        score that is served. This also undoes `class_weight` and `oversample`. A later `fit` starts afresh.
+
+        Args:
+            X: Rows that `fit` has not seen, of shape (rows, features).
+            y: Their labels, of shape (rows,), with every class at its true rate.
+            sample_weight: Their weights, of shape (rows,).
+
+        Returns:
+            This model, which is changed in place.
+
+        Examples:
+            >>> model = model.fit(X[:300], y[:300]).calibrate(X[300:], y[300:])
+            >>> predicted, observed = model.predict_proba(X[300:])[:, 1], y[300:] == "late"
+            >>> print(abs(predicted.mean() - observed.mean()) < 0.01)
+            True
         """
         scores = self.raw_score(X)
         weights = check_weights(sample_weight, len(scores))

@@ -29,30 +29,85 @@ class ExplainingEstimator(ViaShapEstimator):
     model_: Model
 
     def raw_score(self, X: Any) -> np.ndarray:
-        """What the base and the values add up to: (rows,), or (rows, outputs) for several classes or targets."""
+        """What the base and the values add up to, such as the log-odds or the log of a rate.
+
+        Args:
+            X: A table of shape (rows, features).
+
+        Returns:
+            An array of shape (rows,), or (rows, outputs) for three or more classes or for several targets.
+
+        Examples:
+            >>> model.raw_score(X).shape
+            (500,)
+        """
         model, table = self._read(X)
         with kernel_threads(self.n_jobs):
             scores = model.scores(table)
         return scores if model.loss.outputs > 1 else scores[:, 0]
 
     def explain(self, X: Any, reference: Any = None, groups: Any = None, *, spread: bool = False) -> Explanation:
-        """Each row's raw score, split into a base and one Shapley value a column. A dict is one row.
+        """Split each row's raw score into a base and one Shapley value for each column.
 
-        The exact backbone can measure from any `reference` row, from the mean over several, or from the training
-        `"population"`. It can treat the columns of each entry of `groups` as one player.
+        The paper's networks take none of `reference`, `groups` and `spread`.
+
+        Args:
+            X: A table of shape (rows, features). A dict is one row.
+            reference: What to measure from: one row, the mean over several, or the training `"population"`. The
+                default is what `set_reference` chose, and else the baseline.
+            groups: Maps a name to columns that count as one player, and so get one value.
+            spread: Also give each value's standard deviation across the members of the ensemble, which says how sure
+                it is. The members share most of their rows, so a fit on new rows moves a value by more.
+
+        Returns:
+            An explanation whose `values` have shape (rows, features), with a last axis for several outputs.
+
+        Examples:
+            >>> e = model.explain(X)
+            >>> e.values.shape
+            (500, 3)
+            >>> np.allclose(e.base_values + e.values.sum(1), model.raw_score(X), atol=1e-4)
+            True
+            >>> model.explain(X, reference="population", groups={"money": ["debt", "home"]}).feature_names
+            ['age', 'money']
+            >>> model.explain(X, spread=True).spread.shape
+            (500, 3)
         """
         check_option(spread, (True, False), "spread")
         return Explanation(**self._explain(X, reference, groups, spread=spread))
 
     def explain_interactions(self, X: Any, reference: Any = None, groups: Any = None) -> Interactions:
-        """Pairwise Shapley interaction values, for the exact backbone. The arguments are those of `explain`."""
+        """Split each Shapley value among the pairs that its column is in. The paper's networks cannot.
+
+        Args:
+            X: A table of shape (rows, features).
+            reference: As in `explain`.
+            groups: As in `explain`.
+
+        Returns:
+            Interactions whose `values` have shape (rows, features, features), with a last axis for several outputs.
+
+        Examples:
+            >>> model.explain_interactions(X).values.shape
+            (500, 3, 3)
+        """
         return Interactions(**self._explain(X, reference, groups, pairwise=True))
 
     def set_reference(self, reference: Any) -> Self:
-        """Measure from these rows, from `"population"`, or with None from the baseline again.
+        """Choose what `explain`, `audit`, the report, the exports and the command line measure from.
 
-        `explain`, `audit`, the report, the exports and the command line follow it, and `save` keeps it: rows are then
-        in the model's file. An explicit `reference=` still wins, and a later `fit` starts afresh.
+        `save` keeps the choice, so any rows are then in the model's file. An explicit `reference=` still wins, and a
+        later `fit` starts afresh.
+
+        Args:
+            reference: A table of shape (rows, features), `"population"`, or None for the baseline again.
+
+        Returns:
+            This model, which is changed in place.
+
+        Examples:
+            >>> model.set_reference(X[:50]).explain(X).base_name
+            'the mean of 50 reference rows'
         """
         check_is_fitted(self)
         self.model_ = (
@@ -63,8 +118,20 @@ class ExplainingEstimator(ViaShapEstimator):
     def top_words(self, column: str | int, top: int = 20) -> pd.DataFrame:
         """The words that move the score most through a column of free text, the strongest first.
 
-        The table has each `word`, about how many training `rows` had it, and its `effect`: what it adds to the raw
-        score, on average, in a text of the usual length. With several outputs, each has its own column of effects.
+        Args:
+            column: The name or position of a column that was read as free text.
+            top: The most words to give.
+
+        Returns:
+            A table with each `word`, about how many training `rows` had it, and its `effect`. That is what it adds to
+                the raw score, on average, in a text of the usual length. Several outputs each have a column of effects.
+
+        Examples:
+            >>> states = np.where(X.debt > 0.5, "maxed", "clear")
+            >>> notes = pd.DataFrame({"note": [f"card {number} is {state}" for number, state in enumerate(states)]})
+            >>> words = model.set_params(text_features=["note"]).fit(notes, y).top_words("note", top=2)
+            >>> sorted(words.word), words.columns.tolist()
+            (['clear', 'maxed'], ['word', 'rows', 'effect'])
         """
         check_is_fitted(self)
         return top_words(self.model_, column, check_whole(top, "top"))
@@ -74,19 +141,45 @@ class ExplainingEstimator(ViaShapEstimator):
     ) -> Audit:
         """Compare the values of `explain(X)` with the true Shapley values, found from the model's scores alone.
 
-        The truth is exact if all 2ⁿ coalitions fit in `max_coalitions`. Otherwise KernelSHAP samples them, until its
-        largest standard error is within `tolerance` of the range of a row's values. None allows 32,768 coalitions a
-        row: fewer for a marginal model, which scores each against all its background rows, and more for wide tables.
-        Against the population, or many reference rows, it samples those too. A hundred rows are usually enough.
+        The truth is exact if all 2ⁿ coalitions fit in `max_coalitions`, and otherwise KernelSHAP samples them. Against
+        the population, or many reference rows, it samples those too.
+
+        Args:
+            X: A table of shape (rows, features). A hundred rows are usually enough.
+            max_coalitions: The most for a row. None allows 32,768: fewer for a marginal model, which scores each
+                against all its background rows, and more for wide tables.
+            tolerance: Sampling stops when its largest standard error is within this share of the range of a row's
+                values.
+            random_state: The seed of the sampling.
+
+        Returns:
+            The audit. Print it for the verdict.
+
+        Examples:
+            >>> audit = model.audit(X[:20])
+            >>> audit.passed, audit.method
+            (True, 'enumeration')
         """
         with kernel_threads(self.n_jobs):
             return audit_model(*self._read(X), max_coalitions, tolerance=tolerance, random_state=random_state)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
-        """Write one graph from raw columns to the raw `score` and the `values`, for any number of rows.
+        """Write one graph from raw columns to the raw `score` and the `values`. Running it takes onnxruntime alone.
 
-        Each column is an input of its own name and of shape (rows,): float64 with NaN for missing, or text with ""
-        for missing. A date is its seconds since 1970. Running the graph takes onnxruntime alone.
+        Each column is an input of its own name and of shape (rows,): float64 with NaN for missing, or text with `""`
+        for missing. A date is its seconds since 1970. A model that was fitted with an exposure takes that too, and
+        also gives the `prediction`.
+
+        Args:
+            path: The file to write.
+
+        Examples:
+            >>> from onnxruntime import InferenceSession
+            >>> model.to_onnx("model.onnx")
+            >>> cells = {"age": X.age.to_numpy(float), "debt": X.debt.to_numpy(), "home": X.home.to_numpy(object)}
+            >>> score, values = InferenceSession("model.onnx").run(["score", "values"], cells)
+            >>> score.shape, values.shape
+            ((500,), (500, 3))
         """
         check_is_fitted(self)
         if not all(map(find_spec, ("onnx", "onnxscript"))):
@@ -98,7 +191,10 @@ class ExplainingEstimator(ViaShapEstimator):
 
     @property
     def baseline_(self) -> pd.DataFrame:
-        """The row in which every column is absent. Mix its cells into a row to get a coalition's worth."""
+        """The row in which every column is absent, of shape (1, features).
+
+        Mix its cells into a row to get a coalition's worth.
+        """
         check_is_fitted(self)
         if not isinstance(self.model_.value_function, Baseline):
             raise AttributeError("Only the baseline value function has baseline_. A marginal model has background_.")
@@ -106,7 +202,7 @@ class ExplainingEstimator(ViaShapEstimator):
 
     @property
     def background_(self) -> pd.DataFrame:
-        """The training rows that a marginal model averages over. Its file holds them too."""
+        """The training rows (rows, features) that a marginal model averages over. Its file holds them too."""
         check_is_fitted(self)
         if self.model_.background is None:
             raise AttributeError("Only a model fitted with value_function='marginal' has background_.")
@@ -115,7 +211,7 @@ class ExplainingEstimator(ViaShapEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's mean absolute value over a sample of the training rows, and over the outputs."""
+        """Each column's mean absolute value, over a sample of the training rows and over the outputs: (features,)."""
         check_is_fitted(self)
         if self.model_.importances is None:
             raise AttributeError("A model from a file of format 1 has no feature_importances_. Fit it again.")

@@ -28,16 +28,28 @@ from viashap.settings.shapley_loss import ShapleyLoss
 class ImageFastShap(BaseEstimator):
     """FastSHAP (Jethani et al., 2022): a U-Net that learns to predict the Shapley maps of a frozen model.
 
-    Parameters
-    ----------
-    model : a fitted ViaShapImageClassifier
-        The black box: only its scores are used. Its patches, augmentation, device and threads apply here too.
-    width : int
-        Channels in the U-Net's first stage.
-    coalitions : int
-        Drawn for each image and step, in complementary pairs.
-    learning_rate, batch_size, max_epochs, validation_fraction, checkpoint, random_state, verbose
-        As in `ViaShapImageClassifier`, whose optimiser it shares.
+    The example of each method goes on from the one here.
+
+    Args:
+        model: A fitted `ViaShapImageClassifier`, of which only the scores are used. Its patches, augmentation, device
+            and threads apply here too.
+        width: The channels in the U-Net's first stage.
+        coalitions: How many are drawn for each image and step, in complementary pairs.
+        learning_rate: As in `ViaShapImageClassifier`, whose optimiser it shares. So are all that follow.
+        batch_size: The images in a step.
+        max_epochs: The most passes over the images.
+        validation_fraction: The share or number of images that decide when to stop.
+        checkpoint: A file to resume from.
+        random_state: The seed.
+        verbose: Show a progress bar on standard error.
+
+    Examples:
+        >>> from sklearn.datasets import load_digits
+        >>> from viashap import ImageFastShap, ResNet18, ViaShapImageClassifier
+        >>> X, y = load_digits(n_class=3, return_X_y=True)
+        >>> X, y = X[:60].reshape(60, 8, 8) / 16, y[:60]
+        >>> model = ViaShapImageClassifier(ResNet18(width=2), patch_size=4, max_epochs=1).fit(X, y)
+        >>> rival = ImageFastShap(model, width=2, max_epochs=1).fit(X)
     """
 
     model: ViaShapImageClassifier
@@ -53,7 +65,18 @@ class ImageFastShap(BaseEstimator):
     verbose: int | bool = 0
 
     def fit(self, X: Any) -> Self:
-        """Learn the model's maps on images like `X`."""
+        """Learn the model's maps.
+
+        Args:
+            X: Images like those to be explained, as the model takes them. No labels are needed.
+
+        Returns:
+            This explainer, fitted.
+
+        Examples:
+            >>> rival.fit(X[:30]).n_iter_
+            1
+        """
         if not isinstance(self.model, ViaShapImageClassifier):
             raise TypeError(f"model must be a ViaShapImageClassifier, not {type(self.model).__name__}.")
         check_is_fitted(self.model)
@@ -78,7 +101,19 @@ class ImageFastShap(BaseEstimator):
         return self
 
     def explain(self, X: Any) -> ImageExplanation:
-        """The estimated maps, shifted so that with the base they add up to the model's score."""
+        """The estimated maps, shifted so that with the base they add up to the model's score.
+
+        Args:
+            X: Images, as the model takes them.
+
+        Returns:
+            Maps whose `values` have shape (images, rows of patches, columns of patches), with a last axis for three or
+                more classes.
+
+        Examples:
+            >>> rival.explain(X).values.shape
+            (60, 2, 2, 3)
+        """
         check_is_fitted(self)
         with self.model._threads():
             return explain_with(self._explainer, self._scorer, self._scorer.read(X), scoring_device(self.model.device))
@@ -92,7 +127,22 @@ class ImageFastShap(BaseEstimator):
         tolerance: float = TOLERANCE,
         random_state: int | None = 0,
     ) -> Audit:
-        """Compare the maps of `explain(X)` with the true values, as `ViaShapImageClassifier.audit` does."""
+        """Compare the maps of `explain(X)` with the true values, as `ViaShapImageClassifier.audit` does.
+
+        Args:
+            X: About ten images, since each coalition is a pass through the network.
+            output: A class, or `"predicted"` for each image's own.
+            max_coalitions: The most for an image.
+            tolerance: Sampling stops when its largest standard error is within this share of the range of the values.
+            random_state: The seed of the sampling.
+
+        Returns:
+            The audit, whose arrays have shape (images, patches).
+
+        Examples:
+            >>> rival.audit(X[:2]).truth.shape
+            (2, 4)
+        """
         explanation, options = self.explain(X), {"tolerance": tolerance, "random_state": random_state}
         with self.model._threads():
             return audit_maps(

@@ -22,14 +22,25 @@ from viashap.settings.losses import LOSS_SETTINGS, Quantile, Tweedie, check_shar
 class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
     """A regressor of one target or several, whose raw score is the sum of its Shapley values.
 
-    It has the parameters and attributes of `ViaShapClassifier`, less those about classes, and:
+    It has the arguments and attributes of `ViaShapClassifier`, less those about classes, and one more. The example of
+    each method goes on from the one here.
 
-    Parameters
-    ----------
-    loss : {"squared_error", "poisson", "gamma", "tweedie"}, `Tweedie(power)` or `Quantile(q)`
-        Under squared error and `Quantile`, the raw score is the prediction. The others take one target and have a log
-        link: the raw score is the log of the rate. "poisson" suits counts, "gamma" costs above 0, and "tweedie" costs
-        that are often 0.
+    Args:
+        loss: Under `"squared_error"` and `Quantile(q)`, the raw score is the prediction. The others take one target and
+            have a log link, so the raw score is the log of the rate. `"poisson"` suits counts, `"gamma"` costs above 0,
+            and `"tweedie"` or `Tweedie(power)` costs that are often 0.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from viashap import Exact, ViaShapRegressor
+        >>> rng = np.random.default_rng(0)
+        >>> X = pd.DataFrame({"age": rng.integers(18, 80, 500), "debt": rng.random(500)})
+        >>> X["home"] = rng.choice(["own", "rent"], 500)
+        >>> y = rng.poisson(np.exp(4 * X.debt - X.age / 25))
+        >>> model = ViaShapRegressor(Exact(effort="quick"), loss="poisson", random_state=0).fit(X, y)
+        >>> model.explain(X).multipliers().columns.tolist()
+        ['base', 'age', 'debt', 'home']
     """
 
     _: KW_ONLY
@@ -51,9 +62,28 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
         exposure: Any = None,
         exposure_val: Any = None,
     ) -> Self:
-        """As `ViaShapClassifier.fit`. Under a log link, `exposure` says how long each row was at risk.
+        """Learn from a raw table.
 
-        `y` is then the total over that time, and the model learns the rate. `exposure_val` is that of `X_val`.
+        Args:
+            X: A table of shape (rows, features).
+            y: The target, of shape (rows,) or (rows, targets). With an exposure, it is the total over that time.
+            sample_weight: Each row's weight, of shape (rows,).
+            X_val: Rows that decide when to stop, in place of rows held out of `X`.
+            y_val: The target of `X_val`.
+            groups: Each row's subject, such as a patient, of shape (rows,). A subject's rows stay on one side of every
+                split.
+            callback: A function that gets each epoch's row of `history_` as a dict. If it returns True, the fit ends
+                with what it has.
+            exposure: Under a log link, how long each row was at risk, of shape (rows,). The model then learns the rate.
+            exposure_val: The exposure of `X_val`.
+
+        Returns:
+            This estimator, fitted.
+
+        Examples:
+            >>> years = rng.uniform(0.5, 2, 500)
+            >>> model.fit(X, rng.poisson(years * X.debt), exposure=years).explain(X).unit
+            'log rate'
         """
         checked_loss(self.loss)
         if (exposure_val is None) == (exposure is not None and y_val is not None):
@@ -66,7 +96,19 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
         return super().fit(X, y, sample_weight, X_val, y_val, groups, callback)
 
     def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
-        """(rows,), or (rows, targets) for several targets. Under a log link it is the rate, times any `exposure`."""
+        """The predicted target. Under a log link it is the rate, times any exposure.
+
+        Args:
+            X: A table of shape (rows, features).
+            exposure: How long each row is at risk, of shape (rows,), or one number for all.
+
+        Returns:
+            An array of shape (rows,), or (rows, targets) for several targets.
+
+        Examples:
+            >>> np.allclose(model.predict(X, exposure=2), 2 * np.exp(model.raw_score(X)))
+            True
+        """
         scores = self.raw_score(X)
         if exposure is None:
             return self.model_.loss.link(scores)
@@ -75,15 +117,39 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
         return self.model_.loss.link(scores) * check_exposure(exposure, len(scores))[0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9, exposure: Any = None) -> np.ndarray:
-        """(rows, 2): bounds that hold about a share `coverage` of the targets of new rows.
+        """Bounds on one target, from the errors that the fit made on held-out rows with like predictions.
 
-        They come from the errors that the fit made on held-out rows with like predictions.
+        Args:
+            X: A table of shape (rows, features).
+            coverage: About this share of the targets of new rows lie within their bounds.
+            exposure: As in `predict`.
+
+        Returns:
+            The lower and the upper bounds, of shape (rows, 2).
+
+        Examples:
+            >>> model.predict_interval(X, coverage=0.8).shape
+            (500, 2)
         """
         predictions = self.predict(X, exposure)
         return interval(self.model_.loss, predictions, coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
-        """The R² of `predict(X, exposure)`."""
+        """The R² of `predict(X, exposure)`.
+
+        Args:
+            X: A table of shape (rows, features).
+            y: The target, of shape (rows,) or (rows, targets).
+            sample_weight: Each row's weight, of shape (rows,).
+            exposure: As in `predict`.
+
+        Returns:
+            1 for perfect predictions, and 0 for those that are no better than the mean.
+
+        Examples:
+            >>> model.score(X, y) > 0.5
+            True
+        """
         return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
 
     def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[Loss, None]:

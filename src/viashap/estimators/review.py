@@ -26,22 +26,42 @@ class ReviewedEstimator(ExplainingEstimator):
         points_to_double: float | None = None,
         good: Any = None,
     ) -> Card:
-        """A scorecard's tables of bins and points. Print them, or call their `to_frame`, `to_excel` or `points`.
+        """The tables of bins and points of a model with `backbone="scorecard"`.
 
-        For two classes, `base_points` (600) stand for odds of `base_odds` (50) to 1 in favour of the class `good`,
-        which is `classes_[0]` by default. The odds double with every `points_to_double` (20) more. For any other
-        target, points are the raw score.
+        The arguments are for two classes. For any other target, points are the raw score.
+
+        Args:
+            base_points: The points that stand for the base odds, 600 by default.
+            base_odds: The odds in favour of the class `good` at the base points, 50 to 1 by default.
+            points_to_double: The odds double with this many points more, 20 by default.
+            good: The class that high points stand for, `classes_[0]` by default.
+
+        Returns:
+            The card. Print it, or call its `to_frame`, `to_excel` or `points`.
+
+        Examples:
+            >>> card = model.set_params(backbone="scorecard").fit(X, y).scorecard()
+            >>> card.points(X).shape
+            (500,)
         """
         check_is_fitted(self)
         scaling = {"base_points": base_points, "base_odds": base_odds, "points_to_double": points_to_double}
         return Card.of(scorecard_of(self.model_, "A table of points"), good, **scaling)
 
     def shape(self, column: str | int, output: Any = None) -> Shape:
-        """What a column adds to the raw score, on average over the training population. Its `plot()` draws it.
+        """What a column adds to the raw score, on average over the training population.
 
-        The table has a line for each `cell`, with its `effect`, the `low` and `high` of the members' effects, and the
-        count of training `rows`. A scorecard has a line for each `bin` of numbers, whose `cell` is the least in it.
-        Several classes or targets follow one another, unless `output` names one.
+        Args:
+            column: A name or a position.
+            output: One class or target. By default several follow one another in the table.
+
+        Returns:
+            A table with a line for each `cell`, whose `plot()` draws it. `Shape` describes its columns.
+
+        Examples:
+            >>> shape = model.shape("home")
+            >>> sorted(shape.cell), int(shape.rows.sum())
+            (['own', 'rent'], 500)
         """
         check_is_fitted(self)
         with kernel_threads(self.n_jobs):
@@ -50,11 +70,28 @@ class ReviewedEstimator(ExplainingEstimator):
     def edit(
         self, column: str | int, monotone: Any = None, effect: Any = None, note: str | None = None, output: Any = None
     ) -> Self:
-        """A new model with another `shape` for one column. This one is unchanged, and the values stay exact.
+        """Give one column another `shape`. The values stay exact.
 
-        `monotone` is 1 or −1 for the nearest shape that only rises or only falls, or lists levels from the lowest
-        effect to the highest. Or `effect` maps cells to their new effects. On a scorecard the edit holds in every row.
-        On a full model it corrects the mean effect, and warns of that. The edit and its `note` are saved.
+        On a scorecard the edit holds in every row. On the default model it corrects the mean effect, and warns of that.
+
+        Args:
+            column: A name or a position.
+            monotone: 1 or −1 for the nearest shape that only rises or only falls, or a list of levels from the lowest
+                effect to the highest.
+            effect: In place of `monotone`, maps cells to their new effects, in the units of the raw score.
+            note: Why the edit was made. It is saved with the model, and shown in the report.
+            output: The class or target to edit, if there are several.
+
+        Returns:
+            A new model. This one is unchanged.
+
+        Examples:
+            >>> model = model.set_params(backbone="scorecard").fit(X, y)
+            >>> edited = model.edit("debt", monotone=1, note="More debt never lowers the risk.")
+            >>> edited.shape("debt").effect.is_monotonic_increasing
+            True
+            >>> edited.edit("home", effect={"own": 0.0, "rent": 0.1}).edits_.column.tolist()
+            ['debt', 'home']
         """
         check_is_fitted(self)
         with kernel_threads(self.n_jobs):
@@ -70,7 +107,7 @@ class ReviewedEstimator(ExplainingEstimator):
 
     @property
     def edits_(self) -> pd.DataFrame:
-        """Each edit's `column`, its `change` in words, and its `note`, the oldest first."""
+        """A table with each edit's `column`, its `change` in words, and its `note`, the oldest first."""
         check_is_fitted(self)
         return pd.DataFrame(list(getattr(self.model_, "edits", ())), columns=["column", "change", "note"])
 
@@ -85,25 +122,61 @@ class ReviewedEstimator(ExplainingEstimator):
         max_changes: int | None = None,
         output: Any = None,
     ) -> pd.DataFrame:
-        """Up to `count` changed copies of a row whose prediction is `at_most` or `at_least` a threshold.
+        """The few smallest changes that carry a row's prediction across a threshold.
 
-        The threshold is a probability of `classes_[1]`, or of the class `output`, or in the units of a regressor's
-        `predict`. Columns in `fixed` stay as they are. `allowed` maps a column to "increase", "decrease", a range
-        `(low, high)` or a list of levels. `row` is a dict or a table, whose index the result keeps.
+        A row that meets the threshold comes back unchanged. If no way is found, the table is empty, and a warning says
+        so.
 
-        The result has the model's columns, then the `prediction`, the `changes` in words and their `cost`, with the
-        cheapest first. A row that meets the threshold comes back unchanged. If none is found, it is empty, and a
-        warning says so.
+        Args:
+            row: A dict, or a table of shape (rows, features), whose index the result keeps.
+            at_most: The threshold: a probability of `classes_[1]`, or else in the units of `predict`.
+            at_least: In place of `at_most`, a threshold to rise to.
+            fixed: Columns that stay as they are.
+            allowed: Maps a column to `"increase"`, `"decrease"`, a range `(low, high)` or a list of levels.
+            count: The most counterfactuals for a row.
+            max_changes: The most columns that one may change.
+            output: The class or target that the threshold is about.
+
+        Returns:
+            A table of changed rows, the cheapest first. It has the model's columns, and then the `prediction`, the
+                `changes` in words and their `cost`.
+
+        Examples:
+            >>> ways = model.counterfactual({"age": 50, "debt": 0.9, "home": "rent"}, at_most=0.4, fixed=["age"])
+            >>> ways.columns.tolist()
+            ['age', 'debt', 'home', 'prediction', 'changes', 'cost']
+            >>> print(ways.debt.iloc[0] < 0.9, ways.prediction.iloc[0] <= 0.4)
+            True True
         """
         goal = {"at_most": at_most, "at_least": at_least, "output": output}
         with kernel_threads(self.n_jobs):
             return counterfactuals(*self._read(row), fixed, allowed, count, max_changes, **goal)
 
     def to_sql(self, table: Any, dialect: str = "duckdb", ids: Any = None, exposure: Any = None) -> str:
-        """A SELECT on `table` that gives a scorecard's raw `score`, and `value_<column>` for each column.
+        """A scorecard as one SELECT, which gives the raw `score`, and `value_<column>` for each column.
 
-        `dialect` is "duckdb", "postgres", "sqlite", "snowflake", "bigquery" or "spark". The columns in `ids` are
-        copied to the result. Several classes or targets give `score_<class>` and `value_<class>_<column>`.
+        Several classes or targets give `score_<class>` and `value_<class>_<column>`. With an exposure the query also
+        gives the `prediction`, which is `EXP(score)` times the exposure, or NULL where that is missing or not above 0.
+
+        Args:
+            table: The name of the table to read, such as `"risk.applicants"`, or a list of its parts.
+            dialect: `"duckdb"`, `"postgres"`, `"sqlite"`, `"snowflake"`, `"bigquery"` or `"spark"`.
+            ids: Columns to copy to the result.
+            exposure: Under a log link, the name of the column of exposures, or one number for all rows. The default is
+                the name that the exposure had in `fit`, or `"exposure"` if it had none.
+
+        Returns:
+            The text of the query.
+
+        Examples:
+            >>> import sqlite3
+            >>> query = model.set_params(backbone="scorecard").fit(X, y).to_sql("people", dialect="sqlite")
+            >>> warehouse = sqlite3.connect(":memory:")
+            >>> X.to_sql("people", warehouse)
+            500
+            >>> np.allclose(pd.read_sql(query, warehouse).score, model.raw_score(X))
+            True
+            >>> warehouse.close()
         """
         check_is_fitted(self)
         model = scorecard_of(self.model_, "SQL", ", or serve this one as ONNX, with to_onnx")

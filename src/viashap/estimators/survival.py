@@ -19,23 +19,72 @@ class ViaShapSurvival(TabularEstimator):
     """Proportional hazards with right censoring, whose log hazard ratio is the sum of its Shapley values.
 
     `y` is a table with the columns `time` and `event`, or scikit-survival's structured array. The event is 1 if it
-    happened at that time, and 0 if follow-up ended without it. The model has the parameters and attributes of
-    `ViaShapClassifier`, less those about classes.
+    happened at that time, and 0 if follow-up ended without it. The model has the arguments and attributes of
+    `ViaShapClassifier`, less those about classes. The example of each method goes on from the one here.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from viashap import Exact, ViaShapSurvival
+        >>> rng = np.random.default_rng(0)
+        >>> X = pd.DataFrame({"age": rng.integers(18, 80, 500), "debt": rng.random(500)})
+        >>> X["home"] = rng.choice(["own", "rent"], 500)
+        >>> years = rng.exponential(np.exp(X.age / 25 - 3 * X.debt))
+        >>> y = pd.DataFrame({"time": years.clip(max=5), "event": years < 5})
+        >>> model = ViaShapSurvival(Exact(effort="quick"), random_state=0).fit(X, y)
+        >>> model.explain(X).unit
+        'log hazard ratio'
     """
 
     _paper_params: ClassVar[dict[str, Any]] = {"backbone__bias": True}
 
     def predict(self, X: Any) -> np.ndarray:
-        """(rows,): the log of each row's hazard over that of the average training row. Higher means sooner."""
+        """The log of each row's hazard over that of the average training row. Higher means sooner.
+
+        Args:
+            X: A table of shape (rows, features).
+
+        Returns:
+            An array of shape (rows,).
+
+        Examples:
+            >>> model.predict(X).shape
+            (500,)
+        """
         return self.raw_score(X)
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """(rows, times): the chance of no event up to and at each time. It stays level after training's last event."""
+        """The chance of no event up to and at each time. It stays level after the last event of the training rows.
+
+        Args:
+            X: A table of shape (rows, features).
+            times: In the units of `y`'s times, of shape (times,).
+
+        Returns:
+            An array of shape (rows, times).
+
+        Examples:
+            >>> model.predict_survival(X, times=[1, 2, 3]).shape
+            (500, 3)
+        """
         scores = self.raw_score(X)
         return self._cox.survival(scores, times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Harrell's C: the share of the pairs of rows whose order of events is known, that the model orders rightly."""
+        """Harrell's C: of the pairs of rows whose order of events is known, the share that the model orders rightly.
+
+        Args:
+            X: A table of shape (rows, features).
+            y: Each row's `time` and `event`.
+            sample_weight: Each row's weight, of shape (rows,).
+
+        Returns:
+            1 for a perfect order, and 0.5 for chance.
+
+        Examples:
+            >>> model.score(X, y) > 0.7
+            True
+        """
         risk = self.raw_score(X)
         time, event = self._cox.read(y, len(risk)).T
         if np.isnan(score := concordance(time, event, risk, check_weights(sample_weight, len(risk)))):

@@ -44,7 +44,20 @@ class TabularEstimator(ReviewedEstimator):
 
     @classmethod
     def paper(cls, backbone: str = "kan", **params: Any) -> Self:
-        """The published setting, unimproved. `params` override it, and may be nested: `shapley_loss__beta=100`."""
+        """An estimator in the published setting, unimproved.
+
+        Args:
+            backbone: `"kan"`, `"rbf_kan"`, `"mlp"` or `"wide_mlp"`.
+            **params: Arguments that override the setting. They may be nested, as `shapley_loss__beta` is.
+
+        Returns:
+            A new estimator, not yet fitted.
+
+        Examples:
+            >>> published = type(model).paper("mlp", shapley_loss__beta=100)
+            >>> published.backbone.hidden, published.shapley_loss.beta
+            ((64, 128, 64), 100)
+        """
         check_option(backbone, tuple(option.name for option in LEARNED_BACKBONES), "The paper's backbone")
         settings = choose(backbone, BACKBONES, "backbone")
         settings.set_params(hidden=PAPER_HIDDEN, embedding="standard", gate=False, bias=False)
@@ -62,10 +75,26 @@ class TabularEstimator(ReviewedEstimator):
         groups: Any = None,
         callback: Any = None,
     ) -> Self:
-        """Learn from a raw table. `X_val` and `y_val`, if given, decide when to stop in place of held-out rows.
+        """Learn from a raw table.
 
-        `groups` gives each row's subject, such as a patient, whose rows then stay on one side of every split.
-        `callback` gets each epoch's row of `history_` as a dict. If it returns True, the fit ends with what it has.
+        Args:
+            X: A table of shape (rows, features).
+            y: The labels, of shape (rows,). For a survival model, a table with the columns `time` and `event`.
+            sample_weight: Each row's weight, of shape (rows,).
+            X_val: Rows that decide when to stop, in place of rows held out of `X`.
+            y_val: The target of `X_val`.
+            groups: Each row's subject, such as a patient, of shape (rows,). A subject's rows stay on one side of every
+                split.
+            callback: A function that gets each epoch's row of `history_` as a dict. If it returns True, the fit ends
+                with what it has.
+
+        Returns:
+            This estimator, fitted.
+
+        Examples:
+            >>> model = model.fit(X[:400], y[:400], X_val=X[400:], y_val=y[400:])
+            >>> model.feature_names_in_.tolist()
+            ['age', 'debt', 'home']
         """
         self._method()  # a wrong setting is refused before any data is read
         if callback is not None and not callable(callback):

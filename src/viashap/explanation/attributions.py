@@ -42,10 +42,19 @@ class Attributions:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """That of `values`."""
         return self.values.shape
 
     def with_row_axis(self) -> Self:
-        """One row as a batch of one; a batch as it is."""
+        """Make one row a batch again.
+
+        Returns:
+            One row as a batch of one, or a batch as it is.
+
+        Examples:
+            >>> e[0].with_row_axis().shape == e[:1].shape
+            True
+        """
         return replace(self, is_one_row=False, **self._arrays_at(np.newaxis)) if self.is_one_row else self
 
     def _arrays_at(self, rows: Any) -> dict[str, Any]:

@@ -24,10 +24,28 @@ _WORTH_CELLS = 2**22
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Audit:
-    """A model's values beside the true ones. `print` gives the verdict.
+    """A model's values beside the true ones. A model's `audit` makes it, and `print` gives the verdict.
 
-    `values`, `truth` and `std_errors` (of the truth) are (rows, features), with a last axis for several outputs.
-    `cosine`, `spearman` and `r2` have one number a row.
+    Attributes:
+        values: The model's, of shape (rows, features), with a last axis for several outputs.
+        truth: The true Shapley values, of the same shape.
+        std_errors: Those of the truth, of the same shape. They are 0 where it is exact.
+        converged: Whether the truth is exact, or met its tolerance in every row.
+        method: `"enumeration"`, `"KernelSHAP"`, or `"sampling"` of orders and reference rows.
+        n_coalitions: The most that any row took.
+        index: The rows' labels.
+        feature_names: The players' names.
+        quantity: What the values add up to, in words.
+        base_name: What they are measured from, in words.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), max_epochs=3, random_state=0).fit(X, y)
+        >>> audit = model.audit(X[:10])
+        >>> audit.passed, audit.truth.shape, audit.n_coalitions
+        (True, (10, 10), 1024)
     """
 
     values: np.ndarray
@@ -43,14 +61,17 @@ class Audit:
 
     @cached_property
     def cosine(self) -> np.ndarray:
+        """The cosine between each row's values and the true ones: (rows,)."""
         return cosine(self.values, self.truth)
 
     @cached_property
     def spearman(self) -> np.ndarray:
+        """The rank correlation between each row's values and the true ones: (rows,)."""
         return spearman(self.values, self.truth)
 
     @cached_property
     def r2(self) -> np.ndarray:
+        """The R² of each row's values against the true ones: (rows,)."""
         return r2(self.values, self.truth)
 
     @property
@@ -59,17 +80,47 @@ class Audit:
         return bool(self._is_close.mean() >= _LEAST_SHARE)
 
     def to_frame(self) -> pd.DataFrame:
-        """The three measures and the largest error of a value, with the rows' index."""
+        """The three measures, and the largest error of a value.
+
+        Returns:
+            A table of shape (rows, 4), with the rows' index.
+
+        Examples:
+            >>> audit.to_frame().columns.tolist()
+            ['cosine', 'spearman', 'r2', 'largest_error']
+        """
         error = np.abs(self.values - self.truth).reshape(len(self.index), -1).max(1)
         measures = {"cosine": self.cosine, "spearman": self.spearman, "r2": self.r2, "largest_error": error}
         return pd.DataFrame(measures, self.index)
 
     def worst(self, n: int = 5) -> pd.DataFrame:
-        """The `n` rows of `to_frame()` with the lowest R², the lowest first."""
+        """The rows with the lowest R², the lowest first.
+
+        Args:
+            n: How many rows to give.
+
+        Returns:
+            Those lines of `to_frame()`, of shape (n, 4).
+
+        Examples:
+            >>> audit.worst(3).shape
+            (3, 4)
+        """
         return self.to_frame().sort_values("r2", kind="stable").head(check_whole(n, "n"))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The model's values against the true ones."""
+        """Draw the model's values against the true ones. A faithful model's lie on the diagonal.
+
+        Args:
+            ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.
+
+        Returns:
+            The Axes. Save it with `ax.figure.savefig(path)`.
+
+        Examples:
+            >>> audit.plot().get_ylabel()
+            "the model's value"
+        """
         from viashap.explanation.plots.diagnostics import plot_audit
 
         return plot_audit(self, ax)

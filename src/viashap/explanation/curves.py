@@ -15,7 +15,21 @@ if TYPE_CHECKING:
 class Curves:
     """The share of images that keep their predicted class, by the share of patches kept or removed, the best first.
 
-    `inclusion` and `exclusion` have a column for each order of the patches.
+    An image model's `curves` makes them.
+
+    Attributes:
+        inclusion: A table with a line for each share of patches kept, and a column for each order of the patches.
+        exclusion: The same, for each share of patches removed.
+
+    Examples:
+        >>> from sklearn.datasets import load_digits
+        >>> from viashap import ResNet18, ViaShapImageClassifier
+        >>> X, y = load_digits(n_class=3, return_X_y=True)
+        >>> X, y = X[:60].reshape(60, 8, 8) / 16, y[:60]
+        >>> model = ViaShapImageClassifier(ResNet18(width=2), patch_size=4, max_epochs=1).fit(X, y)
+        >>> curves = model.curves(X[:10])
+        >>> curves.inclusion.shape, curves.areas.shape
+        ((5, 2), (2, 2))
     """
 
     inclusion: pd.DataFrame
@@ -28,7 +42,19 @@ class Curves:
         return pd.DataFrame(areas, self.inclusion.columns)
 
     def plot(self, kind: str = "inclusion", ax: "Axes | None" = None) -> "Axes":
-        """The "inclusion" or the "exclusion" curves."""
+        """Draw a curve for each order of the patches.
+
+        Args:
+            kind: `"inclusion"` or `"exclusion"`.
+            ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.
+
+        Returns:
+            The Axes. Save it with `ax.figure.savefig(path)`.
+
+        Examples:
+            >>> curves.plot("exclusion").get_title("left")
+            'Exclusion: a lower area is better'
+        """
         from viashap.explanation.plots.images import plot_curves
 
         return plot_curves(self, kind, ax)

@@ -17,16 +17,51 @@ if TYPE_CHECKING:
 
 
 class Explanation(Printable):
-    """Shapley values, such that `base_values + values.sum(1)` is the raw score.
+    """Shapley values, such that `base_values + values.sum(1)` is the raw score. A model's `explain` makes them.
 
-    `values` is (rows, features) and `base_values` (rows,). Both gain a last axis for three or more classes, or for
-    several targets.
+    `e[i]` is one row, whose arrays have no axis of rows, and `e[rows]` is some rows, by position. Wherever a method
+    takes `output`, it is a class or a target by name, or `"predicted"` for each row's own class. The example of each
+    method goes on from the one here.
 
-    Wherever a method takes `output`, it is a class or a target by name, or "predicted" for each row's own class.
+    Attributes:
+        values: Of shape (rows, features), with a last axis for three or more classes or for several targets.
+        base_values: The raw score that the values are measured from, of shape (rows,), with the same last axis.
+        spread: Each value's standard deviation across the members, shaped as `values`. It is None unless `explain`
+            was given `spread=True`.
+        data: The cells explained, of shape (rows, features).
+        feature_names: The columns' names, or those of their groups.
+        feature_kinds: Each is `"number"`, `"time"`, `"category"` or `"group"`.
+        index: The rows' labels.
+        output_names: The class or target of each output. Of two classes, it holds the one explained.
+        classes: All the classes, or None for a regression.
+        unit: Of the raw score, such as `"log-odds"` or `"log rate"`.
+        base_name: What the base is the score of, in words.
+        reference_data: The cells of the reference, of shape (features,), if it is one row. Otherwise None.
+        is_one_row: Whether the arrays have no axis of rows.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), max_epochs=3, random_state=0).fit(X, y)
+        >>> e = model.explain(X)
+        >>> e.values.shape, e.base_values.shape, e[0].values.shape
+        ((442, 10), (442,), (10,))
     """
 
     def to_frame(self, output: Any = None) -> pd.DataFrame:
-        """The values, with the rows' index. With several outputs, the columns are (output, feature) pairs."""
+        """The values as a table, with the rows' index.
+
+        Args:
+            output: One class or target. By default, several outputs give a column for each output and feature.
+
+        Returns:
+            A table of shape (rows, features), or (rows, outputs × features).
+
+        Examples:
+            >>> e.to_frame().columns.tolist()[:3]
+            ['age', 'sex', 'bmi']
+        """
         batch = self.with_row_axis()
         if output is not None:
             chosen = one_output(batch, output)
@@ -42,9 +77,17 @@ class Explanation(Printable):
         return frame
 
     def multipliers(self) -> pd.DataFrame:
-        """Under a log link, a table whose every row multiplies to the rate: `base`, and then a factor for each column.
+        """Under a log link, the values as a tariff gives them: a base rate, and a factor for each column.
 
-        The base is the rate of the reference. For a survival model, the product is the hazard ratio.
+        Returns:
+            A table of shape (rows, 1 + features), whose first column is `base`, the rate of the reference. Each row
+                multiplies to its rate, or for a survival model to its hazard ratio.
+
+        Examples:
+            >>> import numpy as np
+            >>> factors = model.set_params(loss="gamma").fit(X, y).explain(X).multipliers()
+            >>> np.allclose(factors.prod(axis=1), model.predict(X))
+            True
         """
         if not multiplied(self):
             raise InputError(
@@ -70,28 +113,41 @@ class Explanation(Printable):
     ) -> pd.DataFrame:
         """Each row's strongest reasons, one a line, under that row's index.
 
-        The columns are `output`, `rank`, `feature`, `value`, `reference`, `contribution` and `unit`. A row has fewer
-        than `top` lines if fewer of its values point in the direction asked for.
-        `attrs["measured_from"]` names the reference. Under a log link two more follow: the `multiplier`, and a `text`
-        such as "young driver × 1.42".
+        Args:
+            top: The most reasons for a row. It has fewer if fewer of its values point in the direction asked for.
+            output: By default `classes_[1]` of two classes, each row's predicted class of more, and every target.
+            direction: `"both"` takes the largest values of either sign, `"for"` those that raise the output, and
+                `"against"` those that lower it.
+            labels: Maps any of the features to your wording, which is added as the column `reason`.
+            ids: A column or a table with one entry for each row. It is taken by position, and put in front.
+            exclude: Features that are never given as a reason. The next strongest take their places.
 
-        Parameters
-        ----------
-        output
-            By default `classes_[1]` of two classes, each row's predicted class of more, and every regression target.
-        direction : {"both", "for", "against"}
-            The largest values of either sign, those that raise the output, or those that lower it.
-        labels : dict
-            Your wording for any of the features. It is added as the column `reason`.
-        ids : a column or table with one entry a row
-            Taken by position, and put in front.
-        exclude : names
-            Features that are never given as a reason. The next strongest take their places.
+        Returns:
+            A table with the columns `output`, `rank`, `feature`, `value`, `reference`, `contribution` and `unit`, whose
+                `attrs["measured_from"]` names the reference. An explanation with a `spread` adds that column. A log
+                link adds the `multiplier`, and a `text` such as "young driver × 1.42".
+
+        Examples:
+            >>> e[0].reasons(top=2, labels={"bmi": "Body mass"})["rank"].tolist()
+            [1, 2]
+            >>> model.explain(X[:1], spread=True).reasons().columns.tolist()
+            ['output', 'rank', 'feature', 'value', 'reference', 'contribution', 'spread', 'unit']
         """
         return reason_table(self, top, output, direction, labels, ids, exclude)
 
     def to_shap(self, output: Any = None) -> Any:
-        """A `shap.Explanation`, for shap's plots. They call the base E[f(X)], whatever `base_name` says it is."""
+        """The values as shap's own type, for its plots. They call the base E[f(X)], whatever `base_name` says it is.
+
+        Args:
+            output: One class or target. By default all are kept.
+
+        Returns:
+            A `shap.Explanation` of shape (rows, features), with a last axis for several outputs.
+
+        Examples:
+            >>> e.to_shap().shape
+            (442, 10)
+        """
         return shap_explanation(self, output)
 
     @property

@@ -16,12 +16,30 @@ if TYPE_CHECKING:
 class ImageExplanation(Explanation):
     """Shapley maps, such that `base_values + values.sum((1, 2))` is the raw score.
 
-    `values` is (images, rows of patches, columns of patches), with a last axis for three or more classes. `data` holds
-    the images, as (images, height, width, channels).
+    `values` has shape (images, rows of patches, columns of patches), with a last axis for three or more classes. `data`
+    holds the images, as (images, height, width, channels). The other fields are those of an `Explanation`.
+
+    Examples:
+        >>> from sklearn.datasets import load_digits
+        >>> from viashap import ResNet18, ViaShapImageClassifier
+        >>> X, y = load_digits(n_class=3, return_X_y=True)
+        >>> X, y = X[:60].reshape(60, 8, 8) / 16, y[:60]
+        >>> model = ViaShapImageClassifier(ResNet18(width=2), patch_size=4, max_epochs=1).fit(X, y)
+        >>> e = model.explain(X[:5])
+        >>> e.values.shape, e.data.shape
+        ((5, 2, 2, 3), (5, 8, 8, 1))
     """
 
     def by_patch(self) -> Explanation:
-        """The same values as a table's explanation: each patch is a feature, and its cell is its mean pixel."""
+        """The same values as a table's explanation. Each patch is a feature, and its cell is its mean pixel.
+
+        Returns:
+            An explanation whose `values` have shape (images, patches), with a last axis for three or more classes.
+
+        Examples:
+            >>> e.by_patch().values.shape
+            (5, 4, 3)
+        """
         batch = self.with_row_axis()
         count, rows, columns = batch.values.shape[:3]
         side = batch.data.shape[1] // rows
@@ -32,17 +50,49 @@ class ImageExplanation(Explanation):
         return table[0] if self.is_one_row else table
 
     def to_frame(self, output: Any = None) -> pd.DataFrame:
-        """The values, with a column for each patch."""
+        """The values, with a column for each patch.
+
+        Args:
+            output: A class, or `"predicted"`. By default, three or more classes give a column for each class and patch.
+
+        Returns:
+            A table of shape (images, patches), or (images, classes × patches).
+
+        Examples:
+            >>> e.to_frame("predicted").shape
+            (5, 4)
+        """
         return self.by_patch().to_frame(output)
 
     def reasons(self, top: int = 4, **options: Any) -> pd.DataFrame:
-        """Each image's strongest patches. The options are those of `Explanation.reasons`."""
+        """Each image's strongest patches.
+
+        Args:
+            top: The most patches for an image.
+            **options: Those of `Explanation.reasons`.
+
+        Returns:
+            A table with a line for each reason, as `Explanation.reasons` gives it.
+
+        Examples:
+            >>> e[0].reasons(top=2)["rank"].tolist()
+            [1, 2]
+        """
         return self.by_patch().reasons(top, **options)
 
     def to_shap(self, output: Any = None) -> Any:
-        """A `shap.Explanation` for `shap.image_plot`, with the images in 0 to 1.
+        """The maps as shap's own type, for `shap.image_plot`, with the images in 0 to 1.
 
-        Each patch's value is spread evenly over its pixels and channels, and the last axis is always the class.
+        Args:
+            output: A class, or `"predicted"`. By default all are kept.
+
+        Returns:
+            A `shap.Explanation` of shape (images, height, width, channels, classes). Each patch's value is spread
+                evenly over its pixels and channels.
+
+        Examples:
+            >>> e.to_shap().values.shape
+            (5, 8, 8, 1, 3)
         """
         batch = self.with_row_axis()
         values, base, names = batch.values, batch.base_values, batch.output_names

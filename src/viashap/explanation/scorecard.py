@@ -34,7 +34,21 @@ class Section(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Card:
-    """A row's points are the `constant`, plus one entry from each table. Print it, or see `to_frame`."""
+    """A scorecard's tables. A row's points are the `constant`, plus one entry from each table.
+
+    A model's `scorecard` makes it, and `print` shows it whole.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Scorecard, ViaShapClassifier
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapClassifier(Scorecard(pairs=0, bins=4), random_state=0).fit(X[["bmi", "bp"]], y > 200)
+        >>> card = model.scorecard(base_points=500)
+        >>> print(card)
+        Scorecard of 2 columns and 0 pairs
+        At 500 points the odds of class False are 50 to 1, and they double with every 20 points more.
+        ...
+    """
 
     model: ExactModel
     factor: float  # points for each unit of the raw score
@@ -67,7 +81,18 @@ class Card:
         return points if len(points) > 1 else float(points[0])
 
     def points(self, X: Any) -> np.ndarray:
-        """Each row's total: (rows,), or (rows, outputs)."""
+        """Each row's total.
+
+        Args:
+            X: A table of shape (rows, features).
+
+        Returns:
+            An array of shape (rows,), or (rows, outputs) for three or more classes or for several targets.
+
+        Examples:
+            >>> card.points(X).shape
+            (442,)
+        """
         table: Table = self.model.encoder.align(X)
         points = self.offset + self.factor * self.model.scores(table)
         return points if points.shape[1] > 1 else points[:, 0]
@@ -90,7 +115,15 @@ class Card:
         return ["points"] if len(names) == 1 else [f"points_{name}" for name in names]
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for the constant, one for each bin of a column, and one for each two bins of a pair."""
+        """All the points in one table.
+
+        Returns:
+            One line for the constant, one for each bin of a column, and one for each two bins of a pair.
+
+        Examples:
+            >>> card.to_frame().columns.tolist()
+            ['column', 'bin', 'other_column', 'other_bin', 'rows', 'points']
+        """
         lines = [[None] * 5 + np.atleast_1d(self.constant).tolist()]
         for each in self.sections():
             for at in np.ndindex(each.points.shape[:-1]):
@@ -103,7 +136,14 @@ class Card:
         return frame.astype({"rows": "Int64"})
 
     def to_excel(self, path: str | os.PathLike[str]) -> None:
-        """Write a workbook with the scaling, the columns' tables, the pairs' tables and the edits."""
+        """Write a workbook with the scaling, the columns' tables, the pairs' tables and the edits.
+
+        Args:
+            path: The file to write.
+
+        Examples:
+            >>> card.to_excel("scorecard.xlsx")
+        """
         from viashap.explanation.scorecard_workbook import write_workbook
 
         write_workbook(self, path)

@@ -20,14 +20,39 @@ if TYPE_CHECKING:
 
 
 class Shape(pd.DataFrame):
-    """A table with the columns `cell`, `effect`, `low`, `high` and `rows`. Its `plot` draws them."""
+    """A pandas table of one column's effect, with a line for each cell. A model's `shape` makes it.
+
+    It has the `cell`, its `effect` on the raw score, the `low` and `high` of the members' effects, and the count of
+    training `rows`. A scorecard has a line for each `bin` of numbers, whose `cell` is the least in it. Under a log link
+    the `multiplier` is the factor that the effect stands for. Several classes or targets add the column `output`.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), max_epochs=3, random_state=0).fit(X, y)
+        >>> shape = model.shape("bmi")
+        >>> shape.columns.tolist()
+        ['cell', 'effect', 'low', 'high', 'rows']
+    """
 
     _metadata: ClassVar[list[str]] = ["_column", "_quantity"]
     _column: str
     _quantity: str
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The effect with its band, above the count of training rows. Save it with `ax.figure.savefig(path)`."""
+        """Draw the effect with its band, above the count of training rows.
+
+        Args:
+            ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.
+
+        Returns:
+            The Axes. Save it with `ax.figure.savefig(path)`.
+
+        Examples:
+            >>> shape.plot().get_ylabel()
+            "effect, in units of 'target'"
+        """
         from viashap.explanation.plots.shapes import plot_shape
 
         return plot_shape(pd.DataFrame(self), self._column, self._quantity, ax)

@@ -53,26 +53,31 @@ def write_report(
 ) -> None:
     """Write a validation report as one HTML file, which is complete or absent.
 
-    Parameters
-    ----------
-    X, y
-        Rows that the model has not seen. With `y=None` there is no performance or calibration.
-    segment
-        A column by which to split the performance: its name in `X`, or its cells (rows,). The model need not read it.
-    compare
-        A second table, such as a later month, whose drift from `X` is shown.
-    output
-        One class or target to report on. By default `classes_[1]` of two classes, and otherwise all.
-    protected
-        A column, given as `segment` is, whose groups are compared for fairness. A list of names gives several.
-    cutoff
-        A row is approved if its probability of `output`, or else its `predict(X)`, is at most this.
-    challenger
-        Another fitted model, with `predict_proba` or `predict`, or else its predictions (rows,) or (rows, outputs).
-        Under a log link it predicts the rate, and for survival a risk that is higher for an earlier event.
-    exposure
-        Under a log link, how long each row was at risk: a name in `X`, or the cells (rows,). By default it is the
-        column of `X` that has the name which the exposure had in `fit`.
+    Args:
+        model: A fitted model of a table.
+        X: Rows that the model has not seen, of shape (rows, features). It may hold more columns.
+        y: Their target, as `fit` takes it. With None there is no performance or calibration.
+        path: The file to write.
+        segment: A column by which to split the performance: its name in `X`, or its cells (rows,). The model need not
+            read it.
+        compare: A second table, such as a later month, whose drift from `X` is shown.
+        output: One class or target to report on. By default `classes_[1]` of two classes, and otherwise all.
+        protected: A column, given as `segment` is, whose groups are compared for fairness. A list of names gives
+            several.
+        cutoff: A row is approved if its probability of `output`, or else its `predict(X)`, is at most this.
+        challenger: Another fitted model, with `predict_proba` or `predict`, or else its predictions (rows,) or
+            (rows, outputs). Under a log link it predicts the rate, and for survival a risk that is higher for an
+            earlier event.
+        exposure: Under a log link, how long each row was at risk: a name in `X`, or the cells (rows,). By default it is
+            the column of `X` that has the name which the exposure had in `fit`.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import ViaShapClassifier
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> from viashap.report import write_report
+        >>> model = ViaShapClassifier("scorecard", random_state=0).fit(X[["bmi", "bp"]][:300], y[:300] > 200)
+        >>> write_report(model, X[300:], y[300:] > 200, "report.html", protected="sex", cutoff=0.3)
     """
     if not isinstance(model, TabularEstimator):
         raise TypeError(f"A report needs a viashap model of a table, not a {type(model).__name__}.")

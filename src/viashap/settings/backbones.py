@@ -13,14 +13,19 @@ _MOST_PAIRS = 64
 class Exact(Settings):
     """Oblivious trees and cosine units, whose Shapley values have a closed form.
 
-    Parameters
-    ----------
-    members : int
-        Members of each kind in the ensemble. Each holds out its own share of the rows. Fewer fit and explain faster.
-    bins : int
-        The most intervals in the piecewise-linear function of a numeric column.
-    effort : {"quick", "normal", "best"}
-        "quick" fits trees alone, for a first look. "best" fits more and larger members, which also explain more slowly.
+    Args:
+        members: Members of each kind in the ensemble. Each holds out its own share of the rows. Fewer fit and explain
+            faster.
+        bins: The most intervals in the piecewise-linear function of a numeric column.
+        effort: `"quick"` fits trees alone, for a first look, and `"normal"` adds the units. `"best"` fits more and
+            larger members, which also explain more slowly.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> ViaShapRegressor(Exact(members=2, effort="quick")).fit(X, y).explain(X).shape
+        (442, 10)
     """
 
     _: KW_ONLY
@@ -41,12 +46,16 @@ class Exact(Settings):
 class Scorecard(Settings):
     """Tables of bins and points for single columns, and for a few pairs of them. It prints whole, and runs as SQL.
 
-    Parameters
-    ----------
-    pairs : int
-        The most pairs that get a table. Those with the clearest evidence come first. None allows 32.
-    bins : int
-        The most bins for a column of numbers, besides that for missing cells. Fewer make a shorter card.
+    Args:
+        pairs: The most pairs that get a table. Those with the clearest evidence come first. None allows 32.
+        bins: The most bins for a column of numbers, besides that for missing cells. Fewer make a shorter card.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Scorecard, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> len(ViaShapRegressor(Scorecard(pairs=0, bins=4)).fit(X, y).shape("bmi"))
+        4
     """
 
     _: KW_ONLY
@@ -67,21 +76,7 @@ class Scorecard(Settings):
 
 @dataclass(repr=False)
 class LearnedBackbone(Settings):
-    """A network that learns its own Shapley values, as in the paper.
-
-    Parameters
-    ----------
-    hidden : tuple of int
-        Widths of the hidden layers.
-    embedding : {"ramps", "standard"}
-        "ramps" learns 4 numbers a column from piecewise-linear ramps, and an absent number takes its median.
-        "standard" is the paper's: z-scores, with the mean for an absent number, and 32 numbers a level.
-    gate : bool
-        Multiply each value by its column's ramp embedding, so that an absent column gets exactly 0. Only the
-        baseline value function is gated.
-    bias : bool
-        Add the learned constant δ to the score.
-    """
+    """A network that learns its own Shapley values, as in the paper. `KAN` describes the settings."""
 
     hidden: tuple[int, ...] = (64, 64)
     _: KW_ONLY
@@ -99,25 +94,65 @@ class LearnedBackbone(Settings):
 
 
 class KAN(LearnedBackbone):
-    """Kolmogorov–Arnold layers of cubic B-splines. Takes `hidden`, `embedding`, `gate` and `bias`."""
+    """Kolmogorov–Arnold layers of cubic B-splines, which learn their own Shapley values as in the paper.
+
+    Args:
+        hidden: The widths of the hidden layers.
+        embedding: `"ramps"` learns 4 numbers a column from piecewise-linear ramps, and an absent number takes its
+            median. `"standard"` is the paper's: z-scores, with the mean for an absent number, and 32 numbers a level.
+        gate: Multiply each value by its column's ramp embedding, so that an absent column gets exactly 0. Only the
+            baseline value function is gated.
+        bias: Add the learned constant δ to the score.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import KAN, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> ViaShapRegressor(KAN(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        (442, 10)
+    """
 
     name = "kan"
 
 
 class RbfKAN(KAN):
-    """The KAN with Gaussians in place of splines. Takes `hidden`, `embedding`, `gate` and `bias`."""
+    """The KAN with Gaussians in place of splines. It has the settings of `KAN`.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import RbfKAN, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> ViaShapRegressor(RbfKAN(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        (442, 10)
+    """
 
     name = "rbf_kan"
 
 
 class MLP(LearnedBackbone):
-    """Linear layers with batch norm and ReLU. Takes `hidden`, `embedding`, `gate` and `bias`."""
+    """Linear layers with batch norm and ReLU. It has the settings of `KAN`.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import MLP, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> ViaShapRegressor(MLP(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        (442, 10)
+    """
 
     name = "mlp"
 
 
 class WideMLP(LearnedBackbone):
-    """The MLP, widened until it has as many weights as the KAN with the same settings."""
+    """The MLP, widened until it has as many weights as the KAN with the same settings.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import ViaShapRegressor, WideMLP
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> ViaShapRegressor(WideMLP(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        (442, 10)
+    """
 
     name = "wide_mlp"
 

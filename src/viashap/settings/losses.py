@@ -12,10 +12,17 @@ from viashap.settings import Settings
 class Tweedie(Settings):
     """The loss for amounts that are often 0, such as a policy's total claims. The raw score is the log of the rate.
 
-    Parameters
-    ----------
-    power : float
-        The variance grows as the mean to this power: from 1, which is the Poisson loss, to 2, which is the gamma loss.
+    Args:
+        power: The variance grows as the mean to this power, from 1, which is the Poisson loss, to 2, which is the gamma
+            loss.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, Tweedie, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), loss=Tweedie(1.3), max_epochs=3)
+        >>> model.fit(X, (y - 150).clip(lower=0)).explain(X).unit
+        'log mean'
     """
 
     power: float = 1.5
@@ -31,7 +38,19 @@ class Tweedie(Settings):
 
 @dataclass(repr=False)
 class Quantile(Settings):
-    """The loss for a prediction that a share `q` of the targets stay below. The default is the median."""
+    """The loss for a prediction that a given share of the targets stay below.
+
+    Args:
+        q: That share, between 0 and 1. The default gives the median.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, Quantile, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), loss=Quantile(0.9), random_state=0).fit(X, y)
+        >>> print(0.85 < (y <= model.predict(X)).mean() < 0.97)
+        True
+    """
 
     q: float = 0.5
 

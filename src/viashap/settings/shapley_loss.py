@@ -9,23 +9,24 @@ from viashap.settings import Settings, check_option, check_positive, check_whole
 class ShapleyLoss(Settings):
     """How a learned backbone is taught its own Shapley values.
 
-    Parameters
-    ----------
-    beta : float
-        The weight of the Shapley loss beside the prediction loss. With 0 the values are not Shapley values.
-    coalitions : int
-        Drawn for each row and step, in complementary pairs.
-    pair_difference : bool
-        Penalise half the difference of a pair's residuals. Its minimum is at the same values as the plain
-        residual's, but it charges the model nothing for pairwise interactions.
-    efficiency : bool
-        Measure each coalition from the worth of the empty one, rather than from the bias.
-    link : {"prediction", "both", "none"}
-        Which losses see probabilities rather than raw scores. With "none", a classifier fits its labels by
-        squared error.
-    relative : bool
-        Raise β while the values are small, so that a weak signal is explained as closely as a strong one. Only a gated
-        network of a table does so.
+    Args:
+        beta: The weight of the Shapley loss beside the prediction loss. With 0 the values are not Shapley values.
+        coalitions: How many are drawn for each row and step, in complementary pairs.
+        pair_difference: Penalise half the difference of a pair's residuals. Its minimum is at the same values as the
+            plain residual's, but it charges the model nothing for pairwise interactions.
+        efficiency: Measure each coalition from the worth of the empty one, rather than from the bias.
+        link: Which losses see probabilities rather than raw scores: `"prediction"`, `"both"` or `"none"`. With
+            `"none"`, a classifier fits its labels by squared error.
+        relative: Raise β while the values are small, so that a weak signal is explained as closely as a strong one.
+            Only a gated network of a table does so.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import ShapleyLoss, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor("mlp", shapley_loss=ShapleyLoss(beta=5, coalitions=4), max_epochs=1)
+        >>> "shapley_loss" in model.fit(X, y).history_
+        True
     """
 
     beta: float = 2.0

@@ -14,7 +14,19 @@ class Baseline(Settings):
 
 @dataclass(repr=False)
 class Marginal(Settings):
-    """The mean of the baseline games of `background_size` training rows, which the model and its file then hold."""
+    """An absent column takes its cell from each of some training rows in turn, and the scores are averaged.
+
+    Args:
+        background_size: How many such rows there are. The model and its file then hold them.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, Marginal, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), value_function=Marginal(20), max_epochs=3)
+        >>> model.fit(X, y).background_.shape
+        (20, 10)
+    """
 
     background_size: int = 100
 
@@ -26,7 +38,21 @@ class Marginal(Settings):
 
 @dataclass(repr=False)
 class Conditional(Settings):
-    """The expected score given the present columns, from a surrogate network with `hidden` widths."""
+    """A coalition is worth the expected score given its columns, as a surrogate network estimates it.
+
+    Only the paper's networks take it.
+
+    Args:
+        hidden: The widths of the surrogate's hidden layers.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Conditional, ViaShapRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor("mlp", value_function=Conditional(hidden=(16,)), max_epochs=1)
+        >>> model.fit(X, y).explain(X).shape
+        (442, 10)
+    """
 
     hidden: tuple[int, ...] = (128, 128)
 

@@ -35,7 +35,23 @@ def plot_audit(audit: "Audit", ax: Axes | None = None) -> Axes:
 
 
 def plot_history(history: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each loss by epoch, or for the exact backbone each kind of member's. A dot marks the epoch that was kept."""
+    """Draw each loss by epoch, or for the exact backbone each kind of member's. A dot marks the epoch that was kept.
+
+    Args:
+        history: A model's `history_`, with a line for each epoch.
+        ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.
+
+    Returns:
+        The Axes. Save it with `ax.figure.savefig(path)`.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from viashap import Exact, ViaShapRegressor, plot_history
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), max_epochs=3, random_state=0).fit(X, y)
+        >>> plot_history(model.history_).get_xlabel()
+        'epoch'
+    """
     if "kind" in history:
         curves = [(str(kind), epochs, "loss") for kind, epochs in history.groupby("kind", sort=False)]
     else:

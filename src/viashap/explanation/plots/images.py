@@ -26,10 +26,34 @@ _OVERLAY = LinearSegmentedColormap.from_list(
 
 @dataclass(frozen=True)
 class ImagePlots:
+    """The plots of Shapley maps, which they offer as `e.plot`.
+
+    Examples:
+        >>> from sklearn.datasets import load_digits
+        >>> from viashap import ResNet18, ViaShapImageClassifier
+        >>> X, y = load_digits(n_class=3, return_X_y=True)
+        >>> X, y = X[:60].reshape(60, 8, 8) / 16, y[:60]
+        >>> model = ViaShapImageClassifier(ResNet18(width=2), patch_size=4, max_epochs=1).fit(X, y)
+        >>> e = model.explain(X[:2])
+        >>> e.plot.gallery().savefig("maps.png")
+    """
+
     _explanation: ImageExplanation
 
     def map(self, ax: Axes | None = None, *, output: Any = None) -> Axes:
-        """One image under its map, with a colour scale. `output` is a class, or "predicted"."""
+        """Draw one image under its map, with a colour scale.
+
+        Args:
+            ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.
+            output: A class, or `"predicted"`.
+
+        Returns:
+            The Axes. Save it with `ax.figure.savefig(path)`.
+
+        Examples:
+            >>> e[0].plot.map(output=2).get_title("left").splitlines()[0]
+            'logits of 2'
+        """
         batch = self._explanation.with_row_axis()
         if len(batch) != 1:
             raise ValueError(
@@ -42,7 +66,17 @@ class ImagePlots:
         return ax
 
     def gallery(self, outputs: Any = "predicted") -> Figure:
-        """A row for each image: itself, then its map for each class in `outputs`. A row's maps share one scale."""
+        """Draw a row for each image: itself, and then its maps, which share one scale.
+
+        Args:
+            outputs: A class, `"predicted"`, or a list of those. Each gets a map.
+
+        Returns:
+            A new figure.
+
+        Examples:
+            >>> e[0].plot.gallery([0, 1]).savefig("two_classes.png")
+        """
         batch = self._explanation.with_row_axis()
         outputs = list(outputs) if np.ndim(outputs) else [outputs]
         if not 0 < len(batch) * len(outputs) <= _MOST_MAPS:
