@@ -21,11 +21,16 @@ class Model:
         self.facts = json.loads(self.session.get_modelmeta().custom_metadata_map["viashap"])
 
     def explain(self, rows):
-        """For each row, a dict with a key for every column: the raw score, the base and each column's value."""
+        """For each row, a dict with a key for every column: the raw score, the base and each column's value.
+
+        If the model was fitted with an exposure, the answer also has the `prediction`: the rate times the row's own.
+        """
         columns = self.facts["columns"]
         inputs = {c["input"]: as_input([row[c["name"]] for row in rows], c["kind"]) for c in columns}
-        scores, values = self.session.run(["score", "values"], inputs)
-        return [
+        if exposure := self.facts.get("exposure"):
+            inputs[exposure["input"]] = as_input([row.get(exposure["name"], 1) for row in rows], "number")
+        scores, values, *predictions = self.session.run(None, inputs)
+        answers = [
             {
                 "of": self.facts["output_names"],
                 "unit": self.facts["unit"],
@@ -35,10 +40,14 @@ class Model:
             }
             for score, own in zip(scores, values, strict=True)
         ]
+        if exposure:
+            for answer, prediction in zip(answers, predictions[0].tolist(), strict=True):
+                answer["prediction"] = prediction
+        return answers
 
 
 def as_input(cells, kind):
-    if kind == "category":
+    if kind in ("category", "text"):
         return np.array(["" if cell is None else str(cell) for cell in cells], dtype=object)
     read = seconds if kind == "time" else float
     return np.array([math.nan if cell in (None, "") else read(cell) for cell in cells], dtype=np.float64)
