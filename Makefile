@@ -27,7 +27,7 @@ define install_for_tests
 	touch $@
 endef
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo test test-oldest lint docs
 
 demo: .venv/.runtime
 	$(BIN)/viashap demo
@@ -43,6 +43,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes site/. It fails on a broken link, on a page that mkdocs.yml leaves out, and on a docstring that it cannot parse.
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict
 
 .venv/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
