@@ -33,16 +33,16 @@ def _fit_scale_and_shifts(logits: np.ndarray, labels: np.ndarray, weights: np.nd
     targets = _softened(labels, weights, logits.shape[1]) * shares[:, None]
     # Standardised, so that the scale and the shifts are about equally steep.
     centre = shares @ logits
-    spread = float(np.sqrt(shares @ np.square(logits - centre).mean(1)))
-    spread = spread if spread > 1e-9 else 1.0
-    standard = (logits - centre) / spread
+    size = float(np.sqrt(shares @ np.square(logits - centre).mean(1)))
+    size = size if size > 1e-9 else 1.0
+    standard = (logits - centre) / size
 
     def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
         log_probabilities = log_softmax(point[0] * standard + point[1:], 1)
         error = np.exp(log_probabilities) * shares[:, None] - targets
         return -(targets * log_probabilities).sum(), np.append((error * standard).sum(), error.sum(0))
 
-    start, least = np.append(spread, centre), _LEAST_SCALE * spread
+    start, least = np.append(size, centre), _LEAST_SCALE * size
     bounds = [(least, None)] + [(None, None)] * len(centre)
     best = minimize(cost, start, jac=True, bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}).x
     if best[0] <= least:
@@ -50,7 +50,7 @@ def _fit_scale_and_shifts(logits: np.ndarray, labels: np.ndarray, weights: np.nd
             "The scores do not rank these labels, so calibration has shrunk every value to almost 0. Check that y "
             "belongs to X."
         )
-    scale = best[0] / spread
+    scale = best[0] / size
     return scale, best[1:] - scale * centre
 
 

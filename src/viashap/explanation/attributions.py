@@ -20,7 +20,7 @@ class Attributions:
     unit: str  # "log-odds", "logits", "target units", "log rate", "log mean" or "log hazard ratio"
     base_name: str  # what the base value is the score of, in words
     classes: list[Any] | None = None  # None for regression
-    feature_kinds: list[str] | None = None  # each "number", "time", "category" or "group"
+    feature_kinds: list[str] | None = None  # each "number", "time", "category", "text" or "group"
     reference_data: np.ndarray | None = None  # the cells of the reference row; None against a population
     is_one_row: bool = False
     spread: np.ndarray | None = None  # each value's standard deviation across the members, if that was asked for

@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 from viashap.explanation.counterfactual_cells import Choices, choices
 from viashap.explanation.counterfactual_search import search, total_costs
 from viashap.explanation.shapes import Chosen, one_chosen_output, with_population
-from viashap.explanation.wording import cell_text
+from viashap.explanation.wording import cell_text, unused_name
 from viashap.losses.log_loss import probabilities
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
@@ -103,10 +103,6 @@ def counterfactuals(
         )
         warn_user(NoneFoundWarning(message, row=int(without[0])))
     return frame
-
-
-def unused_name(name: str, taken: list[Any]) -> str:
-    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def _for_row(

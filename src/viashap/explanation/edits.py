@@ -13,7 +13,7 @@ from sklearn.isotonic import isotonic_regression
 from viashap.explanation.scorecard_tables import Tables, is_scorecard, row_weights
 from viashap.explanation.shapes import Chosen, Probes, one_chosen_output, position_of, with_population
 from viashap.explanation.wording import cell_text
-from viashap.model.base import Model
+from viashap.model.base import POPULATION, Model
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.tables.cells import as_number, is_missing
@@ -224,6 +224,6 @@ def _importances(old: ExactModel, new: ExactModel) -> np.ndarray | None:
     if old.importances is None:
         return None
     count = int(np.clip(2**22 // old.importances.size, 1, _DRAWS))
-    x = replace(old, reference="population").draw_references(count, np.random.default_rng(0))
+    x = old.measured_from(POPULATION).draw_references(count, np.random.default_rng(0))
     before, after = (np.abs(each.measured_from(None).value_step(None, False)(x)).mean(0) for each in (old, new))
     return np.where(before > 1e-9, old.importances * after / before.clip(min=1e-9), np.maximum(after, old.importances))

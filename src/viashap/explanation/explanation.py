@@ -10,6 +10,7 @@ from viashap.explanation.outputs import multiplied, one_output, quantity_of_all
 from viashap.explanation.printing import Printable
 from viashap.explanation.reasons import reason_table
 from viashap.explanation.shap_export import shap_explanation
+from viashap.explanation.wording import unused_name
 from viashap.notices import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Explanation(Printable):
             was given `spread=True`.
         data: The cells explained, of shape (rows, features).
         feature_names: The columns' names, or those of their groups.
-        feature_kinds: Each is `"number"`, `"time"`, `"category"` or `"group"`.
+        feature_kinds: Each is `"number"`, `"time"`, `"category"`, `"text"` or `"group"`.
         index: The rows' labels.
         output_names: The class or target of each output. Of two classes, it holds the one explained.
         classes: All the classes, or None for a regression.
@@ -94,10 +95,8 @@ class Explanation(Printable):
                 f"These values add up, in {self.unit}, and are no factors. Use to_frame(), or fit a regressor with "
                 "loss='poisson', 'gamma' or 'tweedie'."
             )
-        frame, base = np.exp(self.to_frame()), "base"
-        while base in self.feature_names:
-            base += "_"
-        frame.insert(0, base, np.exp(self.with_row_axis().base_values))
+        frame = np.exp(self.to_frame())
+        frame.insert(0, unused_name("base", self.feature_names), np.exp(self.with_row_axis().base_values))
         frame.attrs = {"unit": multiplied(self), "measured_from": self.base_name}
         return frame.rename_axis(columns=None)
 

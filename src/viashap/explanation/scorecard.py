@@ -22,7 +22,7 @@ from viashap.tables.table import Table
 _SCALING = {"base_points": 600.0, "base_odds": 50.0, "points_to_double": 20.0}
 
 
-class Section(NamedTuple):
+class PointsTable(NamedTuple):
     """The table of one column or of a pair."""
 
     columns: tuple[str, ...]
@@ -97,7 +97,7 @@ class Card:
         points = self.offset + self.factor * self.model.scores(table)
         return points if points.shape[1] > 1 else points[:, 0]
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self) -> Iterator[PointsTable]:
         """Each column that has points, and then each pair."""
         tables, columns = Tables.of(self.model), self.model.encoder.columns
         singles = {(position,): table for position, table in enumerate(tables.columns) if table.any()}
@@ -107,7 +107,7 @@ class Card:
             points = table[np.ix_(*([each.rows[0] for each in own] for own in bins))] * self.model.scale * self.factor
             weights = row_weights(self.model, positions[0])
             rows = np.rint([weights[each.rows].sum() for each in bins[0]]).astype(int) if len(bins) == 1 else None
-            yield Section(tuple(columns[p].name for p in positions), bins, labels, points + 0.0, rows)
+            yield PointsTable(tuple(columns[p].name for p in positions), bins, labels, points + 0.0, rows)
 
     @property
     def point_names(self) -> list[str]:
@@ -160,8 +160,7 @@ class Card:
 
     def _shown(self) -> tuple[list[str], list[tuple[str, pd.DataFrame]]]:
         sections, names, tables = list(self.sections()), self.point_names, []
-        scale = max((np.abs(each.points).max() for each in sections), default=1.0)
-        scale = scale if self.factor == 1 else min(scale, abs(self.factor))
+        scale, unused = shown_scale(self, sections), unused_columns(self, sections)
         text = np.vectorize(lambda points: number_text(points, scale, signed=True), otypes=[object])
         for each in sections:
             if each.rows is not None:
@@ -172,20 +171,31 @@ class Card:
                 title = f"{each.columns[0]} (down) with {each.columns[1]} (across)" + f": {name}" * (len(names) > 1)
                 cells = np.column_stack([each.labels[0], text(points)])
                 tables.append((title, pd.DataFrame(cells, columns=["bin", *each.labels[1]])))
-        pairs, used = sum(each.rows is None for each in sections), {name for each in sections for name in each.columns}
+        pairs, used = sum(each.rows is None for each in sections), len(self.model.encoder.names) - len(unused)
         start = ", ".join(number_text(points, scale) for points in np.atleast_1d(self.constant))
         lines = [
-            f"Scorecard of {count_text(len(used), 'column')} and {count_text(pairs, 'pair')}",
+            f"Scorecard of {count_text(used, 'column')} and {count_text(pairs, 'pair')}",
             self.meaning,
             f"A row starts with {start} points, and adds one entry from each table.",
         ]
-        if unused := [name for name in self.model.encoder.names if name not in used]:
+        if unused:
             lines.append(f"No points: {', '.join(unused)}")
         for edit in self.model.edits:
             lines.append(
                 f"Edit of {edit['column']}: {edit['change']}" + (f" Note: {edit['note']}" if edit["note"] else "")
             )
         return lines, tables
+
+
+def shown_scale(card: Card, sections: list[PointsTable]) -> float:
+    """The size whose third digit is the last that is shown of any points."""
+    largest = max((np.abs(each.points).max() for each in sections), default=1.0)
+    return largest if card.factor == 1 else min(largest, abs(card.factor))
+
+
+def unused_columns(card: Card, sections: list[PointsTable]) -> list[str]:
+    used = {name for each in sections for name in each.columns}
+    return [name for name in card.model.encoder.names if name not in used]
 
 
 def _aligned(table: pd.DataFrame) -> str:

@@ -12,7 +12,7 @@ from viashap.files import replacing
 from viashap.notices import InputError
 
 if TYPE_CHECKING:
-    from viashap.explanation.scorecard import Card, Section
+    from viashap.explanation.scorecard import Card, PointsTable
 
 _CELL_LETTERS = 32_767
 
@@ -70,7 +70,7 @@ def _summary(card: "Card") -> Iterator[Line]:
         yield False, ["Note", edit["note"]]
 
 
-def _columns(card: "Card", sections: list["Section"]) -> Iterator[Line]:
+def _columns(card: "Card", sections: list["PointsTable"]) -> Iterator[Line]:
     """A bin of numbers also has its edges as numbers, for formulas to look up."""
     kinds = {column.name: column.kind for column in card.model.encoder.columns}
     yield True, ["column", "bin", "from", "below", "rows", *card.point_names]
@@ -84,7 +84,7 @@ def _columns(card: "Card", sections: list["Section"]) -> Iterator[Line]:
                 yield False, [name, label, *edges, int(rows), *points]
 
 
-def _pairs(card: "Card", sections: list["Section"]) -> Iterator[Line]:
+def _pairs(card: "Card", sections: list["PointsTable"]) -> Iterator[Line]:
     names = card.point_names
     for each in (each for each in sections if each.rows is None):
         for name, table in zip(names, np.moveaxis(each.points, -1, 0), strict=True):

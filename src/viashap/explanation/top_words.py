@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from viashap.model.base import Model
+from viashap.model.base import POPULATION, Model
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError
 from viashap.tables.columns import Text
@@ -39,6 +39,6 @@ def _is_word(piece: str) -> bool:
 
 def _slopes(model: ExactModel, position: int) -> np.ndarray:
     """(scores, O): the straight line through the column's effect against its scores, over the training cells."""
-    x = model.measured_from("population").draw_references(_DRAWS, np.random.default_rng(0))
+    x = model.measured_from(POPULATION).draw_references(_DRAWS, np.random.default_rng(0))
     scores = [model.grid.numbers(x[:, part], part) for part in np.flatnonzero(model.owners == position)[1:]]
     return np.linalg.lstsq(np.transpose([*scores, np.ones(len(x))]), model.effects(x)[:, position])[0][:-1]

@@ -58,6 +58,10 @@ def count_text(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def unused_name(name: str, taken: list[Any]) -> str:
+    return unused_name(f"{name}_", taken) if name in taken else name
+
+
 def _letter_width(letter: str) -> float:
     if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF":
         return 1.6

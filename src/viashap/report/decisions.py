@@ -45,7 +45,7 @@ def cutoff_section(subject: Subject, cutoff: float) -> Section:
     if own.observed is not None:
         heading = f"{outcome_heading(own)} of the approved"
         finding += f" The {heading.lower()} is {rows[0][heading]}."
-        pictures = [picture(_plot_trade_off(rivals, cutoff)), picture(_plot_cut_spread(own, cutoff))]
+        pictures = [picture(_plot_trade_off(rivals, cutoff)), picture(_plot_cut_histogram(own, cutoff))]
     return Section("Decisions at the cutoff", note, tables, pictures, is_two_abreast=True, finding=finding)
 
 
@@ -80,8 +80,8 @@ def _plot_trade_off(rivals: dict[str, Forecast], cutoff: float) -> Axes:
     return ax
 
 
-def _plot_cut_spread(forecast: Forecast, cutoff: float) -> Axes:
-    ax = forecast.plot_spread()
+def _plot_cut_histogram(forecast: Forecast, cutoff: float) -> Axes:
+    ax = forecast.plot_histogram()
     ax.axvline(cutoff, color=INK, linestyle="--", linewidth=1)
     ax.annotate("cutoff", (cutoff, 1), (4, -10), xycoords=ax.get_xaxis_transform(), textcoords="offset points", size=9)
     return ax

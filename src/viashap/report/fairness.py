@@ -46,16 +46,16 @@ def most_approved(rates: dict[str, Estimate], groups: Groups) -> str:
 def disparities(approved: np.ndarray, is_bad: np.ndarray | None, groups: Groups) -> dict[str, float]:
     """Between the groups that lie farthest apart. A rate that a group's rows cannot define is left out."""
 
-    def spread(among: np.ndarray | None) -> tuple[float, float]:
+    def extremes(among: np.ndarray | None) -> tuple[float, float]:
         rates = approval_rates(approved, groups, among)
         known = [rates[name].value for name in compared(groups) if not math.isnan(rates[name].value)]
         return (min(known), max(known)) if len(known) > 1 else (math.nan, math.nan)
 
-    low, high = spread(None)
+    low, high = extremes(None)
     found = {"Adverse impact ratio": low / high if high else math.nan, "Demographic parity difference": high - low}
     if is_bad is None:
         return found
-    good, bad = np.ptp([spread(~is_bad), spread(is_bad)], axis=1)
+    good, bad = np.ptp([extremes(~is_bad), extremes(is_bad)], axis=1)
     return found | {"Equal opportunity difference": good, "Equalised odds difference": np.fmax(good, bad)}
 
 

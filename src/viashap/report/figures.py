@@ -71,7 +71,7 @@ def plot_survival(times: np.ndarray, groups: list[np.ndarray], title: str) -> Ax
     return ax
 
 
-def plot_spread(predicted: np.ndarray, noun: str, name: str, ends: tuple[float, float] | None = None) -> Axes:
+def plot_histogram(predicted: np.ndarray, noun: str, name: str, ends: tuple[float, float] | None = None) -> Axes:
     ax = new_axes(None, *_SIZE)
     if ends is None:
         show_the_bulk(ax, predicted)

@@ -16,7 +16,7 @@ def performance_section(subject: Subject) -> Section:
     forecasts, first = subject.model.each, subject.model.detailed[0]
     heading = "Class" if subject.explanation.classes else "Target"
     if first.observed is None:
-        pictures = [picture(each.plot_spread()) for each in forecasts[:MOST_OUTPUTS]]
+        pictures = [picture(each.plot_histogram()) for each in forecasts[:MOST_OUTPUTS]]
         note = "No outcomes were given, so performance and calibration could not be measured."
         return Section("Predictions", note, [_plain_table(heading, forecasts)], pictures, is_two_abreast=True)
 
@@ -30,7 +30,7 @@ def performance_section(subject: Subject) -> Section:
         note += f" The plots show the first {len(SERIES)} classes." * (len(forecasts) > len(SERIES))
     else:
         plots = [plot for each in forecasts[:MOST_OUTPUTS] for plot in each.plots({each.name: each})]
-        plots += [first.plot_spread()] * (len(plots) % 2 if len(forecasts) == 1 else 0)
+        plots += [first.plot_histogram()] * (len(plots) % 2 if len(forecasts) == 1 else 0)
     figures = (f"{name} {Ranged.of(first.estimates[name], first.scale_of(name))}" for name in first.leading)
     finding = f"For {first.name}: {'; '.join(figures)}."
     return Section("Performance and calibration", note, tables, list(map(picture, plots)), True, finding=finding)

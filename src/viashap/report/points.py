@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from viashap.explanation import scorecard
+from viashap.explanation.scorecard import Card, PointsTable, shown_scale, unused_columns
 from viashap.explanation.wording import count_text, shorten
 from viashap.model.exact import ExactModel
 from viashap.report.page import MOST_OUTPUTS, Row, Section, TextTable, figure_text, outputs_left_out
@@ -15,24 +15,22 @@ _LABEL_WIDTH = 1000  # a bin may list thousands of levels
 def points_section(model: ExactModel, subject: Subject) -> Section:
     classes = subject.explanation.classes or []
     # The class that the report is on is the bad one, and points rise with the odds of the other.
-    card = scorecard.Card.of(model, classes[1 - next(iter(subject.outcomes.chosen))] if len(classes) == 2 else None)
+    card = Card.of(model, classes[1 - next(iter(subject.outcomes.chosen))] if len(classes) == 2 else None)
     parts, outputs = list(card.sections()), model.loss.output_names
     places = [0] if len(outputs) == 1 else list(subject.outcomes.chosen)[:MOST_OUTPUTS]
     names = {place: "Points" + f" for {outputs[place]!r}" * (len(outputs) > 1) for place in places}
-    largest = max((np.abs(each.points).max() for each in parts), default=1.0)
-    scale = largest if card.factor == 1 else min(largest, abs(card.factor))
+    scale = shown_scale(card, parts)
 
     tables = [_column_table(each, names, scale) for each in parts if len(each.columns) == 1]
     tables += [table for each in parts if len(each.columns) == 2 for table in _pair_tables(each, names, scale)]
     start = ", ".join(figure_text(np.atleast_1d(card.constant)[place], scale) for place in places)
     note = f"{card.meaning} A row starts with {start} points, and adds one entry from each table."
-    used = {name for each in parts for name in each.columns}
-    if unused := [name for name in model.encoder.names if name not in used]:
+    if unused := unused_columns(card, parts):
         note += f" There are no points for {count_text(len(unused), 'column')}: {shorten(', '.join(unused), 400)}."
     return Section("Scorecard", note + outputs_left_out(len(subject.outcomes.chosen)), tables)
 
 
-def _column_table(part: scorecard.Section, names: dict[int, str], scale: float) -> TextTable:
+def _column_table(part: PointsTable, names: dict[int, str], scale: float) -> TextTable:
     assert part.rows is not None
     rows: list[Row] = [
         {
@@ -45,7 +43,7 @@ def _column_table(part: scorecard.Section, names: dict[int, str], scale: float) 
     return TextTable(part.columns[0], rows, is_half_width=len(names) == 1)
 
 
-def _pair_tables(part: scorecard.Section, names: dict[int, str], scale: float) -> list[TextTable]:
+def _pair_tables(part: PointsTable, names: dict[int, str], scale: float) -> list[TextTable]:
     """A wide table is cut into several, so that it fits on paper."""
     (down, across), tables = part.columns, []
     headings = [shorten(label, _LABEL_WIDTH) for label in part.labels[1]]

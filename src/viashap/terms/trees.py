@@ -23,9 +23,8 @@ if TYPE_CHECKING:
 _DEEPEST = 8
 _OPEN_BUNDLES = 8
 _TABULATED_FLOATS = 2**20  # at a time
-_ROUNDING = (
-    1e-13  # of a leaf: less is what is left of terms that cancel, and a cell equal to the reference's must get 0
-)
+# Of a leaf. Less is what is left of terms that cancel, and a cell equal to the reference's must get 0.
+_ROUNDING = 1e-13
 
 
 class _Tables(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from viashap.losses.measures import risk_groups
-from viashap.report.figures import plot_lines, plot_spread
+from viashap.report.figures import plot_histogram, plot_lines
 from viashap.report.intervals import Estimate, from_resamples, resample
 from viashap.report.page import SHARE, Row, TextTable, figure_text
 
@@ -120,8 +120,8 @@ class Forecast(ABC):
         labels = f"mean {cls.noun}", cls.outcome_name.lower()
         return [plot_lines(points, "Calibration, by decile of the prediction", *labels, marker="o", diagonal=True)]
 
-    def plot_spread(self) -> Axes:
-        return plot_spread(self.predicted, self.noun, self.name)
+    def plot_histogram(self) -> Axes:
+        return plot_histogram(self.predicted, self.noun, self.name)
 
     @cached_property
     def _resampled(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from viashap.report.figures import plot_lines, plot_spread
+from viashap.report.figures import plot_histogram, plot_lines
 from viashap.report.forecasts.base import Forecast, Measure, mean
 from viashap.report.intervals import Estimate, share
 from viashap.report.page import SHARE
@@ -58,8 +58,8 @@ class Chance(Forecast):
         roc = plot_lines(curves, "ROC curve", "false positive rate", "true positive rate", diagonal=True)
         return [roc, *super().plots(forecasts)]
 
-    def plot_spread(self) -> Axes:
-        return plot_spread(self.predicted, self.noun, self.name, (0, 1))
+    def plot_histogram(self) -> Axes:
+        return plot_histogram(self.predicted, self.noun, self.name, (0, 1))
 
     def _roc(self, counts: np.ndarray) -> np.ndarray:
         """(2, thresholds): the false and the true positive rate. NaN if the rows are all of one kind."""
