@@ -11,6 +11,7 @@ import pytest
 
 import viashap
 from tests.estimators.tiny import classifier, raw, regressor
+from viashap.model.exact import TERMS
 from viashap.model.file import FORMAT_VERSION
 
 STORE = Path(__file__).parent / "stored_models"
@@ -28,17 +29,47 @@ TABLE = pd.DataFrame(
 IMAGES = (np.arange(60 * 8 * 8 * 3).reshape(60, 8, 8, 3) ** 2 % 251).astype(np.uint8)
 SIGNAL = TABLE.age / 10 + TABLE.owner * (TABLE.plan == "plus")
 TWO, THREE = np.where(SIGNAL > 4.5, "churn", "stay"), np.digitize(SIGNAL, [3.5, 5.5])
+YEARS = 0.5 + _STEP % 4
+FOLLOW_UP = pd.DataFrame({"time": (1 + _STEP * 13 % 7) / SIGNAL, "event": _STEP % 4 > 0})
+
+_CALL = np.arange(3000)
+_MOOD, _STREET = _CALL * 5 % 13 % 3, _CALL * 11 % 1009
+CALLS = pd.DataFrame(
+    {
+        "when": pd.Timestamp("2020-01-01", tz="Europe/Stockholm") + pd.to_timedelta(_CALL % 41 * 219, "h"),
+        "note": np.array(["a very angry call", "größer als gedacht", "客户很满意"])[_MOOD],
+        "street": [f"s{each}" for each in _STREET],
+    }
+)
+MINUTES = 5 + _MOOD * (1 + (CALLS.when.dt.day_of_week > 4) + np.sin(_STREET**2))
 
 
 def image_model(backbone):
     return viashap.ViaShapImageClassifier(backbone, max_epochs=1, random_state=0)
 
 
+def trees(**params):
+    return regressor(backbone__effort="quick", **params)
+
+
+def edited_scorecard():
+    X = pd.DataFrame({"age": 20 + _CALL * 7 % 50, "plan": np.resize(TABLE.plan, len(_CALL)), "owner": _CALL % 7 < 3})
+    y = X.age / 10 + 3 * X.owner * (X.plan == "plus") + _CALL * 11 % 13 / 4 > 6.5
+    model = viashap.ViaShapClassifier(viashap.Scorecard(bins=4), random_state=0).fit(X, y)
+    return model.edit("plan", effect={"basic": 0.5}, note="Agreed with the committee")
+
+
 FITS = {
     "exact": lambda: classifier(monotonic_cst={"age": -1}).fit(TABLE, TWO).calibrate(TABLE, TWO),
-    "exact_trees": lambda: regressor(backbone__effort="quick").fit(TABLE, SIGNAL).set_reference("population"),
+    "exact_trees": lambda: trees().fit(TABLE, SIGNAL).set_reference("population"),
     "exact_reference": lambda: classifier().fit(TABLE, THREE).set_reference(TABLE[20:25]),
     "exact_marginal": lambda: regressor(value_function="marginal").fit(TABLE, SIGNAL),
+    "calls": lambda: regressor(text_features=["note"], max_epochs=3).fit(CALLS, MINUTES),
+    "poisson": lambda: trees(loss="poisson").fit(TABLE, np.round(SIGNAL * YEARS), exposure=YEARS),
+    "quantile": lambda: trees(loss=viashap.Quantile(0.9)).fit(TABLE, SIGNAL),
+    "intervals": lambda: trees(validation_fraction=0.5).fit(TABLE, SIGNAL),
+    "survival": lambda: viashap.ViaShapSurvival(trees().backbone, max_epochs=2, random_state=0).fit(TABLE, FOLLOW_UP),
+    "scorecard": edited_scorecard,
     "kan": lambda: classifier("kan").fit(TABLE, THREE),
     "rbf_kan": lambda: regressor("rbf_kan").fit(TABLE, pd.DataFrame({"spend": SIGNAL, "visits": THREE})),
     "mlp_conditional": lambda: classifier("mlp", value_function="conditional").fit(TABLE, TWO),
@@ -49,13 +80,31 @@ FITS = {
     "images_unet": lambda: image_model(viashap.UNet(2)).fit(IMAGES, THREE),
     "images_plain_unet": lambda: image_model(viashap.UNet(2, head="plain")).fit(IMAGES, THREE),
 }
+# The rows to score, by the first word of a model's name. All others score `TABLE`.
+ROWS = {"images": IMAGES, "calls": CALLS, "scorecard": TABLE[["age", "plan", "owner"]]}
+# What a kind of model gives besides scores and values.
+EXTRAS = {
+    "calls": lambda model, X: {
+        "top_words": model.top_words("note").word,
+        "from_population": model.explain(X, "population").values,
+    },
+    "poisson": lambda model, X: {"counts": model.predict(X, exposure=YEARS[:10])},
+    "intervals": lambda model, X: {"intervals": model.predict_interval(X, 0.8)},
+    "survival": lambda model, X: {"curves": model.predict_survival(X, [0.5, 1])},
+    "scorecard": lambda model, X: {
+        "points": model.scorecard().points(X),
+        "shape": model.shape("plan")[["effect", "low", "high", "rows"]].to_numpy(float),
+        "notes": model.edits_.note,
+    },
+}
 
 
 def results(path):
-    model, X = viashap.load(path), (IMAGES if path.name.startswith("images") else TABLE)[:10]
+    model, X = viashap.load(path), ROWS.get(path.stem.split("_")[0], TABLE)[:10]
     e = model.explain(X)
     found = {"scores": raw(model, X), "values": e.values, "predictions": model.predict(X)}
-    return found | {"names": [*e.feature_names, *map(str, e.output_names)], "losses": model.history_.loss}
+    found |= {"names": [*e.feature_names, *map(str, e.output_names)], "losses": model.history_.loss}
+    return found | (EXTRAS[path.stem](model, X) if path.stem in EXTRAS else {})
 
 
 @pytest.mark.parametrize("path", sorted(STORE.glob("*/*.viashap")), ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -71,6 +120,12 @@ def test_a_stored_model_gives_what_it_gave(path):
 
 def test_the_current_format_has_all_its_files():
     assert {path.stem for path in (STORE / f"format_{FORMAT_VERSION}").glob("*.viashap")} == set(FITS)
+
+
+def test_the_stored_models_hold_every_kind_of_term_and_expansion():
+    calls, card = (viashap.load(STORE / "format_2" / f"{name}.viashap").model_ for name in ("calls", "scorecard"))
+    assert {each.kind for each in calls.encoder.expansions} == {"calendar", "lexicon", "level_scores"}
+    assert {term.kind for term in (*calls.terms, *card.terms)} == set(TERMS)
 
 
 if __name__ == "__main__":
