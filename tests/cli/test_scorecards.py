@@ -32,6 +32,16 @@ def test_a_scorecard_prints_and_exports(run, card):
     assert result.customer.equals(table.customer)
 
 
+def test_the_query_takes_its_exposure_from_a_column_or_a_number(run):
+    table, years, rate = policies(100)
+    model = ViaShapRegressor("scorecard", loss="poisson").fit(table, np.round(rate * years), exposure=years)
+    model.save("m.viashap")
+    for typed, exposure in ("term", years), ("0.5", 0.5):
+        run(f"export m.viashap -o m.sql --dialect sqlite --exposure {typed}")
+        result = in_sqlite(table.assign(term=years), "data", Path("m.sql").read_text())
+        np.testing.assert_allclose(result.prediction, model.predict(table) * exposure)
+
+
 def test_an_export_that_cannot_be_made_says_why(refused, card):
     assert "--backbone scorecard" in refused("export churn.viashap -o m.xlsx")
     assert "--table is for" in refused("export card.viashap --table people")

@@ -56,6 +56,11 @@ def test_reason_codes(run, customers):
     assert list(table(run(f"explain {ON} --top 1 --id customer")))[:3] == ["customer", "output", "rank"]
 
 
+def test_reasons_can_have_their_spread(run, customers):
+    expected = load("churn.viashap").explain(customers[0], spread=True).reasons(2)
+    np.testing.assert_allclose(table(run(f"explain {ON} --top 2 --spread")).spread, expected.spread)
+
+
 @pytest.mark.parametrize(
     ("kind", "task", "output", "predicted"),
     [
@@ -118,6 +123,7 @@ def test_a_late_fault_names_its_place_and_leaves_no_file(refused, customers):
         (f"predict {ON} --workers 2 -o out", "A cluster reads Parquet"),
         (f"predict {ON} --workers 2 --scheduler here", "just one of them"),
         (f"explain {ON} --class churn", "Add --top"),
+        (f"explain {ON} --spread", "Add --top"),
         (f"explain {ON} --top 2 --class gone", "not 'gone'"),
         (f"explain {ON} --top 2 --labels customers.csv", "is not JSON"),
     ],

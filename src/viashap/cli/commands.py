@@ -191,13 +191,16 @@ def explain(
         Names, Option(metavar="COLUMN", help="With --top: never give it as a reason. Repeatable.")
     ] = None,
     exposure: shared.Exposure = None,
+    spread: Annotated[
+        bool, Option("--spread", help="With --top: add each reason's spread across the ensemble's members.")
+    ] = False,
 ) -> None:
     """Write each row's score and its Shapley values."""
     from viashap.cli.scoring import Scoring
 
     options = FileOptions(encoding, separator, no_header, sheet, decimal, date_order)
     scoring = Scoring(model, data, output, options, ids or [], scheduler, workers, threads, exposure)
-    scoring.explain(reference, top, of_class, direction, labels, exclude)
+    scoring.explain(reference, top, of_class, direction, labels, exclude, spread)
 
 
 app.add_typer(review_commands.app)

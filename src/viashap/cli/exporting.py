@@ -36,6 +36,14 @@ def run_export(
         model.scorecard(**scaling).to_excel(output)
     else:
         table, dialect = "data" if sql["table"] is None else sql["table"], sql["dialect"] or "duckdb"
+        query = model.to_sql(table, dialect, sql["id"], _number_or_name(sql["exposure"]))
         with replacing(output) as draft:
-            draft.write_bytes(f"{model.to_sql(table, dialect, sql['id'])}\n".encode())
+            draft.write_bytes(f"{query}\n".encode())
         print(f"Wrote {output}, a {dialect} query on the table {table}.")
+
+
+def _number_or_name(typed: str | None) -> float | str | None:
+    try:
+        return None if typed is None else float(typed)
+    except ValueError:
+        return typed

@@ -135,10 +135,14 @@ def export(
     base_odds: BaseOdds = None,
     points_to_double: PointsToDouble = None,
     good: Good = None,
+    exposure: Annotated[
+        str | None,
+        Option(metavar="COLUMN|NUMBER", help="Each row's, in the SQL. By default, the column that fit was given."),
+    ] = None,
 ) -> None:
     """Write the model as one ONNX graph, or a scorecard as SQL or a workbook."""
     from viashap.cli.exporting import run_export
 
     scaling = {"base_points": base_points, "base_odds": base_odds, "points_to_double": points_to_double, "good": good}
-    sql = {"table": table, "dialect": dialect, "id": ids or None}
+    sql = {"table": table, "dialect": dialect, "id": ids or None, "exposure": exposure}
     run_export(model, output or model.with_suffix(".onnx"), reference, sql, scaling)

@@ -50,11 +50,14 @@ class Scoring:
         direction: str,
         labels: Path | None,
         exclude: list[str] | None,
+        spread: bool,
     ) -> None:
         if top is None and (output is not None or direction != "both" or labels is not None or exclude):
             raise InputError(
                 "--class, --direction, --labels and --exclude choose among a row's reasons. Add --top, as in --top 4."
             )
+        if top is None and spread:
+            raise InputError("--spread says how sure each of a row's reasons is. Add --top, as in --top 4.")
         model = self._load(reference_path(reference), labels)
         from viashap.serving.results import reason_table, value_table
 
@@ -66,6 +69,7 @@ class Scoring:
             "direction": direction,
             "labels": _read_labels(labels),
             "exclude": exclude,
+            "spread": spread,
         }
         tabulate = partial(value_table) if top is None else partial(reason_table, **choices)
         model = follow_reference(model, reference, self.options)

@@ -61,11 +61,12 @@ def reason_table(
     ids: pd.DataFrame,
     exposure: Exposure = None,
     names_reference: bool = False,
+    spread: bool = False,
     **choices: Any,
 ) -> pd.DataFrame:
     """`Explanation.reasons`. With no ids, `row` counts the input's rows from 1. The exposure is no reason."""
     ids = ids if len(ids.columns) else pd.DataFrame({"row": ids.index + 1})
-    reasons = model.explain(X).reasons(ids=ids, **choices)
+    reasons = model.explain(X, spread=spread).reasons(ids=ids, **choices)
     if names_reference:
         reasons["measured_from"] = pd.array([model.model_.base_name] * len(reasons), "string")
     # A batch with no reasons must have the types of any other.
