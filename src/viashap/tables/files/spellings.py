@@ -58,7 +58,8 @@ def read_numbers(cells: pd.Series, mark: str) -> np.ndarray:
         text = pc.replace_substring(pc.replace_substring(text, ".", "'"), ",", ".")
     try:
         for some in text[:: 1 + len(text) // 200], text:  # Arrow is slow to fail, so a sample goes first
-            numbers = pc.if_else(pc.is_in(some, _BLANKS), None, some).cast(pa.float64())
+            blanks = pc.is_in(some, _BLANKS)
+            numbers = (pc.if_else(blanks, None, some) if pc.any(blanks).as_py() else some).cast(pa.float64())
     except pa.ArrowInvalid:
         if pc.any(pc.or_(pc.ends_with(text, "-"), pc.ends_with(text, ")"))).as_py():  # accountants' (12) and 12-
             text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.+)-$", r"-\1\2")

@@ -19,6 +19,7 @@ from viashap.tables.files.spellings import map_foreign
 
 _SEPARATORS = "\t;|,"  # the comma last: it is also a decimal mark
 _END = "\0end\0"
+_PADDING = pc.TrimOptions(" \t\r\n\0")
 _TEXT = {pa.large_string(): pd.StringDtype("pyarrow")}
 
 csv.field_size_limit(2**31 - 1)
@@ -56,10 +57,12 @@ class TextRows:
             # A blank line is no row, unless it is the one cell of a row.
             numbers = [number for number, line in enumerate(block, first) if line[0] not in "\r\n" or width == 1]
             if columns := self._read_plain(block, len(numbers), width):
-                first += len(block)
+                first, is_ascii = first + len(block), all(map(str.isascii, block))
             else:
                 first, numbers, columns = self._read_awkward(chain(block, lines), first, first + len(block), width)
-            cells = pa.table({str(i): pc.ascii_trim(map_foreign(c, tidy), " \t\r\n\0") for i, c in enumerate(columns)})
+                is_ascii = False
+            tidied = columns if is_ascii else [map_foreign(column, tidy) for column in columns]
+            cells = pa.table({str(i): pc.ascii_trim(column, options=_PADDING) for i, column in enumerate(tidied)})
             yield cells.to_pandas(types_mapper=_TEXT.get, use_threads=False).set_axis(numbers)
 
     def _read_plain(self, block: list[str], rows: int, width: int) -> list[pa.ChunkedArray] | None:
