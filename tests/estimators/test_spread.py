@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -79,6 +80,17 @@ def test_a_scorecards_spread_is_what_leaving_out_rows_does_to_a_regression():
     spread = model.explain(X[:1] | True, reference=X[:1] & False, spread=True).spread
     standard_error = 3 / math.sqrt(2000 / 4)
     assert np.sqrt((spread**2).mean()) == pytest.approx(standard_error * math.sqrt(0.15 / 0.85), rel=0.25)
+
+
+def test_a_monotone_column_has_each_members_own_table(customers, monkeypatch):
+    # So short a fit could give the units, and with them the table, no weight.
+    monkeypatch.setattr("viashap.fitting.exact.stack", lambda *_: np.full(4, 0.25))
+    X, y = customers[0], customers[1]["regression"]
+    model = regressor(backbone__members=3, monotonic_cst={"age": 1}).fit(X, y).model_
+    tables_alone = replace(model, terms=tuple(term for term in model.terms if term.kind == "additive"))
+    rows = X.iloc[[0] * 10].assign(age=np.linspace(18, 80, 10))
+    rises = np.diff([scores_of(member, rows)[:, 0] for member in tables_alone.members()])
+    assert (rises > 0).all() and (np.ptp(rises, axis=0) > 1e-4 * rises.mean(0)).all()
 
 
 def test_the_spread_is_there_on_request_and_changes_nothing_else():

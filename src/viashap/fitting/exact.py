@@ -153,8 +153,9 @@ def _assemble(
     additive, bias = np.zeros((len(grid.knots), loss.outputs)), np.zeros(loss.outputs)
     if kept := [(weight, members) for weight, members in zip(weights[1:], ensemble, strict=False) if weight]:
         units, table, bias = merge(kept, for_units.grid, loss.is_centred)
-        monotone = np.flatnonzero(inner.directions)
-        additive[runs(grid.start, monotone)] = table[runs(for_units.grid.start, monotone)]
+        if len(monotone := np.flatnonzero(inner.directions)):
+            additive = np.zeros((len(table), *additive.shape))
+            additive[:, runs(grid.start, monotone)] = table[:, runs(for_units.grid.start, monotone)]
         terms.append(units)
     if trees is not None and weights[0]:
         leaves = trees.leaves - trees.leaves.mean(2, keepdims=True) if loss.is_centred else trees.leaves

@@ -142,9 +142,12 @@ class Members(nn.Module):
 def merge(
     ensemble: list[tuple[float, Members]], grid: Grid, is_centred: bool
 ) -> tuple[CosineUnits, np.ndarray, np.ndarray]:
-    """The weighted sum of each kind's mean score: its units, its additive table (rows of the grid, O), and its bias."""
+    """The weighted sum of each kind's mean score: its units, its additive table, and its bias.
+
+    The table is each member's, (members, rows of the grid, O), so that a monotone column has a spread too.
+    """
     outputs, parts = ensemble[0][1].outputs, []
-    additive, bias = np.zeros((len(grid.knots), outputs)), np.zeros(outputs)
+    additive, bias = np.zeros((ensemble[0][1].count, len(grid.knots), outputs)), np.zeros(outputs)
     for weight, members in ensemble:
         layout, share = members.layout.on(members.flat.device), weight / members.count
         weights = weights_of(layout, parameters := layout.split(members.flat), torch)
@@ -152,8 +155,8 @@ def merge(
         parts.append((tables(layout.wiring, weights), weights.phase, readout * share))
         bias += share * array(parameters.bias.sum((0, 1)))
         if members.monotone is not None:
-            for table in members.monotone.table().split(outputs, 1):  # in one order for all rows, so still monotone
-                additive[members.monotone.rows] += array(table) * share
+            for own, table in zip(additive, members.monotone.table().split(outputs, 1), strict=True):
+                own[members.monotone.rows] += array(table) * weight  # in one order for all rows, so still monotone
     blocks = [block for _, members in ensemble for block in members.blocks]
     units = CosineUnits.of(blocks, grid, *(array(torch.cat(each)) for each in zip(*parts, strict=True)))
     member = [np.arange(each.count).repeat(len(each.blocks) // each.count) for _, each in ensemble]

@@ -22,7 +22,7 @@ _TIME_STEPS = (86_400, 3600, 60)
 def with_neutral_baseline(
     model: ExactModel, population: Population, additive: np.ndarray, may_make_up_cells: bool = True
 ) -> ExactModel:
-    """`model` has its other terms; `additive` is its additive table, with a row for each of the grid's."""
+    """`model` has its other terms; `additive` is its additive table, or each member's, over the rows of the grid."""
     grid, columns = model.grid, list(model.encoder.columns)
     count = int(np.clip(_PROBED_CELLS // (2 * len(columns) * model.loss.outputs), 3, _PROBES)) | 1
     places, costs = np.full((len(columns), 2 * count), float(ABSENT)), np.zeros((len(columns), 2 * count))
@@ -45,7 +45,7 @@ def with_neutral_baseline(
     additive = additive.copy()
     for position in np.flatnonzero(model.encoder.level_counts).tolist():
         if ABSENT not in population.column(position)[0]:
-            additive[grid.start[position] + ABSENT] -= effects[0, position]
+            additive[..., grid.start[position] + ABSENT, :] -= effects[0, position]
     terms = (*model.terms, Additive.of(additive, grid)) if additive.any() else model.terms
     return replace(model, encoder=replace(model.encoder, columns=tuple(columns)), terms=terms)
 
