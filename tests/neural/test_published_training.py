@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.interpolate import BSpline
+from sklearn.metrics import log_loss
 from torch import nn
 
 from viashap import ViaShapClassifier, load
@@ -78,3 +79,11 @@ def test_a_published_kan_resumes_and_is_saved_as_any_other(tmp_path):
     resumed.fit(**rows).save(tmp_path / "model")
     assert resumed.history_.loss.tolist() == whole.history_.loss.tolist()
     np.testing.assert_array_equal(load(tmp_path / "model").explain(X).values, whole.explain(X).values)
+
+
+def test_validation_rows_are_not_oversampled():
+    X, y = np.random.default_rng(0).normal(size=(100, 3)), np.arange(100) % 10 == 0
+    model = ViaShapClassifier.paper("mlp", backbone__hidden=(8,), max_epochs=1, random_state=0)
+    model.fit(X[:60], y[:60], X_val=X[60:], y_val=y[60:])
+    expected = log_loss(y[60:], model.predict_proba(X[60:]))
+    assert model.history_.val_prediction_loss[0] == pytest.approx(expected, rel=1e-5)

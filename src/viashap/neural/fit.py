@@ -18,7 +18,7 @@ from viashap.neural.grid import Grid
 from viashap.neural.model import LearnedModel, build_worth
 from viashap.neural.network import Layout, LearnedNetwork
 from viashap.neural.objectives import ConditionalObjective, ViaShapObjective
-from viashap.neural.published import published_schedule, published_weights
+from viashap.neural.published import published_schedule, published_validation_weights, published_weights
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.shapley_loss import ShapleyLoss
 from viashap.settings.value_functions import Baseline
@@ -46,6 +46,8 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
 
     rows, held = problem.split(encoded, encoder.scale, 1, FEWEST_VALIDATION_ROWS)
     rows = rows.take(rows.fold == NEVER_HELD)
+    if optimizer == "adam":
+        held = held._replace(weight=published_validation_weights(problem))
     if settings.link == "none" and loss.classes is not None:
         loss, rows, held = (
             SquaredError([""] * loss.outputs, *loss.units[::-1]),

@@ -1,10 +1,11 @@
-"""How the paper's networks start and move, where its text defers to the authors' code and the libraries it names."""
+"""How the paper's networks start, move and stop, after its text, its authors' code and the libraries that it names."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
@@ -12,6 +13,7 @@ from torch.nn.utils import parametrize
 from viashap.fitting.optimisers import Schedule
 from viashap.fitting.problem import Problem
 from viashap.fitting.runtime import seeded
+from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS
 from viashap.neural.kernels.kan import BUMPS, TERMS
 from viashap.neural.layers import RadialLayer, SplineLayer
 
@@ -23,6 +25,11 @@ def published_schedule(problem: Problem, validation_batch_size: int) -> Schedule
     """Adam, whose rate is halved whenever more than a third of the patience passes with no progress."""
     schedule = problem.schedule(Schedule(1e-3, 64, 300, 10, validation_batch_size=validation_batch_size))
     return replace(schedule, halving_epochs=schedule.patience // 3 + 1)
+
+
+def published_validation_weights(problem: Problem) -> np.ndarray:
+    """The paper oversamples the training rows alone, so validation rows keep the weights that they came with."""
+    return replace(problem, oversample=False).split_positions(1, FEWEST_VALIDATION_ROWS)[1].weight
 
 
 class _EdgeScale(nn.Module):
