@@ -8,7 +8,7 @@ import pandas as pd
 
 from viashap.explanation.outputs import logged
 from viashap.explanation.scorecard_tables import bin_text, bins_by_kind, is_edge, is_scorecard, knots_of, row_weights
-from viashap.model.base import POPULATION, Model
+from viashap.model.base import Model
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError
 from viashap.tables.cells import as_level
@@ -140,7 +140,11 @@ def with_population(model: Model, feature: str) -> ExactModel:
             parameter="backbone",
         )
     if model.population is None:
-        model.measured_from(POPULATION)  # which says why there is none
+        raise InputError(
+            f"{feature} needs the training population, and this model comes from a file of format 1, which holds no "
+            "population.",
+            "Fit it again.",
+        )
     return model
 
 
