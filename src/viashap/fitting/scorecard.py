@@ -137,15 +137,16 @@ class _Fit:
 
     def _pair_search(self) -> PairSearch:
         """Among the strongest columns. A monotone one is in no pair, so that its order holds in every row."""
-        free, spreads = {}, {}
+        free, variances = {}, {}
         for table in self.solver.tables[1:]:
             column = table.design.sides[0].column
             if not table.design.direction and self.problem.encoder.level_counts[column] <= _PAIRED_LEVELS:
                 free[column], share = table.heights, self.masses[column] / self.masses[column].sum()
-                spreads[column] = (share @ (table.heights - share @ table.heights) ** 2).sum()
-        chosen = sorted(sorted(free, key=lambda p: -spreads[p])[:_PAIRED_COLUMNS])
+                variances[column] = (share @ (table.heights - share @ table.heights) ** 2).sum()
+        chosen = sorted(sorted(free, key=lambda p: -variances[p])[:_PAIRED_COLUMNS])
         most = min(PAIR_BINS, self.problem.backbone.bins)
-        return PairSearch([pair_side(p, self.bins[p], self.masses[p], free[p], most) for p in chosen], self.fine)
+        sides = [pair_side(p, self.bins[p], self.masses[p], free[p], most) for p in chosen]
+        return PairSearch(sides, np.array([variances[p] for p in chosen]), self.fine)
 
     def _scores(self, rows: Batch) -> np.ndarray:
         fine = rows.x.T.astype(np.uint16)

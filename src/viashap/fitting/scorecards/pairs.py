@@ -15,15 +15,20 @@ _WIDTHS = 10.0 ** np.arange(-5, 1.1, 0.5)
 _MOST_OUTPUTS = 8
 _LEAST_EVIDENCE, _CROWD = 0.8, 0.35  # a pair needs more among many, and less once others have been found
 _FAINT_FREEDOM, _FAINT_VARIANCE = 2.0, 0.3  # the most weights that one faint pair determines, and all of them add
+_LEAST_VARIANCE = 0.02  # of the columns' mean, so that two which do nothing alone can still earn a table
 _OVERLAP = 0.7  # the evidence left to a pair, for each new one that shares a column with it
 
 
 class PairSearch:
-    """Tries every two of the `sides` on what the solver has left unexplained."""
+    """Tries every two of the `sides` on what the solver has left unexplained.
 
-    def __init__(self, sides: list[PairSide], fine: np.ndarray) -> None:
+    `variances` are those of the sides' own effects.
+    """
+
+    def __init__(self, sides: list[PairSide], variances: np.ndarray, fine: np.ndarray) -> None:
         self._sides, self._fine, self._tried = sides, fine, list[int]()
         self._pairs = np.array(list(combinations(range(len(sides)), 2)), np.int64).reshape(-1, 2)
+        self._log_priors = _log_priors(variances, self._pairs)
         size = max((len(each.side) for each in sides), default=0)
         self._bins = np.zeros((len(sides), fine.shape[1]), np.uint16)
         self._patterns = np.zeros((len(sides), size, size))
@@ -34,7 +39,8 @@ class PairSearch:
     def clear(self, solver: Solver, count: int) -> list[Table]:
         """Up to `count` new tables whose evidence stands out from that of the others."""
         evidence, tables, uses = self._evidence(solver)[0], list[Table](), np.zeros(len(self._sides))
-        claims = evidence.max(1) - _CROWD * np.log(max(1, len(self._pairs) / (1 + len(self._tried)) ** 2))
+        crowd = _CROWD * np.log(max(1, len(self._pairs) / (1 + len(self._tried)) ** 2))
+        claims = self._log_priors + evidence.max(1) - crowd
         claims[claims <= _LEAST_EVIDENCE] = claims[self._tried] = 0
         while len(tables) < count and claims.any():
             number = int((claims * _OVERLAP ** uses[self._pairs].sum(1)).argmax())
@@ -49,6 +55,7 @@ class PairSearch:
         variance = _FAINT_VARIANCE * (solver.noise.mean() if solver.loss.classes is None else 1)
         widths = np.minimum(_FAINT_FREEDOM / masses, variance / max(1, min(len(self._pairs), count)))
         claims = np.array([np.interp(np.log(w), np.log(_WIDTHS), own) for w, own in zip(widths, evidence, strict=True)])
+        claims += self._log_priors
         claims[self._tried] = 0
         chosen = np.argsort(-claims, kind="stable")[: min(count, np.count_nonzero(claims > 0))]
         return [replace(self._table(solver, number, widths[number]), widths={}) for number in chosen.tolist()]
@@ -81,3 +88,11 @@ class PairSearch:
                 gains = squares * width / (1 + width * masses) - np.log1p(width * masses)
                 evidence[:, number] += gains.sum((1, 2)) / 2
         return evidence, totals
+
+
+def _log_priors(variances: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """The log of how much likelier each pair is than the mean one. Columns that matter alone interact more often."""
+    if not len(pairs):
+        return np.zeros(0)
+    odds = (variances + _LEAST_VARIANCE * variances.mean() + 1e-30)[pairs].prod(1)
+    return np.log(odds / odds.mean())
