@@ -42,13 +42,14 @@ plugins:
             docstring_options:
               warn_missing_types: false
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^(sections|worded)$"] # those two serve the report and the command line
             heading_level: 2
             inherited_members: true
             line_length: 100
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false
