@@ -86,11 +86,16 @@ def rating(own: pd.Series, published: pd.DataFrame) -> float:
     return float(brentq(lambda elo: expit((elo - theirs) / _POINTS).mean() - won, -5000, 5000))
 
 
+def processors(fits: pd.DataFrame) -> pd.Series:
+    """Of each model: the one that timed most of its fits."""
+    return fits.groupby("model").processor.agg(lambda each: each.mode()[0])
+
+
 def fit_seconds(fits: pd.DataFrame) -> pd.DataFrame:
-    """A column for each model that has every table, and a row for each table that one processor timed for them all."""
-    whole = fits[fits.groupby("model").name.transform("size") == fits.name.nunique()]
-    timed_alike = whole[whole.processor == whole.processor.mode()[0]]
-    return timed_alike.pivot(index="name", columns="model", values="fit_seconds").dropna()
+    """Of the models that have every table, on the tables where each was timed on its usual processor."""
+    is_whole = fits.groupby("model").name.transform("size") == fits.name.nunique()
+    usual = fits[is_whole & (fits.processor == fits.model.map(processors(fits)))]
+    return usual.pivot(index="name", columns="model", values="fit_seconds").dropna()
 
 
 def standings(fits: pd.DataFrame, published: pd.DataFrame) -> list[dict[str, Any]]:

@@ -58,6 +58,7 @@ TABLES = {table.name: table for table in _TABLES}
 
 # Pollen's label is noise and pc2 has three positive test rows.
 LEFT_OUT_OF_MEANS = ("pollen", "pc2")
+TOO_SLOW = {("fars", "catboost")}  # one fit had not finished after 100 minutes
 
 
 class Rows(NamedTuple):
@@ -71,6 +72,10 @@ class Split:
     train: Rows
     val: Rows
     test: Rows
+
+    @property
+    def row_count(self) -> int:
+        return len(self.train.y) + len(self.val.y) + len(self.test.y)
 
     @property
     def train_and_val(self) -> Rows:

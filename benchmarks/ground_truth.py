@@ -166,9 +166,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     records = Records(options.records / "ground_truth.jsonl", ("check",))
     for name in options.checks:
-        records.discard(check=name)
-        for result in checks[name](options.data):
-            records.add(check=name, **result)
+        records.replace(checks[name](options.data), check=name)
 
 
 if __name__ == "__main__":

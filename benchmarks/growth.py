@@ -77,6 +77,14 @@ def measure(backbone: str, rows: int, columns: int, epochs: int, ranks: int) -> 
     }
 
 
+def _measure_apart(case: tuple[str, int, int, int, int]) -> dict[str, Any]:
+    torchrun = f"-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node {case[-1]}"
+    command = [sys.executable, *(torchrun.split() if case[-1] else []), "-m", "benchmarks.growth"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    output = subprocess.check_output([*command, "--case", json.dumps(case)], env=environment)
+    return dict(zip(("backbone", "rows", "columns", "epochs", "ranks"), case, strict=True)) | json.loads(output)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
@@ -88,14 +96,7 @@ def main() -> None:
         return
     records = Records(RECORDS / "growth.jsonl", ("part",))
     for part in options.parts:
-        records.discard(part=part)
-        for case in PARTS[part]:
-            torchrun = f"-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node {case[-1]}"
-            command = [sys.executable, *(torchrun.split() if case[-1] else []), "-m", "benchmarks.growth"]
-            environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
-            output = subprocess.check_output([*command, "--case", json.dumps(case)], env=environment)
-            names = "backbone", "rows", "columns", "epochs", "ranks"
-            records.add(part=part, **dict(zip(names, case, strict=True)), **json.loads(output))
+        records.replace(map(_measure_apart, PARTS[part]), part=part)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-_ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[1]
 _LIBRARIES = (
     *("numpy", "torch", "numba", "pandas", "scikit-learn"),
-    *("xgboost", "catboost", "interpret-core", "pytorch-tabnet", "shap", "fairlearn", "woodelf-explainer"),
+    *("xgboost", "xgboost-cpu", "catboost", "interpret-core", "pytorch-tabnet", "lifelines"),
+    *("shap", "fairlearn", "woodelf-explainer"),
 )
 
 
@@ -21,7 +22,7 @@ def processor() -> str:
     return named[1] if named else platform.processor() or platform.machine()
 
 
-def commit(root: Path = _ROOT) -> str | None:
+def commit(root: Path = ROOT) -> str | None:
     """With `+` after it if `src` has uncommitted changes. None outside a clone."""
 
     def git(*arguments: str) -> str:

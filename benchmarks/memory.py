@@ -129,10 +129,8 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     records = Records(RECORDS / "memory.jsonl", ("part",))
     for name in parser.parse_args().parts:
-        records.discard(part=name)
         with tempfile.TemporaryDirectory() as folder:
-            for measures in parts[name](Path(folder)):
-                records.add(part=name, **measures)
+            records.replace(parts[name](Path(folder)), part=name)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,19 @@
-"""Markdown for the results page, whose drawn parts stand between `<!-- NAME:start -->` and `<!-- NAME:end -->`."""
+"""Markdown for the pages of figures, whose drawn parts stand between `<!-- NAME:start -->` and `<!-- NAME:end -->`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from viashap.files import replacing
 
-PAGE = Path(__file__).parents[1] / "docs" / "results.md"
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE = DOCS / "results.md"
+FIRST_RELEASE = "f0249ce"
+_AGES = {FIRST_RELEASE: " (the first release)"} | dict.fromkeys(
+    ["2456242", "34757a5", "7f18833"], " (before the first release)"
+)
 
 
 def redraw(page: Path, parts: dict[str, list[str]]) -> None:
@@ -30,3 +37,35 @@ def markdown_table(cells: pd.DataFrame, corner: str) -> str:
         *cells.astype(object).fillna("").itertuples(),
     ]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def shown(figure: Figure, page: Path, name: str, description: str) -> str:
+    """Save a figure beside `page`, and give its Markdown."""
+    path = page.parent / "figures" / f"{name}.png"
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=90, bbox_inches="tight")
+    return f"![{description}](figures/{path.name})"
+
+
+def on_usual_processor(records: pd.DataFrame) -> pd.DataFrame:
+    """Those from the processor that has most of them: times from two cannot be compared."""
+    return records[records.processor.isin(records.processor.mode()[:1])]
+
+
+def measured_at(records: pd.DataFrame) -> str:
+    """Their commits, and their processors if all of them name one."""
+    stamps = records.reindex(columns=["commit", "processor"])
+    commits = [
+        "(not recorded)" if pd.isna(each) else f"`{each}`{_AGES.get(each, '')}" for each in stamps.commit.unique()
+    ]
+    processors = f", on {listed(stamps.processor.unique())}" if stamps.processor.notna().all() else ""
+    return f"at commit{'s' * (len(commits) > 1)} {listed(commits)}{processors}"

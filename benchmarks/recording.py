@@ -39,6 +39,13 @@ class Records:
         """Make way for a new measurement: only the current figure is kept."""
         self.rewrite(record for record in self.read() if any(record[field] != identity[field] for field in self.key))
 
+    def replace(self, records: Iterable[dict[str, Any]], **identity: Any) -> None:
+        """Put `records` in place of those of `identity`, but only once all of them have been measured."""
+        measured = list(records)
+        self.discard(**identity)
+        for record in measured:
+            self.add(**identity, **record)
+
     def rewrite(self, records: Iterable[dict[str, Any]]) -> None:
         """Make `records`, as they are, the whole of the file."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -47,5 +54,5 @@ class Records:
     def add(self, **record: Any) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(record | self._stamp) + "\n")
+            file.write(json.dumps(record | self._stamp | record) + "\n")
         print(json.dumps(record), flush=True)

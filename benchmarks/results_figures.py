@@ -15,7 +15,7 @@ _NAMES = {
     "catboost": "CatBoost",
     "random_forest": "random forest",
 }
-_INK = "#1f5f8b"
+INK = "#1f5f8b"
 
 
 def critical_differences(rankings: dict[str, Ranking]) -> Figure:
@@ -33,7 +33,7 @@ def critical_differences(rankings: dict[str, Ranking]) -> Figure:
             ax=ax,
             label_fmt_left="{label} ({rank:.2f}) ",
             label_fmt_right=" ({rank:.2f}) {label}",
-            color_palette=dict.fromkeys(ranking.ranks.index, _INK),
+            color_palette=dict.fromkeys(ranking.ranks.index, INK),
         )
         ax.set_title(
             f"Mean rank by {LABELS[measure]} on {ranking.tables} tables. Friedman's χ² = {ranking.statistic:.1f}, "
@@ -48,7 +48,7 @@ def trade_off_figure(auc: pd.Series, microseconds: pd.Series, tables: str) -> Fi
     figure = Figure((7.5, 3.9), layout="constrained")
     ax = figure.subplots()
     for model, score in auc.items():
-        point, colour = (microseconds[model], score), _INK if model in OURS else "0.45"
+        point, colour = (microseconds[model], score), INK if model in OURS else "0.45"
         ax.plot(*point, "o", color=colour, markersize=9)
         ax.annotate(_NAMES[str(model)], point, (0, 9), textcoords="offset points", ha="center", color=colour)
     ax.set(
@@ -68,7 +68,7 @@ def ablation_figure(ablation: Ablation, scores: dict[str, pd.DataFrame]) -> Figu
     places = np.arange(len(ablation.arms))
     for ax, (measure, frame) in zip(axes, scores.items(), strict=True):
         ax.plot(frame.to_numpy().T, places, ".-", color="0.8", linewidth=0.8)
-        ax.plot(frame.mean(), places, "o", color=_INK)
+        ax.plot(frame.mean(), places, "o", color=INK)
         ax.set_xlabel(LABELS[measure])
         ax.locator_params(axis="x", nbins=4)
         ax.ticklabel_format(axis="x", useOffset=False)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 from benchmarks.datasets import LEFT_OUT_OF_MEANS
-from benchmarks.pages import markdown_table
+from benchmarks.pages import FIRST_RELEASE, bullets, markdown_table, measured_at, on_usual_processor, shown
 from benchmarks.rank_tests import rank
 from benchmarks.results_figures import LABELS, ablation_figure, critical_differences, loss_curves, trade_off_figure
 from benchmarks.tabular import MEASURES
@@ -24,7 +24,12 @@ from benchmarks.tabular_models import (
     PAPER_PEERS,
 )
 
-_OTHERS = [model for model in MODELS if model not in DEFAULTS]  # the costly ones, which are run on fewer tables
+_NETWORKS = [*PAPER_BACKBONES, "tabnet"]
+_OUTDATED = (
+    "**The first release is not today's code.** Its default model had no trees, and its `paper()` lacked "
+    "[four details of the authors' training](#where-we-differ-from-the-paper). So its figures for the published "
+    "setting, and the verdicts that rest on them, may change when they are measured again."
+)
 _TABLES_FOR_WILCOXON = 6  # on fewer, no outcome is significant at 0.05
 
 
@@ -53,17 +58,22 @@ class Study:
         return replace(self, records=trials.filter(lambda trial: set(trial.model) >= set(models)))
 
     def on_one_processor(self, models: Iterable[str]) -> "Study":
-        """The records of `models` on the processor that has most of them: times from two cannot be compared."""
-        records = self.records[self.records.model.isin(list(models))]
-        return replace(self, records=records[records.processor.isin(records.processor.mode()[:1])])
+        return replace(self, records=on_usual_processor(self.records[self.records.model.isin(list(models))]))
 
     def show(self, figure: Figure, name: str) -> str:
         if self.cap:
             figure.supxlabel(f"Capped at epoch {self.cap}: a check of the code, not a result", color="firebrick")
-        path = self.page.parent / "figures" / f"study_{name}.png"
-        path.parent.mkdir(exist_ok=True)
-        figure.savefig(path, dpi=90, bbox_inches="tight")
-        return f"![{name.replace('_', ' ')}](figures/{path.name})"
+        return shown(figure, self.page, f"study_{name}", name.replace("_", " "))
+
+
+def sources(study: Study) -> list[str]:
+    is_published = study.records.model.str.contains("paper")
+    is_ours = study.records.model.str.contains("kan|exact") & ~is_published
+    groups = {"Our defaults": is_ours, "The published setting": is_published, "The peers": ~is_ours & ~is_published}
+    lines = [f"{name}: measured {measured_at(study.records[rows])}." for name, rows in groups.items() if rows.any()]
+    if (study.records.commit[is_published] == FIRST_RELEASE).any():
+        return [bullets(lines), _OUTDATED]
+    return [bullets(lines)]
 
 
 def accuracy(study: Study) -> list[str]:
@@ -93,11 +103,14 @@ def fidelity(study: Study) -> list[str]:
 
 
 def published_accuracy(study: Study) -> list[str]:
-    if study.scores("auc", _OTHERS).empty:
+    if study.scores("auc", _NETWORKS).empty:
         return []
+    cells = _cells(study, "auc", _NETWORKS, study.scores("auc", _NETWORKS, "std"))
+    # EBM is not in the paper, and a table that lacks it still counts in the mean.
+    cells = cells.join(study.scores("auc", ["ebm"]).map("{:.4f}".format))
     return [
-        markdown_table(_cells(study, "auc", _OTHERS, study.scores("auc", _OTHERS, "std")), "AUC"),
-        _seeds(study, _OTHERS),
+        markdown_table(cells, "AUC"),
+        _seeds(study, _NETWORKS),
         *_ranks(study, "ranks_paper", ["auc"], [*PAPER_BACKBONES, *PAPER_PEERS]),
         *_ranks(study, "ranks_all", ["auc"], MODELS),
     ]
@@ -112,7 +125,7 @@ def published_fidelity(study: Study) -> list[str]:
 
 def times(study: Study) -> list[str]:
     blocks = []
-    for models in DEFAULTS, _OTHERS, FASTSHAP.values():
+    for models in DEFAULTS, _NETWORKS, ["ebm"], FASTSHAP.values():
         timed = study.on_one_processor(models)
         if len(fit := timed.comparable("fit_seconds", models)):
             explain = timed.scores("explain_microseconds", models).reindex(fit.index)
@@ -174,11 +187,9 @@ def curves(study: Study) -> list[str]:
     return []
 
 
+_FIXED = sources, accuracy, trade_off, fidelity, published_accuracy, published_fidelity, times, fastshap, curves
 SECTIONS: dict[str, Callable[[Study], list[str]]] = {
-    **{
-        section.__name__: section
-        for section in (accuracy, trade_off, fidelity, published_accuracy, published_fidelity, times, fastshap, curves)
-    },
+    **{section.__name__: section for section in _FIXED},
     **{name: partial(ablation, name) for name in ABLATIONS},
 }
 

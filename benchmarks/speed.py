@@ -213,6 +213,12 @@ def gpu(data: Path | None) -> Measures:
 PARTS = {part.__name__: part for part in (step, explain, population, whole_population, many_rows, cold_start, one_row)}
 
 
+def _as_record(measures: dict[str, Any]) -> dict[str, Any]:
+    measures["times_as_fast"] = measures["baseline_ms"] / measures["ms"]
+    rounded = {name: float(f"{each:.4g}") if isinstance(each, float) else each for name, each in measures.items()}
+    return rounded | {"threads": thread_count(None)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of Parquet tables; OpenML without it")
@@ -221,13 +227,7 @@ def main() -> None:
     options = parser.parse_args()
     records = Records(RECORDS / "speed.jsonl", ("part",))
     for part in [gpu] if options.device == "cuda" else [PARTS[name] for name in options.parts]:
-        records.discard(part=part.__name__)
-        for measures in part(options.data):
-            measures["times_as_fast"] = measures["baseline_ms"] / measures["ms"]
-            rounded = {
-                name: float(f"{each:.4g}") if isinstance(each, float) else each for name, each in measures.items()
-            }
-            records.add(part=part.__name__, **rounded, threads=thread_count(None))
+        records.replace(map(_as_record, part(options.data)), part=part.__name__)
 
 
 if __name__ == "__main__":

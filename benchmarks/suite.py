@@ -13,11 +13,9 @@ from typing import Any
 import pandas as pd
 
 from benchmarks import peers
-from benchmarks.datasets import LEFT_OUT_OF_MEANS, TABLES, load_split, score
+from benchmarks.datasets import TABLES, TOO_SLOW, load_split, score
 from benchmarks.recording import RECORDS, Records
 from viashap import ViaShapClassifier, ViaShapRegressor
-
-_TOO_SLOW = {("fars", "catboost")}
 
 
 def build(name: str, task: str, X: pd.DataFrame) -> Any:
@@ -27,20 +25,6 @@ def build(name: str, task: str, X: pd.DataFrame) -> Any:
         return peers.catboost(task, 0, X)
     estimator = ViaShapRegressor if task == "regression" else ViaShapClassifier
     return estimator(name, n_jobs=1, device="cpu", random_state=0)
-
-
-def summary(records: Records) -> str:
-    frame = pd.DataFrame(records.read())
-    scores, seconds = (frame.pivot(index="table", columns="model", values=each) for each in ("score", "fit_seconds"))
-    lines = [scores.round(4).to_string()]
-    for rival in scores.columns.drop("exact", errors="ignore") if "exact" in scores else []:
-        both = scores[["exact", rival]].dropna()
-        means, times = both.drop(list(LEFT_OUT_OF_MEANS), errors="ignore").mean(), seconds.loc[both.index].sum()
-        lines.append(
-            f"Against {rival}: ahead on {(both.exact > both[rival]).sum()} of {len(both)}; mean score "
-            f"{means.exact:.4f} against {means[rival]:.4f}; {times.exact:.0f} s against {times[rival]:.0f} s."
-        )
-    return "\n".join(lines)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -53,7 +37,7 @@ def main(arguments: list[str] | None = None) -> None:
     records = Records(options.records, ("table", "model"))
     for table in options.tables:
         for name in options.models:
-            if records.has(table=table, model=name) or (table, name) in _TOO_SLOW:
+            if records.has(table=table, model=name) or (table, name) in TOO_SLOW:
                 continue
             split = load_split(table, options.data)
             rows = split.train_and_val
@@ -63,7 +47,7 @@ def main(arguments: list[str] | None = None) -> None:
             records.add(
                 table=table, model=name, score=round(score(model, split.task, split.test), 5), fit_seconds=seconds
             )
-    print(summary(records))
+    print(records.figures().pivot(index="table", columns="model", values="score").to_string())
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import pandas as pd
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 
-from benchmarks.datasets import TABLES, Rows, Split, load_split, score
+from benchmarks.datasets import TABLES, TOO_SLOW, Rows, Split, load_split, score
 from benchmarks.recording import RECORDS, Records
 from benchmarks.tabular_models import ABLATIONS, FASTSHAP, MODELS, VARIANTS, explainer_of, fit, fit_fastshap
 from benchmarks.timing import TIMED_ROWS, microseconds_a_row, timed
@@ -26,6 +26,7 @@ from viashap.kernels.runtime import kernel_threads
 MEASURES = ("cosine", "spearman", "r2")
 _CURVES = ("prediction_loss", "shapley_loss", "val_prediction_loss", "val_shapley_loss")
 _FEW_TIMED_ROWS = 16  # TreeSHAP of a deep forest can take seconds a row
+_LARGE_ROWS = 10_000  # which parts the paper's tables into halves
 _QUICK_TABLES = {"toy_binary": 2, "toy_multiclass": 3}
 
 
@@ -99,8 +100,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--tables", nargs="+", choices=tables, default=[t for t in tables if TABLES[t].paper_suite], metavar="TABLE")
     add("--models", nargs="+", choices=[*MODELS, *VARIANTS], metavar="MODEL", help=f"of {', '.join(MODELS)}")
     add("--ablations", nargs="*", choices=list(ABLATIONS), help="all of them, if none is named")
-    add("--no-fastshap", action="store_true", help="train no FastSHAP explainer of the KANs")
+    add("--no-fastshap", action="store_true", help="otherwise each KAN's first seed gets a FastSHAP explainer")
     add("--seeds", type=int, default=5)
+    add("--large-seeds", type=int, help=f"fewer seeds, for the tables of {_LARGE_ROWS:,} rows or more")
     add("--audit-rows", type=int, default=200, help="the test rows on which fidelity is measured")
     add("--max-epochs", type=int, help="cut every fit short, and record it apart from the results")
     add("--records", type=Path, default=RECORDS, help="the folder of the records")
@@ -133,10 +135,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Seeds come last, so that a run cut short still covers many tables.
     for seed, table in product(range(options.seeds), options.tables):
         split = toy_split(_QUICK_TABLES[table]) if options.quick else load_split(table, options.data)
+        if seed >= (options.large_seeds or options.seeds) and split.row_count >= _LARGE_ROWS:
+            continue
         trial = Trial(table, split, seed, options.max_epochs, options.audit_rows, records)
-        for name in models:
+        for name in (name for name in models if (table, name) not in TOO_SLOW):
             with threadpool_limits(1), kernel_threads(1):
-                trial.run(name, with_fastshap)
+                trial.run(name, with_fastshap and seed == 0)
 
 
 if __name__ == "__main__":

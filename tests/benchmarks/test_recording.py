@@ -1,6 +1,7 @@
 import subprocess
 
 import numpy as np
+import pytest
 
 from benchmarks import machine
 from benchmarks.recording import Records
@@ -33,3 +34,18 @@ def test_a_commit_is_marked_only_if_the_library_differs_from_it(tmp_path):
     assert machine.commit(tmp_path) == head
     (tmp_path / "src" / "module.py").write_text("changed = True")
     assert machine.commit(tmp_path) == f"{head}+"
+
+
+def test_records_are_replaced_only_by_a_whole_measurement(tmp_path):
+    def broken():
+        yield {"score": 3}
+        raise KeyboardInterrupt
+
+    records = Records(tmp_path / "runs.jsonl", ("part",))
+    records.add(part="a", score=1)
+    records.add(part="b", score=2)
+    with pytest.raises(KeyboardInterrupt):
+        records.replace(broken(), part="a")
+    assert records.figures().score.tolist() == [1, 2]
+    records.replace([{"score": 3}, {"score": 4}], part="a")
+    assert records.figures().to_numpy().tolist() == [["b", 2], ["a", 3], ["a", 4]]
