@@ -41,19 +41,23 @@ _PART_ROWS = 4096
 class FastShap(BaseEstimator):
     """FastSHAP (Jethani et al., 2022): a network that learns to predict the Shapley values of a frozen model.
 
-    Parameters
-    ----------
-    model : a fitted estimator, or a function from a table to scores
-        What is explained: its `decision_function`, else the log-odds of its `predict_proba`, else its `predict`.
-    backbone : {"mlp", "wide_mlp", "kan", "rbf_kan"}, or a settings object
-        The explainer's network. It is never gated.
-    reference : rows
-        An absent column takes its cell from each of them in turn, so the cost grows with their number. None is a
-        viashap model's own game; for any other model, one row of means and commonest levels.
-    coalitions : int
-        Drawn for each row and step, in complementary pairs.
-    learning_rate, batch_size, max_epochs, patience, validation_fraction, n_jobs, random_state, verbose
-        As in `ViaShapClassifier`, with Adam at a constant rate.
+    The arguments from `learning_rate` on are those of `ViaShapClassifier`. It trains with Adam, at a constant rate.
+
+    Args:
+        model: A fitted estimator, or a function from a table to scores. What is explained is its `decision_function`,
+            else the log-odds of its `predict_proba`, else its `predict`.
+        backbone: The explainer's network: "mlp", "wide_mlp", "kan", "rbf_kan", or a settings object. It is never gated.
+        reference: Rows. An absent column takes its cell from each of them in turn, so the cost grows with their number.
+            None is a viashap model's own game. For any other model, it is one row of means and commonest levels.
+        coalitions: How many are drawn for each row and step, in complementary pairs.
+
+    Examples:
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from viashap import FastShap
+        >>> X = np.random.default_rng(0).normal(size=(200, 3))
+        >>> model = LinearRegression().fit(X, X @ [1, 2, 3])
+        >>> explainer = FastShap(model, coalitions=4, learning_rate=0.01, max_epochs=20, random_state=0).fit(X)
     """
 
     model: Any
@@ -72,7 +76,12 @@ class FastShap(BaseEstimator):
 
     @in_float32()
     def fit(self, X: Any, X_val: Any = None) -> Self:
-        """Learn the model's values on rows like `X`. `X_val` decides when to stop, in place of held-out rows."""
+        """Learn the model's values on rows like `X`.
+
+        Args:
+            X: A table of shape (rows, features).
+            X_val: A table that decides when to stop, in place of held-out rows.
+        """
         backbone = choose(self.backbone, LEARNED_BACKBONES, "backbone")
         backbone.check()
         size, epochs, patience = (check_whole(getattr(self, n), n) for n in ("batch_size", "max_epochs", "patience"))
@@ -103,7 +112,18 @@ class FastShap(BaseEstimator):
     @torch.no_grad()
     @in_float32()
     def explain(self, X: Any) -> Explanation:
-        """The estimated values, shifted so that with the base they add up to the model's score."""
+        """The estimated values, shifted so that with the base they add up to the model's score.
+
+        Args:
+            X: A table of shape (rows, features).
+
+        Returns:
+            An explanation whose values have the shape (rows, features), or (rows, features, outputs).
+
+        Examples:
+            >>> explainer.explain(X[:5]).values.shape
+            (5, 3)
+        """
         check_is_fitted(self)
         frozen, encoder = self._frozen, self._frozen.encoder
         table = encoder.align(X, "FastShap")
@@ -128,7 +148,12 @@ class FastShap(BaseEstimator):
     def audit(
         self, X: Any, *, max_coalitions: int | None = None, tolerance: float = TOLERANCE, random_state: int | None = 0
     ) -> Audit:
-        """Compare the values of `explain(X)` with the true ones, as `ViaShapClassifier.audit` does."""
+        """Compare the values of `explain(X)` with the true ones. The arguments are those of `ViaShapClassifier.audit`.
+
+        Examples:
+            >>> bool(explainer.audit(X[:20]).cosine.mean() > 0.9)
+            True
+        """
         explanation = self.explain(X)
         rows, game, predict = _pose(self._frozen, self._frozen.encoder.align(X))
 
