@@ -29,6 +29,7 @@ class Run:
     patch_size: int = 2
     batch_size: int = 512
     fastshap_epochs: int = 0
+    fastshap_width: int | None = None  # None is the model's
     is_published: bool = False
 
     def model(self, **params: Any) -> ViaShapImageClassifier:
@@ -51,6 +52,8 @@ class Preset:
 PRESETS = {
     "cpu": Preset(
         {
+            "exact_patch8": Run("exact", 48, 52, patch_size=8, batch_size=256, fastshap_epochs=2, fastshap_width=16),
+            "exact_patch4": Run("exact", 32, 10, patch_size=4, batch_size=256),
             "resnet18_no_shapley": Run("resnet18", 32, 5, 9, beta=0, batch_size=256),
             "resnet18": Run("resnet18", 32, 5, 9, batch_size=256),
             "resnet18_narrow_no_shapley": Run("resnet18", 16, 4, beta=0, batch_size=128),
@@ -98,6 +101,7 @@ def measure(run: Run, preset: Preset, train: Labelled, test: Labelled, checkpoin
     model = run.model(device=device, **shared).fit(*train)
     record = {
         "fit_seconds": None if is_resumed else round(time.perf_counter() - start),
+        "threads": torch.get_num_threads(),
         "epochs_run": model.n_iter_,
         "accuracy": model.score(*test),
     }
@@ -108,8 +112,8 @@ def measure(run: Run, preset: Preset, train: Labelled, test: Labelled, checkpoin
     rivals = {}
     if run.fastshap_epochs:
         shared["checkpoint"] = checkpoint and checkpoint.with_suffix(".fastshap")
-        settings = {"width": run.width, "max_epochs": run.fastshap_epochs, "batch_size": run.batch_size}
-        fastshap = ImageFastShap(model, random_state=0, **settings, **shared).fit(train.X)
+        settings = {"width": run.fastshap_width or run.width, "max_epochs": run.fastshap_epochs}
+        fastshap = ImageFastShap(model, random_state=0, batch_size=run.batch_size, **settings, **shared).fit(train.X)
         rivals["FastSHAP"] = fastshap.explain(test.X[: preset.curved])
         maps["FastSHAP"] = one_output(fastshap.explain(audited)).values.reshape(truth.shape)
         fidelity["fastshap_cosine"] = cosine(maps["FastSHAP"], truth).mean()
@@ -117,7 +121,7 @@ def measure(run: Run, preset: Preset, train: Labelled, test: Labelled, checkpoin
         record["gallery"] = {"classes": model.predict(audited[:GALLERY_IMAGES]).tolist(), "maps": shown}
     curves = model.curves(test.X[: preset.curved], rivals)
     record["curves"] = {kind: frame.reset_index().to_dict("list") for kind, frame in vars(curves).items()}
-    return record | {name: round(float(figure), 4) for name, figure in fidelity.items()}
+    return record | {name: float(f"{figure:.4g}") for name, figure in fidelity.items()}
 
 
 def _fidelity(model: ViaShapImageClassifier, X: np.ndarray, coalitions: int) -> tuple[np.ndarray, dict[str, float]]:
@@ -130,6 +134,7 @@ def _fidelity(model: ViaShapImageClassifier, X: np.ndarray, coalitions: int) -> 
     values, truth = first.values, (first.truth + second.truth) / 2
     return truth, {
         "cosine": cosine(values, truth).mean(),
+        "largest_error": np.abs(values - truth).max(),
         "lowest_cosine": cosine(values, truth).min(),
         # A flat map already has a high cosine if all patches help. These two figures tell that apart from fidelity.
         "flat_cosine": cosine(np.ones_like(truth) * truth.mean(1, keepdims=True), truth).mean(),

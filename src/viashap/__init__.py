@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from viashap.settings.backbones import RbfKAN as RbfKAN
     from viashap.settings.backbones import Scorecard as Scorecard
     from viashap.settings.backbones import WideMLP as WideMLP
+    from viashap.settings.image_backbones import ExactCNN as ExactCNN
     from viashap.settings.image_backbones import ResNet18 as ResNet18
     from viashap.settings.image_backbones import ResNet50 as ResNet50
     from viashap.settings.image_backbones import UNet as UNet
@@ -51,6 +52,7 @@ _HOMES = {
     "RbfKAN": "settings.backbones",
     "MLP": "settings.backbones",
     "WideMLP": "settings.backbones",
+    "ExactCNN": "settings.image_backbones",
     "ResNet18": "settings.image_backbones",
     "ResNet50": "settings.image_backbones",
     "UNet": "settings.image_backbones",

@@ -12,4 +12,6 @@ MAX_ENUMERATED_PLAYERS = 22
 MAX_RESULT_CELLS = 1_000_000_000  # of one explanation held in memory
 MAX_IMAGE_CELLS = 2**22  # height × width × channels
 MAX_PATCHES = 16_384
+MAX_EXACT_PATCHES = 1_024  # finding the quadrature rules takes the fourth power of this
+MAX_REFERENCE_IMAGES = 100
 MIN_IMAGE_SIDE = 5  # anything narrower is far more likely to be a channel axis

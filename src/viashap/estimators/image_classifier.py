@@ -20,15 +20,15 @@ from viashap.kernels.runtime import thread_count, torch_threads
 from viashap.losses.log_loss import LogLoss, probabilities
 from viashap.losses.target_cells import check_weights
 from viashap.model.base import Arrays
+from viashap.neural.images.backbones import build_network, start_network
 from viashap.neural.images.checks import audit_maps, curves_of
 from viashap.neural.images.fit import ImageProblem, fit_images
 from viashap.neural.images.inputs import check_image_size, given_labels, hold_out, labelled_rows, patch_layout
-from viashap.neural.images.patches import build_network, start_network
 from viashap.neural.images.pixels import PixelScaler
 from viashap.neural.images.scorer import ImageScorer
 from viashap.neural.stored import restore, weights_of
 from viashap.settings import Settings, check_option, check_whole
-from viashap.settings.image_backbones import IMAGE_BACKBONES, ImageBackbone, ResNetPlan
+from viashap.settings.image_backbones import IMAGE_BACKBONES, PAPER_IMAGE_BACKBONES, ExactCNN, ImageBackbone, ResNetPlan
 from viashap.settings.shapley_loss import ShapleyLoss
 
 _BETA = 30.0
@@ -88,7 +88,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
     @classmethod
     def paper(cls, backbone: str = "resnet18", **params: Any) -> Self:
         """The published setting, unimproved. `params` override it, and may be nested: `backbone__width=16`."""
-        check_option(backbone, tuple(option.name for option in IMAGE_BACKBONES), "The paper's backbone")
+        check_option(backbone, tuple(option.name for option in PAPER_IMAGE_BACKBONES), "The paper's backbone")
         loss = ShapleyLoss(beta=8.0, coalitions=4, pair_difference=False, link="both")
         model = cls(backbone, shapley_loss=loss, optimizer="adam", learning_rate=1e-3, batch_size=64, patience=10)
         return model.set_params(backbone__head="plain").set_params(**params)

@@ -32,7 +32,7 @@ class ImageFastShap(BaseEstimator):
 
     Args:
         model: A fitted `ViaShapImageClassifier`, of which only the scores are used. Its patches, augmentation, device
-            and threads apply here too.
+            and threads apply here too. An absent patch has the mean colour, whatever the model's reference.
         width: The channels in the U-Net's first stage.
         coalitions: How many are drawn for each image and step, in complementary pairs.
         learning_rate: As in `ViaShapImageClassifier`, whose optimiser it shares. So are all that follow.
@@ -80,7 +80,7 @@ class ImageFastShap(BaseEstimator):
         if not isinstance(self.model, ViaShapImageClassifier):
             raise TypeError(f"model must be a ViaShapImageClassifier, not {type(self.model).__name__}.")
         check_is_fitted(self.model)
-        scorer, params = self.model._scorer, self.get_params(deep=False)
+        scorer, params = self.model._scorer.measured_from(None), self.get_params(deep=False)
         backbone = UNet(params.pop("width"), head="plain")
         backbone.check()
         loss, device = ShapleyLoss(coalitions=params.pop("coalitions")), params.pop("model").device

@@ -1,5 +1,6 @@
 """Opening a model file."""
 
+import json
 import os
 from typing import Any
 
@@ -9,16 +10,19 @@ import viashap
 from viashap.model.file import ModelFileError, read_model_file
 from viashap.model.format_1 import upgrade
 from viashap.model.tagged_json import decode_json
+from viashap.settings import Settings
 from viashap.settings.backbones import BACKBONES
 from viashap.settings.image_backbones import IMAGE_BACKBONES
 from viashap.settings.losses import LOSS_SETTINGS
 from viashap.settings.shapley_loss import ShapleyLoss
 from viashap.settings.value_functions import VALUE_FUNCTIONS
 
-# By name, so that a model of a table does not import the networks of images.
-_ESTIMATORS = ("ViaShapClassifier", "ViaShapRegressor", "ViaShapSurvival", "ViaShapImageClassifier")
-_SETTINGS = {
-    option.name: option for option in (*BACKBONES, *IMAGE_BACKBONES, *VALUE_FUNCTIONS, *LOSS_SETTINGS, ShapleyLoss)
+# By name, so that a model of a table does not import the networks of images. Each has its own backbone called "exact".
+_BACKBONES: dict[str, tuple[type[Settings], ...]] = {
+    "ViaShapClassifier": BACKBONES,
+    "ViaShapRegressor": BACKBONES,
+    "ViaShapSurvival": BACKBONES,
+    "ViaShapImageClassifier": IMAGE_BACKBONES,
 }
 
 
@@ -26,9 +30,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that `save` wrote. This runs no code from the file, and needs no GPU."""
     version, text, arrays = read_model_file(path)
     try:
-        header = decode_json(text, _SETTINGS)
-        if header["estimator"] not in _ESTIMATORS:
-            raise LookupError(header["estimator"])
+        options = (*_BACKBONES[json.loads(text)["estimator"]], *VALUE_FUNCTIONS, *LOSS_SETTINGS, ShapleyLoss)
+        header = decode_json(text, {option.name: option for option in options})
         model = getattr(viashap, header["estimator"])(**header["params"])
         model._from_file(*(upgrade(header["state"], arrays) if version == 1 else (header["state"], arrays)))
         model.history_ = pd.DataFrame(header["history"])

@@ -1,5 +1,6 @@
 """The result of `explain` for images."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +14,15 @@ if TYPE_CHECKING:
     from viashap.explanation.plots.images import ImagePlots
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ImageExplanation(Explanation):
     """Shapley maps, such that `base_values + values.sum((1, 2))` is the raw score.
 
     `values` has shape (images, rows of patches, columns of patches), with a last axis for three or more classes. `data`
     holds the images, as (images, height, width, channels). The other fields are those of an `Explanation`.
+
+    If patches were grouped, `values` has shape (images, regions) instead, and `regions` holds each patch's position
+    among them, as (rows of patches, columns of patches). All that is said of patches below is then true of regions.
 
     Examples:
         >>> from sklearn.datasets import load_digits
@@ -30,6 +35,8 @@ class ImageExplanation(Explanation):
         ((5, 2, 2, 3), (5, 8, 8, 1))
     """
 
+    regions: np.ndarray | None = None
+
     def by_patch(self) -> Explanation:
         """The same values as a table's explanation. Each patch is a feature, and its cell is its mean pixel.
 
@@ -41,12 +48,14 @@ class ImageExplanation(Explanation):
             (5, 4, 3)
         """
         batch = self.with_row_axis()
-        count, rows, columns = batch.values.shape[:3]
-        side = batch.data.shape[1] // rows
+        grid, fields = _players_of(batch), {name: each for name, each in vars(batch).items() if name != "regions"}
+        (rows, columns), count, side = grid.shape, len(batch), batch.data.shape[1] // len(grid)
         cells = batch.data.reshape(count, rows, side, columns, side * batch.data.shape[3]).mean((2, 4), dtype=float)
-        arrays: dict[str, Any] = {"values": batch.values.reshape(count, rows * columns, *batch.values.shape[3:])}
-        arrays["data"] = cells.reshape(count, rows * columns)
-        table = Explanation(**vars(batch) | arrays)
+        totals = np.zeros((grid.max() + 1, count))
+        np.add.at(totals, grid.ravel(), cells.reshape(count, grid.size).T)
+        fields["data"] = totals.T / np.bincount(grid.ravel())
+        fields["values"] = batch.values.reshape(count, len(totals), *batch.base_values.shape[1:])
+        table = Explanation(**fields)
         return table[0] if self.is_one_row else table
 
     def to_frame(self, output: Any = None) -> pd.DataFrame:
@@ -99,9 +108,10 @@ class ImageExplanation(Explanation):
         if output is not None:
             chosen = one_output(batch, output)
             values, base, names = chosen.values, chosen.base_values, [chosen.quantity]
-        values, base = values.reshape(*values.shape[:3], 1, len(names)), base.reshape(len(batch), len(names))
-        side, channels = batch.data.shape[1] // values.shape[1], batch.data.shape[3]
-        spread = (values / (side * side * channels)).repeat(side, 1).repeat(side, 2).repeat(channels, 3)
+        grid, base = _players_of(batch), base.reshape(len(batch), len(names))
+        sizes, side, channels = np.bincount(grid.ravel()), batch.data.shape[1] // len(grid), batch.data.shape[3]
+        shares = values.reshape(len(batch), len(sizes), 1, len(names)) / (sizes[:, None, None] * side**2 * channels)
+        spread = shares[:, grid].repeat(side, 1).repeat(side, 2).repeat(channels, 3)
         return import_shap().Explanation(spread, base.copy(), displayed(batch.data), output_names=list(map(str, names)))
 
     @property
@@ -110,6 +120,13 @@ class ImageExplanation(Explanation):
         from viashap.explanation.plots.images import ImagePlots  # scoring must not load matplotlib
 
         return ImagePlots(self)
+
+
+def _players_of(batch: ImageExplanation) -> np.ndarray:
+    """Each patch's position in `feature_names`, as (rows of patches, columns of patches)."""
+    if batch.regions is not None:
+        return batch.regions
+    return np.arange(batch.values.shape[1] * batch.values.shape[2]).reshape(batch.values.shape[1:3])
 
 
 def displayed(images: np.ndarray) -> np.ndarray:

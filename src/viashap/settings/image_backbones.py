@@ -72,4 +72,22 @@ class UNet(ImageBackbone):
     name = "unet"
 
 
-IMAGE_BACKBONES = (ResNet18, ResNet50, UNet)
+@dataclass(repr=False)
+class ExactCNN(Settings):
+    """A network that sees each patch alone, under a sum of cosine units. Its maps are exact Shapley values.
+
+    Args:
+        width: Channels in the first layer. All other layers, and the number of units, grow in proportion to it, so
+            the cost grows with its square.
+    """
+
+    width: int = 48
+
+    name = "exact"
+
+    def check(self) -> None:
+        check_whole(self.width, "width")
+
+
+PAPER_IMAGE_BACKBONES = (ResNet18, ResNet50, UNet)
+IMAGE_BACKBONES = (*PAPER_IMAGE_BACKBONES, ExactCNN)

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -60,7 +61,7 @@ class ImagePlots:
                 f"map draws one image, and there are {len(batch)}. Use e[0].plot.map() or e.plot.gallery()."
             )
         chosen, ax = one_output(batch, output), new_axes(ax, 4, 5)
-        _add_scale(_draw_map(ax, batch.data, chosen, np.abs(chosen.values).max()), [ax], batch.unit)
+        _add_scale(_draw_map(ax, batch, chosen, np.abs(chosen.values).max()), [ax], batch)
         sums = f"score {chosen.scores[0]:.2f}, from a base of {chosen.base_values[0]:.2f}"
         write_title(ax, f"{shorten(chosen.quantity, 44)}\n{sums}")
         return ax
@@ -93,9 +94,9 @@ class ImagePlots:
             axes[0].set_axis_off()
             axes[0].set_title(f"image {str(one.index[0])[-16:]}", fontsize=9, **PLAIN)
             for ax, chosen in zip(axes[1:], maps, strict=True):
-                overlay = _draw_map(ax, one.data, chosen, reach)
+                overlay = _draw_map(ax, one, chosen, reach)
                 ax.set_title(f"{shorten(chosen.labels[0], 16)}: {chosen.scores[0]:+.1f}", fontsize=9, **PLAIN)
-            _add_scale(overlay, list(axes), batch.unit)
+            _add_scale(overlay, list(axes), batch)
         return figure
 
 
@@ -111,15 +112,25 @@ def plot_curves(curves: Curves, kind: str, ax: Axes | None) -> Axes:
     return ax
 
 
-def _draw_map(ax: Axes, images: np.ndarray, chosen: Output, reach: float) -> AxesImage:
+def _draw_map(ax: Axes, one: ImageExplanation, chosen: Output, reach: float) -> AxesImage:
     """The image is grey and pale, so that the only colours are the values'."""
-    extent, reach = (0, images.shape[2], images.shape[1], 0), reach or 1
-    ax.imshow(displayed(images)[0].mean(2), cmap="gray", vmin=-0.7, vmax=1, extent=extent)
+    extent, reach = (0, one.data.shape[2], one.data.shape[1], 0), reach or 1
+    ax.imshow(displayed(one.data)[0].mean(2), cmap="gray", vmin=-0.7, vmax=1, extent=extent)
     ax.set_axis_off()
-    return ax.imshow(chosen.values[0], cmap=_OVERLAY, vmin=-reach, vmax=reach, extent=extent, interpolation="nearest")
+    values = chosen.values[0]
+    if one.regions is not None:
+        values, side = values[one.regions], one.data.shape[1] // len(one.regions)
+        ax.add_collection(LineCollection(_borders(one.regions) * side, colors="black", linewidths=0.8))  # type: ignore[arg-type]
+    return ax.imshow(values, cmap=_OVERLAY, vmin=-reach, vmax=reach, extent=extent, interpolation="nearest")
 
 
-def _add_scale(overlay: AxesImage, axes: list[Axes], unit: str) -> None:
+def _borders(regions: np.ndarray) -> np.ndarray:
+    """The lines between patches of different regions, as (lines, 2 ends, x and y)."""
+    upright, level = (np.argwhere(np.diff(regions, axis=axis))[:, None, ::-1] for axis in (1, 0))
+    return np.concatenate([upright + np.array([(1, 0), (1, 1)]), level + np.array([(0, 1), (1, 1)])])
+
+
+def _add_scale(overlay: AxesImage, axes: list[Axes], explanation: ImageExplanation) -> None:
     scale = cast(Figure, axes[0].figure).colorbar(overlay, ax=axes, shrink=0.85, aspect=14)
-    scale.set_label(f"{unit} a patch", fontsize=9)
+    scale.set_label(f"{explanation.unit} a {'patch' if explanation.regions is None else 'region'}", fontsize=9)
     scale.ax.tick_params(labelsize=8)

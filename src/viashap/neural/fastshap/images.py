@@ -9,8 +9,9 @@ from viashap.explanation.image_explanation import ImageExplanation
 from viashap.fitting.loop import History
 from viashap.images import Images
 from viashap.neural.fastshap.objective import FastShapObjective, made_efficient
+from viashap.neural.images.backbones import start_network
 from viashap.neural.images.fit import ImageProblem, patch_game
-from viashap.neural.images.patches import PatchNetwork, start_network
+from viashap.neural.images.patches import PatchNetwork
 from viashap.neural.images.scorer import ImageScorer
 from viashap.settings.image_backbones import UNet
 
@@ -36,4 +37,4 @@ def explain_with(
 ) -> ImageExplanation:
     frozen, explainer = scorer.on(device), copy.deepcopy(explainer).to(device)
     base = frozen(torch.zeros(1, *frozen.layout.shape, device=device))[0]
-    return scorer.explanation(images, device, lambda x: made_efficient(explainer.attribute(x), frozen(x) - base), base)
+    return scorer.maps_of(images, device, lambda x: made_efficient(explainer.attribute(x), frozen(x) - base), base)

@@ -14,8 +14,9 @@ from viashap.fitting.loop import History, Run, train
 from viashap.fitting.optimisers import Schedule
 from viashap.losses.base import Loss
 from viashap.neural.images.batches import ImageRows, OnPixels
-from viashap.neural.images.objective import PatchObjective
-from viashap.neural.images.patches import GatedNetwork, PatchLayout, PatchNetwork
+from viashap.neural.images.exact import ExactNetwork
+from viashap.neural.images.objective import PatchObjective, PredictionObjective
+from viashap.neural.images.patches import GatedNetwork, PatchLayout, PatchNetwork, PlainNetwork
 from viashap.neural.images.pixels import PixelScaler
 from viashap.neural.objectives import ViaShapObjective
 from viashap.neural.value_functions import MarginalValue
@@ -48,6 +49,11 @@ class ImageProblem:
         run = replace(self.run, stage="warm-up", title="Warming up", seed=self.run.seed + 1)
         return train(OnPixels(objective, self.scaler, self.crop, self.flip), self.rows, None, schedule, run)
 
+    def sample(self) -> Tensor:
+        """Some of the training images, as a network takes them."""
+        count = min(len(self.rows), max(2, _BATCH_PIXELS // 2 // math.prod(self.rows.images.shape)))
+        return self.scaler(self.rows.take(torch.arange(count) * len(self.rows) // count)[0])
+
     def _schedule(self) -> Schedule:
         rows, (height, width, _) = len(self.rows), self.rows.images.shape
         batch_size = int(np.clip(min(rows // 16, _BATCH_PIXELS // (height * width)), 16, 256))
@@ -65,28 +71,35 @@ class ImageProblem:
         return replace(schedule, warm_up_steps=min(100, steps // 10), validation_batch_size=schedule.batch_size)
 
 
-def patch_game(layout: PatchLayout) -> MarginalValue:
-    """An absent patch takes the mean colour."""
-    return MarginalValue(torch.zeros(1, *layout.shape), layout.player_of_pixels())
+def patch_game(layout: PatchLayout, references: Tensor | None = None) -> MarginalValue:
+    """An absent patch comes from each of the `references` in turn, or else takes the mean colour."""
+    return MarginalValue(torch.zeros(1, *layout.shape) if references is None else references, layout.player_of_pixels())
 
 
 def fit_images(
     problem: ImageProblem, network: PatchNetwork, loss: Loss, settings: ShapleyLoss, warm_up_epochs: int
 ) -> History:
+    if isinstance(network, ExactNetwork):
+        network.prepare(problem.sample(), problem.flip)
     first = (
         problem.warm_up(_objective(network, loss, replace(settings, beta=0)), warm_up_epochs) if warm_up_epochs else []
     )
     history = first + problem.solve(_objective(network, loss, settings))
-    if isinstance(network, GatedNetwork) and problem.validation and len(problem.validation) >= _FEWEST_CALIBRATION_ROWS:
+    is_smoothed = not isinstance(network, PlainNetwork)
+    if is_smoothed and problem.validation and len(problem.validation) >= _FEWEST_CALIBRATION_ROWS:
         _calibrate(network, problem.scaler, problem.validation, problem.run.device)
     return [losses | {"epoch": epoch} for epoch, losses in enumerate(history, 1)]
 
 
 def _objective(network: PatchNetwork, loss: Loss, settings: ShapleyLoss) -> nn.Module:
     game = patch_game(network.layout)
+    if isinstance(network, PlainNetwork):
+        return ViaShapObjective(network, game, network.layout.players, loss, settings)
     if isinstance(network, GatedNetwork):
-        return PatchObjective(network, game, loss, settings)
-    return ViaShapObjective(network, game, network.layout.players, loss, settings)
+        network.decoder.requires_grad_(settings.beta > 0)
+        if settings.beta > 0:
+            return PatchObjective(network, game, loss, settings)
+    return PredictionObjective(network, loss)
 
 
 @torch.no_grad()

@@ -1,10 +1,10 @@
-"""The objective of a gated image network. With hundreds of players, coalitions must be spent with more care."""
+"""The objectives of image networks. With hundreds of players, coalitions must be spent with more care."""
 
 import torch
 from torch import Tensor, nn
 
 from viashap.losses.base import Loss
-from viashap.neural.images.patches import GatedNetwork
+from viashap.neural.images.patches import GatedNetwork, PatchNetwork
 from viashap.neural.objectives import Losses
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.shapley_loss import ShapleyLoss
@@ -14,27 +14,35 @@ _SMOOTHING = 0.1
 _LEAST_SHARE_PRESENT = 0.05
 
 
-class PatchObjective(nn.Module):
-    """ViaSHAP's two losses, and the prediction loss of the masked images.
-
-    A network that recognises an image from any part of it, with a score in proportion to that part, has a nearly
-    additive game. The third loss asks for that.
-    """
-
-    def __init__(self, network: GatedNetwork, game: MarginalValue, loss: Loss, settings: ShapleyLoss) -> None:
+class PredictionObjective(nn.Module):
+    def __init__(self, network: PatchNetwork, loss: Loss) -> None:
         super().__init__()
-        self.network, self.game, self.loss, self.settings = network, game, loss, settings
-        network.decoder.requires_grad_(settings.beta > 0)
+        self.network, self.loss = network, loss
 
     def hidden_matrices(self) -> list[Tensor]:
         return self.network.hidden_matrices()
 
     def forward(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> Losses:
         x, y, weight = batch
-        if self.settings.beta == 0:
-            prediction = (self._smoothed_loss(self.network(x), y) * weight).mean()
-            return {"loss": prediction, "prediction_loss": prediction}
+        prediction = (_smoothed_loss(self.loss, self.network(x), y) * weight).mean()
+        return {"loss": prediction, "prediction_loss": prediction}
 
+
+class PatchObjective(PredictionObjective):
+    """ViaSHAP's two losses, and the prediction loss of the masked images.
+
+    A network that recognises an image from any part of it, with a score in proportion to that part, has a nearly
+    additive game. The third loss asks for that.
+    """
+
+    network: GatedNetwork
+
+    def __init__(self, network: GatedNetwork, game: MarginalValue, loss: Loss, settings: ShapleyLoss) -> None:
+        super().__init__(network, loss)
+        self.game, self.settings = game, settings
+
+    def forward(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> Losses:
+        x, y, weight = batch
         count, bias = max(1, int(len(x) * _MASKED_SHARE)), self.network.bias
         present, importance = even_coalitions(count, self.settings.coalitions, self.network.layout.players, generator)
         masked = self.game.fill(x[:count], present, self.game.background).flatten(0, 1)
@@ -54,8 +62,8 @@ class PatchObjective(nn.Module):
 
         share = present.float().mean(2).T
         whole = bias + (worth.transpose(0, 1) - bias) / share.clamp(min=_LEAST_SHARE_PRESENT)[..., None]
-        partial = (self._smoothed_loss(whole, y[:count]) * 2 * share * weight[:count]).mean()
-        prediction = (self._smoothed_loss(scores[: len(x)], y) * weight).mean()
+        partial = (_smoothed_loss(self.loss, whole, y[:count]) * 2 * share * weight[:count]).mean()
+        prediction = (_smoothed_loss(self.loss, scores[: len(x)], y) * weight).mean()
         return {
             "loss": prediction + partial + self.settings.beta * shapley,
             "prediction_loss": prediction,
@@ -63,10 +71,11 @@ class PatchObjective(nn.Module):
             "shapley_loss": shapley,
         }
 
-    def _smoothed_loss(self, scores: Tensor, y: Tensor) -> Tensor:
-        """Label smoothing bounds the scores, and with them the residuals."""
-        logits = torch.cat([torch.zeros_like(scores), scores], -1) if self.loss.outputs == 1 else scores
-        return (1 - _SMOOTHING) * self.loss.value(scores, y, torch) - _SMOOTHING * logits.log_softmax(-1).mean(-1)
+
+def _smoothed_loss(loss: Loss, scores: Tensor, y: Tensor) -> Tensor:
+    """Label smoothing bounds the scores, and with them the residuals."""
+    logits = torch.cat([torch.zeros_like(scores), scores], -1) if loss.outputs == 1 else scores
+    return (1 - _SMOOTHING) * loss.value(scores, y, torch) - _SMOOTHING * logits.log_softmax(-1).mean(-1)
 
 
 def even_coalitions(rows: int, count: int, players: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:

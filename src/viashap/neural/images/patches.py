@@ -8,12 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from viashap.fitting.runtime import seeded
 from viashap.neural.base import ShapleyNetwork
 from viashap.neural.images.convolutions import Convolution, Residual, Size, convolutions, resized
-from viashap.neural.images.pretrained import copy_weights, read_pretrained
-from viashap.neural.images.trunks import ResNetTrunk, Trunk, UNetTrunk
-from viashap.settings.image_backbones import ImageBackbone, ResNet, ResNetPlan
+from viashap.neural.images.trunks import Trunk
 
 _GATE_SHARPNESS = 1000  # a patch 0.03 deviations from the mean colour is two thirds present
 
@@ -41,7 +38,7 @@ class PatchLayout:
 class PatchNetwork(ShapleyNetwork):
     scale: Tensor  # on all values: the temperature that calibrates the probabilities
 
-    def __init__(self, layout: PatchLayout, trunk: Trunk) -> None:
+    def __init__(self, layout: PatchLayout, trunk: nn.Module) -> None:
         super().__init__()
         self.layout, self.trunk = layout, trunk
         self.bias = nn.Parameter(torch.zeros(layout.outputs), requires_grad=self.absent_is_zero)
@@ -67,11 +64,12 @@ class PlainNetwork(PatchNetwork):
 
     def __init__(self, layout: PatchLayout, trunk: Trunk) -> None:
         super().__init__(layout, trunk)
+        self.last = trunk.last
         self.head = nn.Conv2d(trunk.widths[trunk.last], layout.outputs, 1)
 
     def attribute(self, x: Tensor) -> Tensor:
         with self.precision(x):
-            output = self.head(self.trunk(x.permute(0, 3, 1, 2))[self.trunk.last])
+            output = self.head(self.trunk(x.permute(0, 3, 1, 2))[self.last])
         return self._as_values(4 * output)
 
 
@@ -140,26 +138,3 @@ class Decoder(nn.Module):
             merged = merged + resized(part, sizes[2])
         merged = self.blocks[0](merged)
         return self.head(self.blocks[1](parts[0] + resized(parts[1], sizes[0]) + resized(merged, sizes[0])))
-
-
-def build_network(backbone: ImageBackbone, layout: PatchLayout, plan: ResNetPlan | None = None) -> PatchNetwork:
-    """`plan` is that of a pretrained ResNet."""
-    is_gated, width = backbone.head == "gated", int(backbone.width)
-    channels, side = layout.shape[2] + is_gated, max(layout.shape[:2])
-    trunk = (
-        ResNetTrunk(plan or backbone.plan(), channels, side, keep_resolution=not is_gated)
-        if isinstance(backbone, ResNet)
-        else UNetTrunk(width, channels, side)
-    )
-    return GatedNetwork(layout, trunk, width) if is_gated else PlainNetwork(layout, trunk)
-
-
-def start_network(backbone: ImageBackbone, layout: PatchLayout, seed: int) -> tuple[PatchNetwork, ResNetPlan | None]:
-    """A network with its first weights, and its plan if they are pretrained."""
-    with seeded(seed):
-        if not isinstance(backbone, ResNet) or backbone.pretrained is None:
-            return build_network(backbone, layout), None
-        plan, source = read_pretrained(backbone)
-        network = build_network(backbone, layout, plan)
-    copy_weights(source, network.trunk, layout.shape[2])
-    return network, plan
