@@ -23,7 +23,14 @@ from viashap.model.base import Arrays
 from viashap.neural.images.backbones import build_network, start_network
 from viashap.neural.images.checks import audit_maps, curves_of
 from viashap.neural.images.fit import ImageProblem, fit_images
-from viashap.neural.images.inputs import check_image_size, given_labels, hold_out, labelled_rows, patch_layout
+from viashap.neural.images.inputs import (
+    check_exact,
+    check_image_size,
+    given_labels,
+    hold_out,
+    labelled_rows,
+    patch_layout,
+)
 from viashap.neural.images.pixels import PixelScaler
 from viashap.neural.images.scorer import ImageScorer
 from viashap.neural.stored import restore, weights_of
@@ -38,35 +45,50 @@ _BETA = 30.0
 class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
     """A classifier of images, whose score is the sum of a map with one Shapley value for each patch.
 
-    Images are an array (images, height, width, channels), a folder, or a list of files. They are read in batches.
+    Images are an array of shape (images, height, width, channels), a folder, or a list of files. They are read in
+    batches. The example of each method goes on from the one here.
 
-    Parameters
-    ----------
-    backbone : {"resnet18", "resnet50", "unet"}, or a settings object such as `ResNet18(width=32)`
-        `ResNet50(pretrained="microsoft/resnet-50")` starts from published weights.
-    patch_size : int
-        The side of a player, in pixels. Larger patches give coarser and more faithful maps.
-    image_size : int or (height, width)
-        Files are resized to it, in training and later. With None, all must be of one size.
-    crop, flip : bool
-        Train on randomly shifted images, and on mirrored ones. Turn `flip` off for digits and text.
-    warm_up_epochs : int
-        Epochs without the Shapley loss, before the `max_epochs` that also learn the maps. The default head then sees
-        whole images alone, so each costs under half as much.
-    class_weight, optimizer, learning_rate, batch_size, max_epochs, patience, validation_fraction, checkpoint
-        As in `ViaShapClassifier`. The held-out images also calibrate the probabilities.
-    shapley_loss : ShapleyLoss
-        None is `ShapleyLoss(beta=30)`. A larger β gives up accuracy for fidelity.
-    device, n_jobs, random_state, verbose
-        As in `ViaShapClassifier`. Pass `device="cuda"` to score on the GPU too.
+    Args:
+        backbone: `"exact"` gives exact maps. `"resnet18"`, `"resnet50"` and `"unet"` learn theirs. A settings object,
+            such as `ExactCNN(width=16)` or `ResNet50(pretrained="microsoft/resnet-50")`, says more.
+        patch_size: The side of a patch, in pixels. Larger patches give coarser maps. They also make the exact backbone
+            more accurate, and learned maps more faithful.
+        image_size: A number of pixels, or (height, width). Files are resized to it, in training and later. With None,
+            all must be of one size.
+        crop: Train on randomly shifted images.
+        flip: Train on mirrored images too. Turn it off for digits and text. The exact backbone then also scores each
+            image together with its mirror image.
+        warm_up_epochs: Epochs at a constant rate and without the Shapley loss, before the `max_epochs` that also learn
+            the maps. The default head then sees whole images alone, so each costs under half as much.
+        shapley_loss: How maps are learned. None is `ShapleyLoss(beta=30)`, and a larger β gives up accuracy for
+            fidelity. The exact backbone has no use for it.
+        class_weight: As in `ViaShapClassifier`. So are all that follow.
+        optimizer: `"auto"`, or `"adam"` for the paper's.
+        learning_rate: The size of a step.
+        batch_size: The images in a step.
+        max_epochs: The most passes over the images: by default 40, or 10 from pretrained weights.
+        patience: The epochs without progress after which the fit stops. By default it does not stop early.
+        validation_fraction: The share or number of images that pick the epoch, and calibrate the probabilities.
+        checkpoint: A file to resume from.
+        device: Where to train. Pass `"cuda"` to score on the GPU too.
+        n_jobs: The threads to use.
+        random_state: The seed.
+        verbose: Show a progress bar on standard error.
 
-    Attributes
-    ----------
-    classes_, n_iter_, history_ : as in `ViaShapClassifier`
-    baseline_ : the image (height, width, channels) of the mean colour, in which every patch is absent
+    Attributes:
+        classes_ (ndarray): The labels, in the order of the columns of `predict_proba`.
+        history_ (DataFrame): The losses of each epoch.
+        n_iter_ (int): The epochs that were run.
+
+    Examples:
+        >>> from sklearn.datasets import load_digits
+        >>> from viashap import ExactCNN, ViaShapImageClassifier
+        >>> X, y = load_digits(n_class=3, return_X_y=True)
+        >>> X, y = X[:60].reshape(60, 8, 8), y[:60]
+        >>> model = ViaShapImageClassifier(ExactCNN(width=4), patch_size=4, flip=False, max_epochs=1).fit(X, y)
     """
 
-    backbone: str | ImageBackbone = "resnet18"
+    backbone: str | ImageBackbone | ExactCNN = "resnet18"
     patch_size: int = 2
     _: KW_ONLY
     image_size: int | tuple[int, int] | None = None
@@ -78,7 +100,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
 
     if TYPE_CHECKING:
         _scorer: ImageScorer = field(init=False)
-        _architecture: tuple[ImageBackbone, ResNetPlan | None] = field(init=False)
+        _architecture: tuple[ImageBackbone | ExactCNN, ResNetPlan | None] = field(init=False)
         classes_: np.ndarray = field(init=False)
 
     _choices: ClassVar[dict[str, tuple[type[Settings], ...]]] = ViaShapEstimator._choices | {
@@ -87,7 +109,19 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
 
     @classmethod
     def paper(cls, backbone: str = "resnet18", **params: Any) -> Self:
-        """The published setting, unimproved. `params` override it, and may be nested: `backbone__width=16`."""
+        """The published setting, unimproved.
+
+        Args:
+            backbone: `"resnet18"`, `"resnet50"` or `"unet"`.
+            **params: Settings that override it. They may be nested, as in `backbone__width=16`.
+
+        Returns:
+            A model that is not yet fitted.
+
+        Examples:
+            >>> ViaShapImageClassifier.paper("unet").shapley_loss.beta
+            8.0
+        """
         check_option(backbone, tuple(option.name for option in PAPER_IMAGE_BACKBONES), "The paper's backbone")
         loss = ShapleyLoss(beta=8.0, coalitions=4, pair_difference=False, link="both")
         model = cls(backbone, shapley_loss=loss, optimizer="adam", learning_rate=1e-3, batch_size=64, patience=10)
@@ -95,7 +129,23 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
 
     @in_float32()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        """Learn from labelled images. A folder with one subfolder for each class needs no `y`."""
+        """Learn from labelled images.
+
+        Args:
+            X: An array (images, height, width, channels), whose last axis is optional for grey; a list of files; or a
+                folder.
+            y: The labels, of shape (images,). A folder with one subfolder for each class needs none.
+            sample_weight: A weight for each image.
+            X_val: Images to hold out, in place of a share of `X`.
+            y_val: Their labels.
+
+        Returns:
+            The model.
+
+        Examples:
+            >>> model.fit(X[:40], y[:40], X_val=X[40:], y_val=y[40:]).n_iter_
+            1
+        """
         backbone, loss = self._checked("backbone"), self._checked("shapley_loss")
         check_option(loss.link, ("prediction", "both"), "For images, link")
         check_option(self.optimizer, ("auto", "adam"), "optimizer")
@@ -110,6 +160,8 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         y, weights = given_labels(X, y, images, "y"), check_weights(sample_weight, len(images))
         labels, share = LogLoss.fit(y, len(images)), held_out_share(self.validation_fraction, len(images))
         layout, codes = patch_layout(images.shape, self.patch_size, labels.outputs), labels.encode(y, len(images))
+        if isinstance(backbone, ExactCNN):
+            check_exact(layout, choices.get("batch_size"))
         factors = labels.class_weights(self.class_weight, codes, weights)
         rows, validation = labelled_rows(images, codes, weights * factors[codes]), None
         scaler, contents = PixelScaler.fit(images, rows.positions), [images.fingerprint(), codes, weights]
@@ -133,29 +185,116 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The raw score: the log-odds of `classes_[1]`, or (images, classes) logits for three or more classes."""
+        """The raw score, which the maps add up to.
+
+        Args:
+            X: Images, in any form that `fit` takes.
+
+        Returns:
+            The log-odds of `classes_[1]`, of shape (images,). For three or more classes, logits (images, classes).
+
+        Examples:
+            >>> model.decision_function(X[:5]).shape
+            (5, 3)
+        """
         check_is_fitted(self)
         with self._threads():
             scores = self._scorer.scores(self._scorer.read(X), scoring_device(self.device))
         return scores if self._scorer.labels.outputs > 1 else scores[:, 0]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class.
+
+        Args:
+            X: Images, in any form that `fit` takes.
+
+        Returns:
+            An array of shape (images, classes).
+
+        Examples:
+            >>> model.predict_proba(X[:5]).shape
+            (5, 3)
+        """
         return probabilities(self.decision_function(X))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The most probable class.
+
+        Args:
+            X: Images, in any form that `fit` takes.
+
+        Returns:
+            Labels, of shape (images,).
+
+        Examples:
+            >>> model.predict(X[:5]).shape
+            (5,)
+        """
         winners = self.predict_proba(X).argmax(1)
         return self.classes_[winners]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy. A folder with one subfolder for each class needs no `y`."""
+        """The accuracy.
+
+        Args:
+            X: Images, in any form that `fit` takes.
+            y: Their labels. A folder with one subfolder for each class needs none.
+            sample_weight: A weight for each image.
+
+        Returns:
+            The share of the images whose class is predicted.
+
+        Examples:
+            >>> model.score(X, model.predict(X))
+            1.0
+        """
         check_is_fitted(self)
         return super().score(X, given_labels(X, y, self._scorer.read(X), "y"), sample_weight)
 
-    def explain(self, X: Any) -> ImageExplanation:
-        """Each image's raw score, split into a base and one value for each patch. `.index` names a folder's files."""
+    def explain(self, X: Any, reference: Any = None, groups: Any = None) -> ImageExplanation:
+        """Split each image's raw score into a base and one value for each patch.
+
+        Args:
+            X: Images, in any form that `fit` takes. The result's `index` names a folder's files.
+            reference: The image that absent patches come from, or up to 100 images to average over. By default it is
+                that of `set_reference`, or else `baseline_`. It needs the exact backbone.
+            groups: Regions, each of which is one player. Give an array (rows of patches, columns of patches) with
+                a label for each patch, or a dict from each region's name to its patches: a mask of that shape, or a
+                list of (row, column). Patches in no region stand alone. It needs the exact backbone.
+
+        Returns:
+            Maps whose `values` have shape (images, rows of patches, columns of patches), or with `groups` (images,
+                regions). They have a last axis for three or more classes.
+
+        Examples:
+            >>> model.explain(X[:5], reference=X[5]).values.shape
+            (5, 2, 2, 3)
+            >>> model.explain(X[:5], groups={"top": [(0, 0), (0, 1)]}).feature_names
+            ['top', 'patch (1, 0)', 'patch (1, 1)']
+        """
         check_is_fitted(self)
+        scorer = self._scorer if reference is None else self._scorer.measured_from(reference)
         with self._threads():
-            return self._scorer.explanation(self._scorer.read(X), scoring_device(self.device))
+            return scorer.explanation(scorer.read(X), scoring_device(self.device), groups)
+
+    def set_reference(self, reference: Any) -> Self:
+        """Choose what `explain`, `audit` and `curves` measure from. It needs the exact backbone.
+
+        `save` keeps it, so the reference images are then in the model's file. A later `fit` starts afresh.
+
+        Args:
+            reference: One image, or up to 100 to average over. None is `baseline_` again.
+
+        Returns:
+            The model, changed in place.
+
+        Examples:
+            >>> model.set_reference(X[:3]).explain(X[5]).base_name
+            '3 reference images'
+        """
+        check_is_fitted(self)
+        self._scorer = self._scorer.measured_from(reference)
+        return self
 
     def audit(
         self,
@@ -166,10 +305,24 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         tolerance: float = TOLERANCE,
         random_state: int | None = 0,
     ) -> Audit:
-        """Compare the maps for one class, by default each image's predicted one, with the true Shapley values.
+        """Compare the maps for one class with the true Shapley values, found from the model's scores alone.
 
-        As `ViaShapClassifier.audit`. None allows 65,536 coalitions an image, and more past 1,024 patches. Each is a
-        pass through the network, so audit about ten images.
+        Each coalition is a pass through the network, so audit about ten images.
+
+        Args:
+            X: Images, in any form that `fit` takes.
+            output: A class, or `"predicted"` for each image's own.
+            max_coalitions: The most for an image. The truth is exact if all fit in it, and else KernelSHAP's.
+                None allows 65,536, and more past 1,024 patches.
+            tolerance: KernelSHAP stops once its largest standard error is within this share of the range of the values.
+            random_state: The seed of KernelSHAP.
+
+        Returns:
+            The audit, whose `values` and `truth` have shape (images, patches). `print` gives its verdict.
+
+        Examples:
+            >>> model.audit(X[:2]).passed
+            True
         """
         explanation, options = self.explain(X), {"tolerance": tolerance, "random_state": random_state}
         with self._threads():
@@ -178,9 +331,21 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
     def curves(
         self, X: Any, rivals: Mapping[str, Any] | None = None, *, steps: int = 20, random_state: int | None = 0
     ) -> Curves:
-        """Inclusion and exclusion curves of the maps for the predicted class, beside a random order.
+        """Trace how the predicted class holds up as the best patches of its map are kept, or removed.
 
-        `rivals` maps a name to another explanation of the same images, or to an array shaped like its values.
+        Args:
+            X: Images, in any form that `fit` takes.
+            rivals: Other explanations of the same images by name, or arrays shaped like their values. A random order is
+                always drawn.
+            steps: The most points on a curve, after the first.
+            random_state: The seed of the random order.
+
+        Returns:
+            The inclusion and exclusion curves, with their areas.
+
+        Examples:
+            >>> model.curves(X[:10]).areas.index.tolist()
+            ['ViaSHAP', 'random']
         """
         check_is_fitted(self)
         images, device = self._scorer.read(X), scoring_device(self.device)
@@ -189,7 +354,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
 
     @property
     def baseline_(self) -> np.ndarray:
-        """The image in which every patch is absent. Paint its patches into an image to get a coalition's worth."""
+        """The image (height, width, channels) of the mean colour, which absent patches come from by default."""
         check_is_fitted(self)
         colour = self._scorer.scaler.colour.numpy()
         is_bytes = np.isin(colour, np.arange(256)).all()
@@ -214,15 +379,15 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             "patch_size": scorer.network.layout.patch_size,
             "resize": scorer.resize,
         }
-        return state, weights_of(network=scorer.network, pixels=scorer.scaler)
+        reference = {} if scorer.reference is None else {"reference": scorer.reference}
+        return state, weights_of(network=scorer.network, pixels=scorer.scaler) | reference
 
     def _from_file(self, state: dict[str, Any], arrays: Arrays) -> None:
         labels, plan = LogLoss(**state["target"]), state["plan"] and ResNetPlan(**state["plan"])
         layout = patch_layout(state["shape"], state["patch_size"], labels.outputs)
+        if isinstance(state["backbone"], ExactCNN):
+            check_exact(layout)
         network = restore(lambda: build_network(state["backbone"], layout, plan), arrays, "network.")
         scaler = restore(lambda: PixelScaler(layout.shape[2]), arrays, "pixels.")
-        self._scorer, self._architecture = (
-            ImageScorer(network, scaler, labels, state["resize"]),
-            (state["backbone"], plan),
-        )
-        self.classes_ = labels.classes
+        self._scorer = ImageScorer(network, scaler, labels, state["resize"]).measured_from(arrays.get("reference"))
+        self._architecture, self.classes_ = (state["backbone"], plan), labels.classes

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +53,9 @@ def _labelled(groups: Mapping[Any, Any], patches: Regions) -> np.ndarray:
 
 def _positions(chosen: Any, patches: Regions, name: Any) -> list[int]:
     """Of a mask over the grid, or of patches given by (row, column), by number or by name."""
+    if isinstance(chosen, tuple) and len(chosen) == 2 and all(isinstance(each, Integral) for each in chosen):
+        message = f"The region {name!r} could be one patch or two. Write it as [{chosen}], or as {list(chosen)}."
+        raise InputError(message, parameter="groups")
     items = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]
     cells = np.array(items, dtype=object)
     if cells.size and all(isinstance(cell, bool | np.bool_) for cell in cells.flat):

@@ -18,16 +18,7 @@ class ResNetPlan:
 
 @dataclass(repr=False)
 class ImageBackbone(Settings):
-    """A convolutional network that emits one value for each patch and class.
-
-    Parameters
-    ----------
-    width : int
-        Channels in the first stage. The cost grows with its square.
-    head : {"gated", "plain"}
-        "gated" gives an absent patch exactly 0, and has a decoder that refines the map. "plain" is the paper's: one
-        1 × 1 convolution, on a ResNet that keeps the full resolution until its last stage.
-    """
+    """A convolutional network that emits one value for each patch and class."""
 
     width: int = 64
     _: KW_ONLY
@@ -51,23 +42,49 @@ class ResNet(ImageBackbone):
 
 
 class ResNet18(ResNet):
-    """`width` and `head` are those of every image backbone.
+    """A ResNet with basic blocks, which learns its maps.
 
-    `pretrained` is a name on the Hugging Face Hub, or a folder, of a transformers ResNet with basic blocks. Its
-    widths and depths then replace these.
+    Args:
+        width: Channels in the first stage. The cost grows with its square.
+        head: `"gated"` gives an absent patch exactly 0, and has a decoder that refines the map. `"plain"` is the
+            paper's: one 1 × 1 convolution, on a ResNet that keeps the full resolution until its last stage.
+        pretrained: A name on the Hugging Face Hub, or a folder, of a transformers ResNet with the same kind of blocks.
+            Its widths and depths then replace these.
+
+    Examples:
+        >>> from viashap import ResNet18, ViaShapImageClassifier
+        >>> ViaShapImageClassifier(ResNet18(width=32), patch_size=8).backbone
+        ResNet18(width=32)
     """
 
     name, depths, bottleneck = "resnet18", (2, 2, 2, 2), False
 
 
 class ResNet50(ResNet):
-    """As `ResNet18`, with bottleneck blocks: `ResNet50(pretrained="microsoft/resnet-50")`."""
+    """A ResNet with bottleneck blocks, which learns its maps. Its settings are those of `ResNet18`.
+
+    Examples:
+        >>> from viashap import ResNet50, ViaShapImageClassifier
+        >>> ViaShapImageClassifier(ResNet50(pretrained='microsoft/resnet-50'), patch_size=8).backbone
+        ResNet50(pretrained='microsoft/resnet-50')
+    """
 
     name, depths, bottleneck = "resnet50", (3, 4, 6, 3), True
 
 
 class UNet(ImageBackbone):
-    """`width` and `head` are those of every image backbone."""
+    """A small U-Net, which learns its maps.
+
+    Args:
+        width: Channels in the first stage. The cost grows with its square.
+        head: `"gated"` gives an absent patch exactly 0, and has a decoder that refines the map. `"plain"` is the
+            paper's: one 1 × 1 convolution.
+
+    Examples:
+        >>> from viashap import UNet, ViaShapImageClassifier
+        >>> ViaShapImageClassifier(UNet(width=16), patch_size=8).backbone
+        UNet(width=16)
+    """
 
     name = "unet"
 
@@ -79,6 +96,11 @@ class ExactCNN(Settings):
     Args:
         width: Channels in the first layer. All other layers, and the number of units, grow in proportion to it, so
             the cost grows with its square.
+
+    Examples:
+        >>> from viashap import ExactCNN, ViaShapImageClassifier
+        >>> ViaShapImageClassifier(ExactCNN(width=16), patch_size=8).backbone
+        ExactCNN(width=16)
     """
 
     width: int = 48

@@ -8,11 +8,14 @@ import torch
 
 from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS, assign_folds
 from viashap.images import Images, Shape, folder_labels
-from viashap.limits import MAX_PATCHES, MIN_IMAGE_SIDE
+from viashap.limits import MAX_EXACT_PATCHES, MAX_PATCHES, MIN_IMAGE_SIDE
 from viashap.losses.target_cells import check_weights
 from viashap.neural.images.batches import ImageRows
 from viashap.neural.images.patches import PatchLayout
+from viashap.notices import InputError
 from viashap.settings import check_whole
+
+_SMALLEST_EXACT_BATCH = 3  # an uneven split then leaves at least two images, which the norm of the angles needs
 
 
 def check_image_size(size: Any) -> tuple[int, int] | None:
@@ -38,6 +41,17 @@ def patch_layout(shape: Shape, patch_size: Any, outputs: int) -> PatchLayout:
             f"patches. {choices} or resize the images."
         )
     return layout
+
+
+def check_exact(layout: PatchLayout, batch_size: int | None = None) -> None:
+    if layout.players > MAX_EXACT_PATCHES:
+        raise InputError(
+            f"patch_size={layout.patch_size} gives {layout.players:,} patches, and the exact backbone's limit is "
+            f"{MAX_EXACT_PATCHES:,}. Raise patch_size, or shrink the images.",
+            parameter="patch_size",
+        )
+    if batch_size is not None:
+        check_whole(batch_size, "With the exact backbone, batch_size", _SMALLEST_EXACT_BATCH)
 
 
 def given_labels(X: Any, y: Any, images: Images, argument: str) -> Any:
