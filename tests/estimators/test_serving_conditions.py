@@ -18,6 +18,7 @@ import pytest
 import viashap
 from tests.estimators.tiny import BACKBONES, assert_same_model, classifier, regressor
 from viashap import load
+from viashap.model.exact import ExactModel
 from viashap.tables import encoder
 
 
@@ -81,6 +82,30 @@ def test_children_of_a_busy_parent_give_the_same_answer(model, X, tmp_path):
         child.join(60)
         child.kill()
     assert [child.exitcode for child in children] == [0, 0, 0]
+
+
+def test_a_child_scores_though_a_thread_of_its_parent_was_filling_a_cache(X, monkeypatch):
+    model = pickle.loads(pickle.dumps(regressor().fit(X, X.debt)))
+    prepare, parent, has_begun, may_end = ExactModel._prepare, os.getpid(), threading.Event(), threading.Event()
+
+    def prepare_slowly(*arguments):
+        if os.getpid() == parent:
+            has_begun.set()
+            may_end.wait()
+        return prepare(*arguments)
+
+    monkeypatch.setattr(ExactModel, "_prepare", prepare_slowly)
+    child = multiprocessing.get_context("fork").Process(target=model.explain, args=[X])
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(model.explain, X)
+        try:
+            assert has_begun.wait(60)
+            child.start()
+        finally:
+            may_end.set()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_a_model_set_to_a_gpu_that_is_not_here_scores_on_the_cpu(model, X, tmp_path):

@@ -3,11 +3,12 @@
 import ctypes
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from numbers import Integral
 from typing import Any
 
@@ -138,6 +139,15 @@ def _after_fork() -> None:
     _pool.cache_clear()
     if torch := _loaded_torch():
         torch.set_num_threads(1)
+    # Before Python 3.12 each cached property has one lock for all objects, which such a thread may have held.
+    for each in _cached_properties() if sys.version_info < (3, 12) else ():
+        vars(each)["lock"] = threading.RLock()
+
+
+def _cached_properties() -> list[cached_property]:
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("viashap.")]
+    classes = {each for module in modules for each in vars(module).values() if isinstance(each, type)}
+    return [each for kind in classes for each in vars(kind).values() if isinstance(each, cached_property)]
 
 
 if hasattr(os, "register_at_fork"):
