@@ -35,7 +35,10 @@ def files(X, tmp_path_factory):
     classifier(value_function="marginal", validation_fraction=None).fit(X, X.debt > 0).save(folder / "exact")
     regressor("mlp", value_function="conditional").fit(X, X.debt).save(folder / "mlp")
     regressor("mlp", backbone__hidden=(1,), max_epochs=1).fit([[0], [1]], [0, 1]).save(folder / "smallest")
-    shutil.copy(Path(__file__).parents[1] / "stored_models/format_1/exact.viashap", folder / "format_1")
+    store = Path(__file__).parents[1] / "stored_models"
+    shutil.copy(store / "format_1/exact.viashap", folder / "format_1")
+    for name in "calls", "poisson", "scorecard", "survival":
+        shutil.copy(store / f"format_2/{name}.viashap", folder / name)
     return folder
 
 
@@ -190,6 +193,13 @@ def test_the_documented_format_is_the_format(files, path, X):
         ("exact", "state/encoder/columns/0/name", "debt", "two of one name"),
         ("exact", "state/encoder/columns/0/scale", 0, "impossible description"),
         ("exact", "state/encoder/columns/0/low", float("nan"), "impossible description"),
+        ("exact", "state/encoder/columns/0/ends/value", [0, 99, 0, 99], "too many values"),
+        ("exact", "state/encoder/columns/0/ends/value/1", 9**500, "too large"),
+        ("exact", "state/encoder/columns/0/is_duration", [1], "impossible description"),
+        ("calls", "state/expansions/1/usual_length", [0], "lexicon is impossible"),
+        ("poisson", "state/target/exposure_name", [], "targets"),
+        ("survival", "state/target/names", {"a": 1, "b": 2}, "targets"),
+        ("mlp", "state/target/names", {"a": 1}, "targets"),
         ("exact", "state/encoder/columns/3/levels", [1], "impossible description"),
         ("exact", "state/encoder/columns/3/levels", ["pro"], "background"),
         ("exact", "state/target/classes/value", ["<i8", [1], [1]], "classes"),

@@ -10,7 +10,7 @@ from viashap.losses.base import Array, Finish, Loss, Scored, TrainingRows
 from viashap.losses.follow_up import read_follow_up
 from viashap.losses.log_link import deviance_derivatives, exponential, half_deviance
 from viashap.losses.risk_sets import best_slope, exposures, hazard_steps
-from viashap.losses.target_cells import as_numbers
+from viashap.losses.target_cells import are_names, as_numbers
 from viashap.notices import InputError
 
 LOG_HAZARD_RATIO = "log hazard ratio"
@@ -37,7 +37,9 @@ class Cox(Loss):
     classes = None
 
     def __post_init__(self) -> None:
-        is_shaped = len(self.names) == 2 and self.times.ndim == 1 and self.hazards.shape == (2, len(self.times) + 1)
+        if not (are_names(self.names) and len(self.names) == 2):
+            raise ValueError("its list of targets is impossible")
+        is_shaped = self.times.ndim == 1 and self.hazards.shape == (2, len(self.times) + 1)
         if not (
             is_shaped and (np.diff(self.times) > 0).all() and ((self.hazards >= 0) & (self.hazards < np.inf)).all()
         ):

@@ -7,7 +7,7 @@ import numpy as np
 
 from viashap.losses.base import Array, Finish, Loss, Scored, TrainingRows
 from viashap.losses.intervals import check_table, error_bounds, error_table
-from viashap.losses.target_cells import TargetError, check_exposure, target_columns
+from viashap.losses.target_cells import TargetError, are_names, check_exposure, target_columns
 from viashap.notices import InputError
 
 LOG_RATE, LOG_MEAN = "log rate", "log mean"
@@ -50,6 +50,8 @@ class LogLink(Loss):
         sizes = np.array([self.mean_target, self.mean_exposure, self.spread, self.dispersion], dtype=float)
         if not (1 <= self.power <= 2 and np.isfinite(sizes).all() and sizes.min() > 0):
             raise ValueError("its power or its scales are impossible")
+        if not are_names([each for each in (self.name, self.exposure_name) if each is not None]):
+            raise ValueError("its list of targets is impossible")
         check_table(self.errors)
 
     @classmethod

@@ -8,7 +8,7 @@ import numpy as np
 from viashap.limits import MAX_OUTPUTS
 from viashap.losses.base import Array, Finish, Loss, Scored, TrainingRows
 from viashap.losses.intervals import check_table, error_bounds, error_table
-from viashap.losses.target_cells import target_columns
+from viashap.losses.target_cells import are_names, target_columns
 from viashap.notices import ViaShapWarning, warn_user
 from viashap.tables.inference import centre_and_scale
 
@@ -35,7 +35,8 @@ class SquaredError(Loss):
     classes = None
 
     def __post_init__(self) -> None:
-        if not self.centre.shape == self.scale.shape == (self.outputs,) or not 1 <= self.outputs <= MAX_OUTPUTS:
+        is_shaped = self.centre.shape == self.scale.shape == (self.outputs,) and 1 <= self.outputs <= MAX_OUTPUTS
+        if not (is_shaped and are_names(self.names)):
             raise ValueError("its list of targets is impossible")
         check_table(self.errors)
 

@@ -54,6 +54,10 @@ def target_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list
     return numbers, names
 
 
+def are_names(names: Any) -> bool:
+    return isinstance(names, list) and all(isinstance(name, str) for name in names)
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)

@@ -171,13 +171,15 @@ def column_from_dict(fields: dict[str, Any]) -> Column:
     column: Column
     if fields["kind"] in ("category", "text"):
         column = replace((Text if fields["kind"] == "text" else Category)(**fields), levels=tuple(fields["levels"]))
-        is_sound = all(isinstance(level, str) for level in column.levels)
+        is_sound = all(isinstance(level, str) for level in column.levels) and isinstance(column.is_pooled, bool)
     else:
         column = Quantity(**fields)
         is_sound = column.kind in ("number", "time") and 0 < column.scale < math.inf
         is_sound = is_sound and -math.inf < column.low <= column.centre <= column.high < math.inf
-        is_sound = is_sound and (column.ends is None or column.ends[0] <= column.low <= column.high <= column.ends[1])
+        least, most = (column.low, column.high) if column.ends is None else map(float, column.ends)
+        is_sound = is_sound and -math.inf < least <= column.low <= column.high <= most < math.inf
+        is_sound = is_sound and isinstance(column.was_empty, bool) and isinstance(column.is_duration, bool | None)
         is_sound = is_sound and (column.zone is None or bool(as_tzinfo(column.zone)))
-    if not is_sound or not isinstance(column.name, str):
+    if not (is_sound and isinstance(column.name, str) and isinstance(column.has_missing, bool)):
         raise ValueError(f"the column {column.name!r} has an impossible description")
     return column

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
+from viashap.notices import InputError
 from viashap.tables.columns import Category, Quantity, Text
 from viashap.tables.files import sheet_source
 from viashap.tables.files.options import FileOptions
@@ -320,6 +321,13 @@ def test_a_formula_with_no_result_is_refused_where_it_is_needed(engine, tmp_path
     with pytest.raises(ValueError, match="row 3, column 'x': this formula has no stored result"):
         for_fitting(path, ["x"])
     assert for_fitting(path, ["y"]).y.tolist() == [1, 2]
+
+
+def test_a_date_that_crashes_the_workbooks_reader_is_an_error(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "table.xlsx") as workbook:
+        workbook.add_worksheet().write_column(0, 0, ["y", -1e308], workbook.add_format({"num_format": "yyyy-mm-dd"}))
+    with pytest.raises(InputError, match="huge number that is formatted as a date"):
+        for_fitting(path, ["y"])
 
 
 def test_a_formulas_stored_result_is_read(tmp_path):

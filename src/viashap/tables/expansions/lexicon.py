@@ -36,8 +36,8 @@ class Lexicon(Expansion):
         return len(self.centre)
 
     def check(self, column: Column) -> bool:
-        shapes = self.table.shape, self.rows.shape, self.centre.shape
-        fits = shapes == ((len(self.pieces), self.count + 1), (len(self.pieces),), (self.count,))
+        shapes = self.table.shape, self.rows.shape, self.centre.shape, np.shape(self.usual_length)
+        fits = shapes == ((len(self.pieces), self.count + 1), (len(self.pieces),), (self.count,), ())
         is_finite = all(np.isfinite(each).all() for each in (self.table, self.rows, self.centre, self.usual_length))
         are_pieces = all(isinstance(piece, str) and 0 < len(piece) <= LONGEST_WORD for piece in self.pieces)
         return bool(isinstance(column, Text) and fits and is_finite and are_pieces and self.pieces)

@@ -34,6 +34,12 @@ class WorkbookRows:
                     rows[row][column] = UNCALCULATED
         except (CalamineError, LookupError, NotImplementedError, ElementTree.ParseError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} cannot be read as a workbook: {error}") from None
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Calamine's own crash, whose class cannot be imported
+                raise
+            raise InputError(
+                f"{path} cannot be read as a workbook: {error}. Look for a huge number that is formatted as a date."
+            ) from None
         cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
         self._cells = cells.loc[:, (is_filled := cells != "").any().cummax()]
         self.head = {
