@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from viashap.cli.paths import check_output, load_model
 from viashap.cli.training_data import check_cells
-from viashap.explanation.counterfactuals import NoneFoundWarning, unused_name
+from viashap.explanation.counterfactuals import NoneFoundWarning
+from viashap.explanation.wording import unused_name
 from viashap.notices import InputError
 from viashap.tables.columns import Category
 from viashap.tables.encoder import Encoder

@@ -24,7 +24,7 @@ def run_export(
     if suffix == ".xlsx" and reference is not None:
         raise InputError("A workbook holds points, which no reference changes. Leave out --reference.")
     check_output(output, model_path, reference_path(reference))
-    model = follow_reference(load_model(model_path), reference, FileOptions())
+    model, detail = follow_reference(load_model(model_path), reference, FileOptions()), ""
     if suffix == ".onnx":
         model.to_onnx(output)
     elif not is_scorecard(model.model_):
@@ -39,7 +39,8 @@ def run_export(
         query = model.to_sql(table, dialect, sql["id"], _number_or_name(sql["exposure"]))
         with replacing(output) as draft:
             draft.write_bytes(f"{query}\n".encode())
-        print(f"Wrote {output}, a {dialect} query on the table {table}.")
+        detail = f", a {dialect} query on the table {table}"
+    print(f"Wrote {output}{detail}.")
 
 
 def _number_or_name(typed: str | None) -> float | str | None:
