@@ -19,7 +19,6 @@ import pandas as pd
 
 from benchmarks import arena
 from benchmarks.datasets import Rows
-from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 
 _DECLINED = {"heloc": 0.5, "give_me_some_credit": 0.2}  # the share of the test rows
@@ -73,10 +72,8 @@ def main(arguments: list[str] | None = None) -> None:
             train = Rows(train.X[every], train.y[every])
             model = arena.build(kind, "binary", train.X).fit(*train)
             bad = 0 if name == "heloc" else 1  # its labels are Bad and Good
-            records.add(
-                name=name, model=kind, **measure(model, train, test, _DECLINED[name], bad), processor=processor()
-            )
-    print(pd.DataFrame(records.read()).drop(columns="processor").to_string())
+            records.add(name=name, model=kind, **measure(model, train, test, _DECLINED[name], bad))
+    print(records.figures().to_string())
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ class ExplainingEstimator(ViaShapEstimator):
                 default is what `set_reference` chose, and else the baseline.
             groups: Maps a name to columns that count as one player, and so get one value.
             spread: Also give each value's standard deviation across the members of the ensemble, which says how sure
-                it is. The members share most of their rows, so a fit on new rows moves a value by more.
+                it is. It is no standard error: a scorecard's values move by about three spreads in a fit on new rows.
 
         Returns:
             An explanation whose `values` have shape (rows, features), with a last axis for several outputs.
