@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -14,9 +15,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 # These files go first, so that neither worker is left alone with one of them at the end.
-SLOWEST = ["test_values", "test_targets", "test_distributed", "test_scikit_learn", "test_docs", "test_checkpoint"]
+SLOWEST = [
+    *("test_values", "test_distributed", "test_targets", "test_scikit_learn", "test_docs", "test_awkward_cells"),
+    *("test_onnx_export", "test_tabular", "test_image_classifier", "test_document", "test_cluster", "test_checkpoint"),
+]
 # Measuring coverage makes a fit about a third slower, and these mostly pass through lines that other tests cover.
-UNTRACED = ["test_values", "test_scikit_learn", "test_docs", "test_tabular_examples"]
+UNTRACED = ["test_values", "test_scikit_learn", "test_docs", "test_docstrings", "test_tabular_examples"]
 
 
 def pytest_collection_modifyitems(config, items):
@@ -24,6 +28,10 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.stem in UNTRACED and config.pluginmanager.hasplugin("pytest_cov"):
             item.add_marker("no_cover")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection of garbage would walk through all of torch and every other library
 
 
 def pytest_configure(config):

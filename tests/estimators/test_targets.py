@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ def objects(*labels):
 
 @pytest.fixture(scope="module")
 def plain():
-    return classifier(**LONGER).fit(X, HIGH)
+    return classifier(backbone__effort="quick").fit(X, HIGH)
 
 
 @no_warning
@@ -65,7 +66,7 @@ def plain():
 )
 def test_labels_are_returned_as_given_also_after_a_reload(plain, y, tmp_path):
     given = np.asarray(y)
-    model = classifier(**LONGER).fit(X, y)
+    model = classifier(backbone__effort="quick").fit(X, y)
     model.save(tmp_path / "m")
     expected = given[[HIGH.argmin(), HIGH.argmax()]][plain.predict(X)]
     for each in (model, load(tmp_path / "m")):
@@ -186,11 +187,16 @@ def test_the_size_of_the_weights_does_not_matter(size):
     assert_same_model(regressor().fit(X, A), regressor().fit(X, A, np.full(200, size)), X)
 
 
+@cache
+def of_unit_scale(backbone):
+    return regressor(backbone, **LONGER).fit(X, A)
+
+
 @every_backbone
 @no_warning
 @pytest.mark.parametrize(("offset", "scale"), [(1e12, 1), (0, 1e-200), (-1e300, 1e299)])
 def test_targets_of_any_offset_and_scale_fit_as_well_and_keep_their_units(backbone, offset, scale):
-    unit, moved = regressor(backbone, **LONGER).fit(X, A), regressor(backbone, **LONGER).fit(X, offset + scale * A)
+    unit, moved = of_unit_scale(backbone), regressor(backbone, **LONGER).fit(X, offset + scale * A)
     assert r2_score(A, (moved.predict(X) - offset) / scale) > max(0.8, unit.score(X, A) - 0.02)
     assert r2_score(unit.explain(X).values[:, 0], moved.explain(X).values[:, 0] / scale) > 0.95
 

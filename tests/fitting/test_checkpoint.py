@@ -20,10 +20,10 @@ CASES = {
     "paper": {"backbone": "paper"},
 }
 
-# One process imports torch, and forks a child for each case. The child is killed as it ends its third epoch.
+# One process does the imports, and forks a child for each case. The child is killed as it ends its third epoch.
 KILLED_FITS = f"""
 import os, signal, sys
-import pandas as pd
+import pandas as pd, torch._dynamo, viashap.fitting.exact, viashap.neural.fit
 from tests.estimators.tiny import classifier
 from viashap.fitting.checkpoint import Checkpoint
 
