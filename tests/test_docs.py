@@ -63,6 +63,14 @@ def test_the_front_pages_list_every_page(name):
     assert linked | {"index.md"} == {path.name for path in ROOT.glob("docs/*.md")}
 
 
+def test_the_readmes_figures_stand_in_the_manual():
+    def figures(page):
+        return set(re.findall(r"\d+(?:[.,]\d+)*", page))
+
+    headlines = re.search(r"^## How it compares\n(.*?)^## ", text("README.md"), re.DOTALL | re.MULTILINE)[1]
+    assert figures(headlines) <= figures(text("docs/benchmarks.md") + text("docs/images.md"))
+
+
 def test_the_api_pages_have_every_public_name():
     modules = viashap, viashap.games, viashap.report, viashap.serving
     public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
