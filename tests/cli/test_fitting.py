@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
+from tests.estimators.made_up import calls
 from viashap import load
 from viashap.cli.held_out import split_rows
 from viashap.cli.target import infer_task, task_reason
@@ -83,6 +84,14 @@ def test_text_reads_a_column_by_its_words(run, refused):
     assert angry < -0.5 < 0.5 < happy
     assert re.search("note +category", run("fit notes.csv -t y").out)
     assert "both as text and as categorical" in refused("fit notes.csv -t y --text note --categorical note")
+
+
+def test_fit_says_which_column_it_takes_for_text(run):
+    X, y, _ = calls(300, 0)
+    X[["note", "shop"]].assign(y=y).to_csv("calls.csv", index=False)
+    assert re.search("note +text .*\n +shop +category", run("fit calls.csv -t y --effort quick").out)
+    assert [column.kind for column in load("model.viashap").model_.encoder.columns] == ["text", "category"]
+    assert re.search("note +category", run("fit calls.csv -t y --effort quick --categorical note").out)
 
 
 def test_calibration_undoes_balanced_weights(run, customers):

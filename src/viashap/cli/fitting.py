@@ -90,7 +90,7 @@ def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Tabul
     examples, task = read_examples(file, roles, request.task)
     model = request.estimator(roles, task)
     _check_range(model, file, examples)
-    columns = describe(file, examples, roles, task, request.is_task_inferred)
+    columns = describe(file, examples, roles, task, request)
     held = _read_validation(request, model, columns, roles, task)
     if held is not None:
         exposures = {"exposure": examples.exposure, "exposure_val": held.exposure} if roles.exposure else {}
@@ -130,7 +130,7 @@ def _fit_on_ranks(
 
     opening, examples, task = read(0, min(source.stop, _OPENING_ROWS), request.task)
     model = request.estimator(roles, task)
-    columns = describe(opening, examples, roles, task, request.is_task_inferred, os.environ.get("RANK", "0") == "0")
+    columns = describe(opening, examples, roles, task, request, os.environ.get("RANK", "0") == "0")
     held = _read_validation(request, model, columns, roles, task)
     return model if fit_distributed(model, read_share) else None, held
 
