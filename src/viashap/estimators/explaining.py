@@ -225,7 +225,8 @@ class ExplainingEstimator(ViaShapEstimator):
 
     def _explain(self, X: Any, reference: Any, groups: Any, **wanted: bool) -> dict[str, Any]:
         with kernel_threads(self.n_jobs):
-            return explanation_fields(*self._read(X), reference, groups, **wanted)
+            model, table = self._read(X)
+            return explanation_fields(model, table, reference, groups, **wanted)
 
     def _as_given(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame if self.model_.encoder.has_names else frame.set_axis(range(frame.shape[1]), axis=1)

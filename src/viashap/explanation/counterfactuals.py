@@ -84,7 +84,7 @@ def counterfactuals(
     # The cells as they are handed back are scored once more, as the user would score them.
     changed = Table(columns, model.encoder.names, len(rows), None)
     scores = model.raw_scores(model.encode(model.read(changed))) if len(rows) else np.zeros((0, model.loss.outputs))
-    added = aim.predictions(scores), _in_words(table, changed, rows, new), costs
+    added = aim.predictions(scores), _in_words(model.encoder.names, table, changed, rows, new), costs
     names = [*(model.encoder.names if model.encoder.has_names else range(len(columns)))]
     index = pd.RangeIndex(table.n_rows) if table.index is None else table.index
     frame = pd.DataFrame(
@@ -150,10 +150,10 @@ def _with_cells(column: Column, given: Cells, new: np.ndarray, rows: np.ndarray)
     return pd.Series(mixed).infer_objects().to_numpy()
 
 
-def _in_words(table: Table, changed: Table, rows: np.ndarray, new: np.ndarray) -> list[str]:
+def _in_words(names: list[str], table: Table, changed: Table, rows: np.ndarray, new: np.ndarray) -> list[str]:
     return [
         "; ".join(
-            f"{changed.names[p]}: {cell_text(table.columns[p][row])} → {cell_text(changed.columns[p][line])}"
+            f"{names[p]}: {cell_text(table.columns[p][row])} → {cell_text(changed.columns[p][line])}"
             for p in np.flatnonzero(~np.isnan(new[line])).tolist()
         )
         for line, row in enumerate(rows)
