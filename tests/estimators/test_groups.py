@@ -23,7 +23,7 @@ def visits():
 
 @both_trainers
 def test_no_subject_is_on_both_sides_of_a_split(backbone, visits, monkeypatch):
-    (X, y, patient), folds, split = visits, [], Problem.split
+    (X, y, patient), folds, split = visits, [], Problem.split_positions
 
     def watched(problem, *arguments):
         rows, held = split(problem, *arguments)
@@ -31,7 +31,7 @@ def test_no_subject_is_on_both_sides_of_a_split(backbone, visits, monkeypatch):
         assert len(held.y) > 100
         return rows, held
 
-    monkeypatch.setattr(Problem, "split", watched)
+    monkeypatch.setattr(Problem, "split_positions", watched)
     model = classifier(backbone).fit(X, y, groups=patient)
     assert (folds[0] == 1).all()
     monkeypatch.undo()
