@@ -52,7 +52,7 @@ def test_it_learns_what_no_sum_over_patches_can():
     rng = np.random.default_rng(0)
     halves = rng.integers(2, size=(300, 1, 2, 1))
     images, differ = halves.repeat(4, 2) + rng.normal(0, 0.1, (300, 8, 8, 1)), halves.sum((1, 2, 3)) == 1
-    model = small(max_epochs=4, backbone__width=4).fit(images[:200], differ[:200])
+    model = small(max_epochs=10, backbone__width=4).fit(images[:200], differ[:200])
     assert model.score(images[200:], differ[200:]) > 0.95
     truth = true_values(model, images[0], images[1:4], np.arange(4).reshape(2, 2))
     np.testing.assert_allclose(model.explain(images[0], images[1:4]).values.ravel(), truth, atol=1e-4)

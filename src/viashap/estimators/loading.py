@@ -27,7 +27,22 @@ _BACKBONES: dict[str, tuple[type[Settings], ...]] = {
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that `save` wrote. This runs no code from the file, and needs no GPU."""
+    """Open a model that `save` wrote. This runs no code from the file, and needs no GPU.
+
+    Args:
+        path: The model's file, from this release or any earlier one.
+
+    Returns:
+        The fitted estimator, of the class that was saved.
+
+    Examples:
+        >>> from sklearn.datasets import load_diabetes
+        >>> import viashap
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> viashap.ViaShapRegressor(viashap.Exact(members=2, effort="quick")).fit(X, y).save("model.viashap")
+        >>> viashap.load("model.viashap").predict(X).shape
+        (442,)
+    """
     version, text, arrays = read_model_file(path)
     try:
         options = (*_BACKBONES[json.loads(text)["estimator"]], *VALUE_FUNCTIONS, *LOSS_SETTINGS, ShapleyLoss)

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from viashap.kernels.runtime import in_parallel
 
 _MOMENTUM = 0.95
+_STEPS, _LINEAR, _CUBIC, _QUINTIC = 5, 3.4445, -4.775, 2.0315
+_WIDE = 3  # columns a row, from which it pays to take the steps on the Gram matrix
 _AVERAGE_EVERY = 4  # steps; a pass over all weights at every step would cost a tenth of the fit
 
 
@@ -113,7 +115,25 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
     """Push all singular values towards 1 by Newton–Schulz steps, with the coefficients of Jordan et al. (2024)."""
     is_tall = matrix.shape[0] > matrix.shape[1]
     x = (matrix.T if is_tall else matrix) / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    if x.shape[1] >= _WIDE * len(x):
+        x = _all_steps(x @ x.T) @ x
+    else:
+        for _ in range(_STEPS):
+            x = torch.addmm(x, _higher_terms(x @ x.T), x, beta=_LINEAR)
     return x.T if is_tall else x
+
+
+def _all_steps(gram: Tensor) -> Tensor:
+    """Each step multiplies by a polynomial in the Gram matrix, so their product can be found from that alone."""
+    product = None
+    for left in reversed(range(_STEPS)):
+        step = _higher_terms(gram)
+        step.diagonal().add_(_LINEAR)
+        product = step if product is None else step @ product
+        gram = step @ gram @ step if left else gram
+    assert product is not None
+    return product
+
+
+def _higher_terms(gram: Tensor) -> Tensor:
+    return torch.addmm(gram, gram, gram, beta=_CUBIC, alpha=_QUINTIC)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from viashap.neural.images import winograd
+
 Size = tuple[int, int]
 
 _SMALLEST_HALVED = 5
@@ -27,6 +29,8 @@ class Convolution(nn.Module):
         if self.side == 1 and self.stride > 1:
             # The same as a stride, whose backward pass crashes on CPUs for few channels.
             return self.norm(functional.conv2d(x[:, :, :: self.stride, :: self.stride], self.kernel))
+        if self.training and (self.side, self.stride) == (3, 1) and winograd.is_worth_it(x, len(self.weight)):
+            return self.norm(winograd.convolve(x, self.weight))
         return self.norm(functional.conv2d(x, self.kernel, stride=self.stride, padding=self.side // 2))
 
 

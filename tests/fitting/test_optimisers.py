@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+import torch
+
+from viashap.fitting.optimisers import _orthogonalise
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (16, 144), (144, 16), (1, 9)])
+@pytest.mark.parametrize("rank", [2, 16])
+def test_muon_maps_each_singular_value_by_its_polynomial(shape, rank):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))
+    left, values, right = np.linalg.svd(matrix / np.linalg.norm(matrix), full_matrices=False)
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    np.testing.assert_allclose(_orthogonalise(torch.tensor(matrix).float()), left * values @ right, atol=2e-3)
