@@ -16,10 +16,13 @@ from benchmarks.pages import PAGE
 from benchmarks.recording import RECORDS, Records
 
 _TIMED_IMAGES, _TIMINGS = 32, 7
+_TIMED = [Run("exact", 48, 1, patch_size=side) for side in (8, 4, 2)] + [
+    Run(backbone, 64, 1) for backbone in ("resnet18", "resnet50", "unet")
+]
 
 
 def time_explaining(run: Run) -> dict[str, float]:
-    """CPU seconds for one image, on one thread. They do not depend on the weights, so the fit is a token one."""
+    """CPU seconds for one image, on one thread. They hardly depend on the weights, so the fit is a token one."""
     X = np.random.default_rng(0).integers(256, size=(_TIMED_IMAGES, 32, 32, 3), dtype=np.uint8)
     model = run.model(device="cpu", n_jobs=1).set_params(max_epochs=1).fit(X[:10], np.arange(10))
     seconds: dict[str, list[float]] = {"predict_proba": [], "explain": []}
@@ -44,13 +47,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--no-page", action="store_true", help="only measure")
     options = parser.parse_args(arguments)
     records = Records(options.records / "images.jsonl", ("preset", "run"))
-    timings = Records(options.records / "images_timing.jsonl", ("backbone",))
+    timings = Records(options.records / "images_timing.jsonl", ("backbone", "patch_size"))
 
     if options.preset:
         preset = PRESETS[options.preset]
         if unknown := set(options.runs or ()) - set(preset.runs):
             parser.error(f"the preset has the runs {', '.join(preset.runs)}, and not {', '.join(unknown)}")
-        train, test = (read_part(options.data, part) for part in ("train", "test"))
+        train, test = read_part(options.data, "train", preset.training_images), read_part(options.data, "test")
         hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else processor()
         torch.backends.cuda.matmul.allow_tf32 = True  # for Muon's products
         options.checkpoints.mkdir(parents=True, exist_ok=True)
@@ -60,9 +63,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 figures = measure(run, preset, train, test, None if options.no_checkpoints else checkpoint)
                 records.add(preset=options.preset, run=name, hardware=hardware, **asdict(run), **figures)
     if options.timing:
-        for backbone in ("resnet18", "resnet50", "unet"):
-            if not timings.has(backbone=backbone):
-                timings.add(backbone=backbone, hardware=processor(), **time_explaining(Run(backbone, 64, 1)))
+        for run in _TIMED:
+            identity = {"backbone": run.backbone, "patch_size": run.patch_size}
+            if not timings.has(**identity):
+                timings.add(**identity, width=run.width, **time_explaining(run))
     if not options.no_page:
         write_page(options.page, records.read(), timings.read(), options.data)
 

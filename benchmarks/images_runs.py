@@ -47,6 +47,7 @@ class Preset:
     audited: int = 10
     coalitions: int = 2**15  # for each of two estimates; 16 patches or fewer are enumerated
     curved: int = 1000
+    training_images: int | None = None  # the first so many, with those held out
 
 
 PRESETS = {
@@ -79,6 +80,13 @@ PRESETS = {
         },
         held_out=5000,
     ),
+    "paper_small": Preset(
+        {"resnet18": Run("resnet18", 8, 3, beta=8, batch_size=64, is_published=True)},
+        held_out=500,
+        coalitions=2**11,
+        curved=200,
+        training_images=5000,
+    ),
 }
 
 
@@ -97,10 +105,12 @@ def measure(run: Run, preset: Preset, train: Labelled, test: Labelled, checkpoin
     """Fit, or resume from `checkpoint`. Test images take no part in the fit."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     shared = {"validation_fraction": preset.held_out, "checkpoint": checkpoint}
-    is_resumed, start = bool(checkpoint and checkpoint.exists()), time.perf_counter()
+    # On one thread, the processor's time is what the fit would take on an idle machine.
+    clock = time.process_time if device == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
+    is_resumed, start = bool(checkpoint and checkpoint.exists()), clock()
     model = run.model(device=device, **shared).fit(*train)
     record = {
-        "fit_seconds": None if is_resumed else round(time.perf_counter() - start),
+        "fit_seconds": None if is_resumed else round(clock() - start),
         "threads": torch.get_num_threads(),
         "epochs_run": model.n_iter_,
         "accuracy": model.score(*test),
