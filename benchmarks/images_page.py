@@ -42,10 +42,10 @@ def write_page(page: Path, records: list[Record], timings: list[Record], data: P
 
 def _preset(name: str, runs: list[Record], figures: Path, data: Path) -> list[str]:
     parts = []
-    for source, alike in groupby(runs, lambda run: f"on {run['hardware']}, at commit `{run['commit']}`"):
+    for hardware, alike in groupby(runs, lambda run: run["hardware"]):
         summaries = pd.DataFrame({f"`{run['run']}`": _summary(run) for run in alike}).T
         parts += [
-            f"The `{name}` preset, {source}:",
+            f"The `{name}` preset, on {hardware}:",
             markdown_table(summaries.dropna(axis=1, how="all").fillna(""), "Run"),
         ]
     for run in (run for run in runs if "gallery" in run):
@@ -75,8 +75,8 @@ def _comparison(records: list[Record], figures: Path) -> list[str]:
         )
         cosines = {"exact": exact["cosine"], "FastSHAP": exact["fastshap_cosine"], "learned": learned["cosine"]}
         parts += [
-            f"These curves are for {_square(exact)} patches. The first three order the patches for `{exact['run']}`. The "
-            f"last two do so for `{learned['run']}` of the `{learned['preset']}` preset. That is another model, so "
+            f"These curves are for {_square(exact)} patches. The first three explain `{exact['run']}`, and the last "
+            f"two `{learned['run']}` of the `{learned['preset']}` preset. That is another model, so "
             "compare each map with its own model's random order.",
             *_orders(curves, cosines, "Order of the patches", figures / f"images_{exact['run']}"),
         ]
@@ -120,6 +120,7 @@ def _summary(run: Record) -> dict[str, Any]:
         "A flat map's cosine": f"{run['flat_cosine']:.3f}",
         "Correlation": f"{run['correlation']:.3f}",
         "Two truths agree": f"{run['truth_agreement']:.3f}" if "truth_agreement" in run else "exact",
+        "Commit": f"`{run['commit']}`",
     }
 
 

@@ -256,7 +256,7 @@ def test_the_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = runpy.run_path(str(ROOT / "examples" / "images.py"))
     assert example["model"].score(example["X_test"], example["y_test"]) > 0.9
-    assert example["audit"].cosine.mean() > 0.9
+    assert example["audit"].to_frame().largest_error.max() < 1e-4
     assert (tmp_path / "digits.png").exists()
 
 
