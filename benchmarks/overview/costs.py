@@ -37,8 +37,8 @@ def file_speed(ledger: Ledger) -> list[str]:
     each = ledger.read("file_speed").iloc[0]
     return [
         f"`viashap predict` takes {each.command_seconds:.1f} s for a CSV file of {each.rows:,} rows and "
-        f"{each['columns']} columns. `pandas.read_csv` followed by `predict` takes {each.pandas_seconds:.1f} s, and "
-        "neither opens the model nor writes the result. The command is `python -m benchmarks.file_speed`."
+        f"{each['columns']} columns. `pandas.read_csv` followed by `predict` takes {each.pandas_seconds:.1f} s, without "
+        "opening the model or writing the result. The command is `python -m benchmarks.file_speed`."
     ]
 
 

@@ -6,6 +6,7 @@ from benchmarks.overview.ledger import Ledger, ratio
 from benchmarks.pages import markdown_table
 
 _ENGINES = {"duckdb": "DuckDB", "sqlite": "SQLite", "postgres": "PostgreSQL"}
+_FORETELLERS = {"auc_of_sureness": "Sureness", "auc_of_lead": "The lead alone", "auc_of_spread": "The spread alone"}
 _MODELS = {"scorecard": "Scorecard", "normal": "Default"}
 
 
@@ -13,9 +14,9 @@ def scorecard(ledger: Ledger) -> list[str]:
     found = ledger.read("scorecard")
     times, stopped = found.ebm_seconds / found.seconds, found.ebm_was_stopped.sum()
     return [
-        f"On the median of {len(found)} tables, the smallest, EBM takes {'at least ' * bool(stopped)}"
+        f"On the median of the {len(found)} smallest tables, EBM takes {'at least ' * bool(stopped)}"
         f"{ratio(times.median())} times as long to fit as the scorecard."
-        + f" It was stopped unfinished on {stopped} of them."
+        + f" We stopped it unfinished on {stopped} of them, to save time."
         * bool(stopped)
         + f" The median scorecard has {found.median_bins.median():g} bins a column, and tables for "
         f"{found.pairs.median():g} pairs of columns."
@@ -43,16 +44,18 @@ def counterfactuals(ledger: Ledger) -> list[str]:
 def spread(ledger: Ledger) -> list[str]:
     found = ledger.read("sureness")
     found.index = found.model.map(_MODELS) + ", against the " + found.reference
-    bands = pd.DataFrame(found.changed_by_sureness.tolist(), found.index).add_prefix("Sureness ")
-    bands.insert(0, "All declined rows", found.changed)
-    aucs = found[["auc_of_sureness", "auc_of_lead"]].set_axis(["AUC of the sureness", "AUC of the lead alone"], axis=1)
-    refits = found.refit_deviation_over_spread
+    changed, shares = (pd.DataFrame(found[f"{name}_by_sureness"].tolist(), found.index) for name in ("changed", "rows"))
+    bands = changed.where(shares >= 0.01).map("{:.0%}".format, na_action="ignore").fillna("too few rows")
+    bands = bands.add_prefix("Sureness ")
+    bands.insert(0, "All declined rows", found.changed.map("{:.0%}".format))
+    refits = found.refit_deviation_over_spread.map("{:.1f}".format)
+    aucs = found[list(_FORETELLERS)].rename(columns=_FORETELLERS).map("{:.2f}".format)
     return [
-        markdown_table(bands.map("{:.0%}".format, na_action="ignore"), "The top reason changes for"),
-        "An AUC says how well one number tells the rows whose top reason changes from the others. Chance has 0.5.",
-        markdown_table(aucs.map("{:.3f}".format), "Model"),
-        f"Over {found.fits.iloc[0]} fits, a value's standard deviation is {refits.min():.1f} to {refits.max():.1f} "
-        "times the spread that one fit reports.",
+        markdown_table(bands, "The top reason changes for"),
+        "Each AUC below says how well one number tells the rows whose top reason changes from the others. Chance has "
+        f"0.5. The last column is a value's standard deviation over {found.fits.iloc[0]} fits, as a multiple of the "
+        "spread that one fit reports.",
+        markdown_table(aucs.assign(**{"A refit moves a value by": refits}), "Model"),
     ]
 
 
