@@ -44,8 +44,8 @@ CALLS = pd.DataFrame(
 MINUTES = 5 + _MOOD * (1 + (CALLS.when.dt.day_of_week > 4) + np.sin(_STREET**2))
 
 
-def image_model(backbone):
-    return viashap.ViaShapImageClassifier(backbone, max_epochs=1, random_state=0)
+def image_model(*settings):
+    return viashap.ViaShapImageClassifier(*settings, max_epochs=1, random_state=0)
 
 
 def trees(**params):
@@ -79,6 +79,7 @@ FITS = {
     "images_resnet50": lambda: image_model(viashap.ResNet50(1)).fit(IMAGES, TWO),
     "images_unet": lambda: image_model(viashap.UNet(2)).fit(IMAGES, THREE),
     "images_plain_unet": lambda: image_model(viashap.UNet(2, head="plain")).fit(IMAGES, THREE),
+    "images_exact": lambda: image_model(viashap.ExactCNN(2), 4).fit(IMAGES, THREE).set_reference(IMAGES[20:21]),
 }
 # The rows to score, by the first word of a model's name. All others score `TABLE`.
 ROWS = {"images": IMAGES, "calls": CALLS, "scorecard": TABLE[["age", "plan", "owner"]]}
