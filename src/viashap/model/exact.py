@@ -135,6 +135,8 @@ class ExactModel(Model):
         require(not isinstance(state["value_function"], Conditional), "value function")
         require(bias.shape == (common["loss"].outputs,) and np.isfinite(bias).all(), "bias")
         grid.check(len(common["encoder"].owners))
+        levels = np.array(common["encoder"].level_counts)
+        require((levels == 0) | (grid.sizes[: len(levels)] == np.maximum(levels, 2) + 1), "list of levels")
         terms = tuple(TERMS[kind](**part(f"terms.{number}")) for number, kind in enumerate(state["terms"]))
         for term in terms:
             term.check(grid, len(bias))
@@ -148,6 +150,7 @@ class ExactModel(Model):
         for edit in edits:
             require(edit["column"] in common["encoder"].names and edit["first_term"] in range(len(terms) + 1), "edit")
             require(isinstance(edit["change"], str) and isinstance(edit["note"], str | None), "edit")
+            require(np.isfinite(np.broadcast_to(np.array(edit.get("moved_mean", 0), float), bias.shape)), "edit")
         common |= {"population": population, "reference": reference, "member_count": members, "edits": edits}
         return cls(**common, grid=grid, terms=terms, bias=bias, has_scaled_knots=bool(state["has_scaled_knots"]))
 
