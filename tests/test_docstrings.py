@@ -14,6 +14,7 @@ import viashap.serving
 from tests.test_public_surface import RESULTS
 from viashap.explanation.scorecard import Card
 from viashap.explanation.shapes import Shape
+from viashap.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("error::viashap.ViaShapWarning")
 
@@ -21,13 +22,15 @@ MODULES = viashap, viashap.games, viashap.report, viashap.serving
 EXPORTED = [getattr(module, name) for module in MODULES for name in module.__all__]
 PUBLIC = {item.__name__: item for item in (*EXPORTED, *RESULTS, Card, Shape)}
 # The examples of other modules run too, where they have any.
-MUST_HAVE_EXAMPLES = re.compile(r"viashap\.(estimators|explanation|report|settings)\.(?!image_cla|image_back|loading)")
+MUST_HAVE_EXAMPLES = re.compile(r"viashap\.(estimators|explanation|report|settings)\.")
 # These are shown on a table's model or explanation.
 NOT_FOR_IMAGES = {"ImageExplanation.multipliers", "ViaShapImageClassifier.save", "ViaShapImageClassifier.set_params"}
-INTERNAL = re.compile(r"Card\.(of|sections)|.*\.check|.*_request")
+INTERNAL = re.compile(r"Card\.(of|sections)|.*_request")
 
 
 def methods(kind):
+    if inspect.isclass(kind) and issubclass(kind, Settings):  # only their fields are public
+        return
     parents = [parent for parent in getattr(kind, "__mro__", ()) if parent.__module__.startswith("viashap")]
     for name in sorted({name for parent in parents for name in vars(parent) if not name.startswith("_")}):
         title, member = f"{kind.__name__}.{name}", getattr(kind, name)
