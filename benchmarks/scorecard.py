@@ -8,6 +8,7 @@ lower bound. The run resumes from `records/scorecard.jsonl` and `records/sql.jso
 """
 
 import argparse
+import math
 import signal
 import time
 import warnings
@@ -15,38 +16,38 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks import arena, engines, peers
 from benchmarks.datasets import Rows
-from benchmarks.machine import processor
 from benchmarks.recording import RECORDS, Records
 
 _SQL_TABLES, _SQL_ROWS = ("give_me_some_credit", "hr_job_change"), 100_000
+_TICK = 0.2  # seconds
 
 
 class _OutOfTime(BaseException):
     pass
 
 
-def seconds_to_fit(model: Any, train: Rows, most: float = 0) -> float:
-    """`most`, unless it is 0, ends the fit early."""
-
-    def stop(*_: Any) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGPROF, stop)
+def seconds_to_fit(model: Any, train: Rows, most: float = math.inf) -> float:
+    """The fit is ended once it has used `most`, which is then the result."""
     start = time.process_time()
+
+    def look_at_the_clock(*_: Any) -> None:  # the timer's own count can run ahead of it
+        if time.process_time() - start >= most:
+            raise _OutOfTime
+
+    signal.signal(signal.SIGPROF, look_at_the_clock)
     try:
-        signal.setitimer(signal.ITIMER_PROF, most)
+        signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)
         model.fit(*train)
-        signal.setitimer(signal.ITIMER_PROF, 0)
     except (_OutOfTime, ValueError):  # NumPy can swallow the first, and EBM then raises the second
-        if not 0 < most <= time.process_time() - start + 0.05:
+        if time.process_time() - start < most:
             raise
-        return most
-    return time.process_time() - start
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return min(time.process_time() - start, most)
 
 
 def race(task: str, train: Rows, cap: float) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of `benchmarks.arena`")
     parser.add_argument("--tables", type=int, default=None, help="race on only this many, the smallest")
-    parser.add_argument("--cap", type=float, default=10)
+    parser.add_argument("--cap", type=float, default=6)
     parser.add_argument("--records", type=Path, default=RECORDS, help="a folder")
     options = parser.parse_args(arguments)
     races, queries = (Records(options.records / f"{name}.jsonl", ("name",)) for name in ("scorecard", "sql"))
@@ -88,16 +89,14 @@ def main(arguments: list[str] | None = None) -> None:
         model.fit(X, y)  # so that no table is charged for loading compiled code
     for name, task in list(tasks.items())[: options.tables]:
         if not races.has(name=name):
-            races.add(
-                name=name, **race(task, arena.load(options.data, name, task)[0], options.cap), processor=processor()
-            )
+            races.add(name=name, **race(task, arena.load(options.data, name, task)[0], options.cap))
     if names := [name for name in _SQL_TABLES if not queries.has(name=name)]:
         with engines.postgres_server(engines.postgres_programs()) as postgres:
             for name in names:
                 errors = sql_errors(tasks[name], *arena.load(options.data, name, tasks[name]), postgres)
                 queries.add(name=name, rows=_SQL_ROWS, **errors)
-    frame = pd.DataFrame(races.read()).assign(ratio=lambda each: each.ebm_seconds / each.seconds)
-    print(frame.drop(columns="processor").round(1).to_string(), pd.DataFrame(queries.read()).to_string(), sep="\n")
+    frame = races.figures().assign(ratio=lambda each: each.ebm_seconds / each.seconds)
+    print(frame.round(1).to_string(), queries.figures().to_string(), sep="\n")
 
 
 if __name__ == "__main__":
