@@ -45,6 +45,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     version, text, arrays = read_model_file(path)
     try:
+        options: tuple[type[Settings], ...]
         options = (*_BACKBONES[json.loads(text)["estimator"]], *VALUE_FUNCTIONS, *LOSS_SETTINGS, ShapleyLoss)
         header = decode_json(text, {option.name: option for option in options})
         model = getattr(viashap, header["estimator"])(**header["params"])

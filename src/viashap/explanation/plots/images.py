@@ -120,7 +120,7 @@ def _draw_map(ax: Axes, one: ImageExplanation, chosen: Output, reach: float) -> 
     values = chosen.values[0]
     if one.regions is not None:
         values, side = values[one.regions], one.data.shape[1] // len(one.regions)
-        ax.add_collection(LineCollection(_borders(one.regions) * side, colors="black", linewidths=0.8))  # type: ignore[arg-type]
+        ax.add_collection(LineCollection(_borders(one.regions) * side, colors="black", linewidths=0.8))
     return ax.imshow(values, cmap=_OVERLAY, vmin=-reach, vmax=reach, extent=extent, interpolation="nearest")
 
 

@@ -47,7 +47,8 @@ class ExactNetwork(PatchNetwork):
         torch.optim.swa_utils.update_bn([sample], self)
 
     def hidden_matrices(self) -> list[Tensor]:
-        return [*super().hidden_matrices(), self.trunk.first[0].weight, self.trunk.second[0].weight, self.angles.weight]  # type: ignore[list-item]
+        dense = [layer.weight for layer in self.modules() if isinstance(layer, nn.Linear)]
+        return super().hidden_matrices() + dense
 
     def forward(self, x: Tensor) -> Tensor:
         features = self._features(x)
@@ -69,7 +70,7 @@ class ExactNetwork(PatchNetwork):
 
     def units(self) -> tuple[Tensor, Tensor]:
         """The phases b (units,), and the weights w (O, units)."""
-        phases, views = self.norm.bias - self._slopes * self.norm.running_mean, self._view_count
+        phases, views = self.norm.bias - self._slopes * self.norm.get_buffer("running_mean"), self._view_count
         return phases.repeat(views), self._weights(self.readout / (2 * views)).repeat(1, views)
 
     @property
@@ -78,7 +79,7 @@ class ExactNetwork(PatchNetwork):
 
     @property
     def _slopes(self) -> Tensor:
-        return self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # type: ignore[operator]
+        return self.norm.weight * (self.norm.get_buffer("running_var") + self.norm.eps).rsqrt()
 
     def _features(self, x: Tensor) -> Tensor:
         """(views × B, P, F)."""
@@ -96,11 +97,13 @@ class PatchTrunk(nn.Module):
     def __init__(self, layout: PatchLayout, width: int, features: int) -> None:
         super().__init__()
         self.layout, side = layout, layout.patch_size
-        self.stem, stages = _WhitenedStage(layout.shape[2], width, side), []
+        self.stem = _WhitenedStage(layout.shape[2], width, side)
+        stages: list[_Stage] = []
         channels, side = width, math.ceil(side / 2)
         while side > 2 or not stages:
-            stages.append(_Stage(channels, channels := min(2 * channels, _WIDEST_STAGE * width), side))
-            side = math.ceil(side / 2)
+            wider = min(2 * channels, _WIDEST_STAGE * width)
+            stages.append(_Stage(channels, wider, side))
+            channels, side = wider, math.ceil(side / 2)
         self.stages = nn.Sequential(*stages)
         self.first, self.second = (
             nn.Sequential(nn.Linear(inputs, features, bias=False), nn.BatchNorm1d(features))

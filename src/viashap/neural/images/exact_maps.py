@@ -29,7 +29,7 @@ class ExactMaps:
         """(B, players, O)."""
         angles, evidence = (each.cpu().numpy() for each in self.network.by_patch(x))
         values = np.zeros((len(x), self.players.max() + 1, evidence.shape[2]))
-        np.add.at(values, (slice(None), self.players), evidence - self.absent_evidence)
+        np.add.at(values.swapaxes(0, 1), self.players, (evidence - self.absent_evidence).swapaxes(0, 1))
         # The kernel also reads the row after each of its rows, with a weight of 0.
         units = self._as_term(np.concatenate([angles, self.absent_angles, angles[:1]]))
         reference = Reference.of_rows(self._cells(len(x) + np.arange(len(self.absent_angles))))

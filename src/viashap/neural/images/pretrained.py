@@ -6,7 +6,6 @@ import torch
 from torch import nn
 
 from viashap.neural.images.convolutions import convolutions
-from viashap.neural.images.trunks import Trunk
 from viashap.settings.image_backbones import ResNet, ResNetPlan
 
 
@@ -41,7 +40,7 @@ def read_pretrained(backbone: ResNet) -> tuple[ResNetPlan, Any]:
 
 
 @torch.no_grad()
-def copy_weights(source: nn.Module, trunk: Trunk, channels: int) -> None:
+def copy_weights(source: nn.Module, trunk: nn.Module, channels: int) -> None:
     """Inputs past the image's `channels` start with no weight."""
     kernels = [each.weight for each in source.modules() if isinstance(each, nn.Conv2d)]
     norms = [each for each in source.modules() if isinstance(each, nn.BatchNorm2d)]
