@@ -34,12 +34,12 @@ def speed(ledger: Ledger) -> list[str]:
 
 
 def file_speed(ledger: Ledger) -> list[str]:
-    each = ledger.read("file_speed").iloc[0]
-    return [
-        f"`viashap predict` takes {each.command_seconds:.1f} s for a CSV file of {each.rows:,} rows and "
-        f"{each['columns']} columns. `pandas.read_csv` followed by `predict` takes {each.pandas_seconds:.1f} s, without "
-        "opening the model or writing the result. The command is `python -m benchmarks.file_speed`."
-    ]
+    rows = {
+        f"{each['rows']:,} × {each['columns']:,}": [each["command_seconds"], each["pandas_seconds"], each["ratio"]]
+        for each in ledger.read("file_speed").to_dict("records")
+    }
+    cells = pd.DataFrame(rows, ["The command, seconds", "pandas, seconds", "Times as long"]).T.map("{:.2f}".format)
+    return [markdown_table(cells, "Rows × columns")]
 
 
 def training_step(ledger: Ledger) -> list[str]:

@@ -14,7 +14,7 @@ def scorecard(ledger: Ledger) -> list[str]:
     found = ledger.read("scorecard")
     times, stopped = found.ebm_seconds / found.seconds, found.ebm_was_stopped.sum()
     return [
-        f"On the median of the {len(found)} smallest tables, EBM takes {'at least ' * bool(stopped)}"
+        f"On the median of {len(found)} tables, EBM takes {'at least ' * bool(stopped)}"
         f"{ratio(times.median())} times as long to fit as the scorecard."
         + f" We stopped it unfinished on {stopped} of them, to save time."
         * bool(stopped)
@@ -25,7 +25,7 @@ def scorecard(ledger: Ledger) -> list[str]:
 
 def sql(ledger: Ledger) -> list[str]:
     found = ledger.read("sql").set_index("name")
-    cells = found[list(_ENGINES)].map("{:.0e}".format).rename(columns=_ENGINES)
+    cells = found[list(_ENGINES)].map("{:.1g}".format).rename(columns=_ENGINES)
     return [markdown_table(cells.assign(Rows=found.rows.map("{:,}".format)), "Largest difference from Python")]
 
 
