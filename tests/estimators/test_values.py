@@ -39,7 +39,7 @@ def fit(customers):
     def fit(backbone, task, value_function="baseline"):
         estimator = ViaShapClassifier if task in TASKS[:2] else ViaShapRegressor
         game = {"baseline": "baseline", "marginal": Marginal(20), "conditional": Conditional((32, 32))}[value_function]
-        epochs = 10 if backbone == "exact" else 25 if value_function == "baseline" else 60
+        epochs = {"exact": 10, "wide_mlp": 40}.get(backbone, 25 if value_function == "baseline" else 60)
         model = estimator(BACKBONES[backbone], value_function=game, max_epochs=epochs, random_state=0)
         if value_function == "marginal" and backbone != "exact":
             model.set_params(shapley_loss__beta=6)  # with no gate, 500 rows need more weight on the values
