@@ -197,6 +197,7 @@ def test_the_documented_format_is_the_format(files, path, X):
         ("exact", "state/encoder/columns/0/ends/value/1", 9**500, "too large"),
         ("exact", "state/encoder/columns/0/is_duration", [1], "impossible description"),
         ("calls", "state/expansions/1/usual_length", [0], "lexicon is impossible"),
+        ("calls", "state/expansions/1/usual_length", 1e308, "lexicon is impossible"),
         ("scorecard", "state/encoder/columns/1/levels", [], "list of levels"),
         ("scorecard", "state/edits/0/moved_mean", None, "edit"),
         ("poisson", "state/target/exposure_name", [], "targets"),

@@ -40,7 +40,8 @@ class Lexicon(Expansion):
         fits = shapes == ((len(self.pieces), self.count + 1), (len(self.pieces),), (self.count,), ())
         is_finite = all(np.isfinite(each).all() for each in (self.table, self.rows, self.centre, self.usual_length))
         are_pieces = all(isinstance(piece, str) and 0 < len(piece) <= LONGEST_WORD for piece in self.pieces)
-        return bool(isinstance(column, Text) and fits and is_finite and are_pieces and self.pieces)
+        is_finite = is_finite and fits and 0 <= self.usual_length < 1 / _TINY  # its square must be finite too
+        return bool(isinstance(column, Text) and is_finite and are_pieces and self.pieces)
 
     def parts(self, cells: Cells) -> np.ndarray:
         positions, texts = texts_of(cells)
