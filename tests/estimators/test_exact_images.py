@@ -169,9 +169,9 @@ def test_wrong_settings():
 
 
 def test_batches_do_not_change_the_answer(model, monkeypatch):
-    whole = model.explain(X_new[:5], X[:3]).values
+    whole = model.explain(X_new, X[:3]).values
     monkeypatch.setitem(scorer._BATCH_PIXELS, "cpu", 2 * 8 * 12)
-    np.testing.assert_allclose(model.explain(X_new[:5], X[:3]).values, whole, atol=1e-5)
+    np.testing.assert_allclose(model.explain(X_new, X[:3]).values, whole, atol=1e-5)
 
 
 def test_two_blank_images_are_enough_to_fit():

@@ -13,6 +13,7 @@ from viashap.neural.images.patches import PatchLayout, PatchNetwork
 # Of the backbone's width. Patches under 8 pixels a side get fewer features, so that a pixel costs about the same.
 _FEATURES, _UNITS, _WIDEST_STAGE = 6, 8, 4
 _POOLS = 3  # each feature is summed over the patches this many times, with weights that depend on their places
+_MANY_IMAGES = 16
 _CACHED_FLOATS = 2**20  # on a CPU, maps are pooled a part at a time, while they are still in the cache
 _WHITENING_FLOOR = 0.01  # the variance below which a pattern of pixels is not made any louder
 
@@ -59,14 +60,13 @@ class ExactNetwork(PatchNetwork):
 
     def by_patch(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each patch's angles ψ (B, P, units), and its own evidence e (B, P, O). Each view has units of its own."""
-        pooled = (self._features(x)[:, :, None] * self.pools.transpose(0, 1)).reshape(
-            self._view_count, len(x), *self.layout.grid, -1
-        )
-        angles = self.angles(pooled) * (self._slopes / self.layout.players)
-        evidence = pooled @ self._weights(self.evidence / (self.layout.players * self._view_count)).T
-        if self._view_count > 1:
-            angles[1], evidence[1] = angles[1].flip(2), evidence[1].flip(2)
-        return torch.cat(list(angles), 3).flatten(1, 2), evidence.sum(0).flatten(1, 2)
+        features, views, units = self._features(x), self._view_count, len(self._slopes)
+        weights = torch.cat([self.angles.weight * self._slopes[:, None], self._weights(self.evidence / views)])
+        weights = (weights / self.layout.players).unflatten(1, (_POOLS, -1)).permute(1, 2, 0).contiguous()
+        parts = list(_through_pools(features, self.pools, weights).unflatten(1, self.layout.grid).chunk(views))
+        parts[1:] = [part.flip(2) for part in parts[1:]]
+        angles, evidence = zip(*(part.flatten(1, 2).tensor_split([units], 2) for part in parts), strict=True)
+        return torch.cat(angles, 2), torch.stack(evidence).sum(0)
 
     def units(self) -> tuple[Tensor, Tensor]:
         """The phases b (units,), and the weights w (O, units)."""
@@ -89,6 +89,21 @@ class ExactNetwork(PatchNetwork):
     def _weights(self, weights: Tensor) -> Tensor:
         """Calibrated, and with a sum of 0 over three or more classes."""
         return (weights - weights.mean(0) if len(weights) > 1 else weights) * self.scale
+
+
+@torch.no_grad()
+def _through_pools(features: Tensor, pools: Tensor, weights: Tensor) -> Tensor:
+    """(B, P, N): `features` (B, P, F), scaled by each of the `pools` (K, P, F) and mapped by `weights` (K, F, N)."""
+    if len(features) < _MANY_IMAGES:
+        return (features[:, :, None] * pools.transpose(0, 1)).flatten(2) @ weights.flatten(0, 1)
+    # The pools of one place fold into one matrix, which leaves a third of the work for each image.
+    result = features.new_empty(*features.shape[:2], weights.shape[2])
+    for place, scales in enumerate(pools[..., None].unbind(1)):
+        folded = weights[0] * scales[0]
+        for pool in range(1, len(pools)):
+            folded.addcmul_(weights[pool], scales[pool])
+        torch.mm(features[:, place], folded, out=result[:, place])
+    return result
 
 
 class PatchTrunk(nn.Module):
