@@ -101,6 +101,8 @@ def test_curves_match_a_count_by_hand(model):
     assert curves.areas.exclusion.sort_values().index.tolist() == ["ViaSHAP", "random", "reversed"]
     assert "reversed" in repr(curves)
     assert len(curves.plot("exclusion").lines) == 3
+    named = model.curves(X_new, {"a long rival": e})
+    assert named.plot().get_legend().texts[1].get_text() == f"a long rival ({named.areas.inclusion.iloc[1]:.3f})"
     with pytest.raises(ValueError, match=r"'short' must be finite and of shape \(40, 2, 3, 3\)"):
         model.curves(X_new, {"short": e[:3]})
     with pytest.raises(ValueError, match="is taken"):

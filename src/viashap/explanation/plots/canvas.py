@@ -60,8 +60,9 @@ def name_rows(ax: Axes, names: list[str]) -> None:
     ax.spines["left"].set_visible(False)
 
 
-def write_legend(ax: Axes, handles: Iterable[Any], names: Iterable[Any], **placement: Any) -> None:
-    legend = ax.legend(list(handles), [shorten(name, 16) for name in names], fontsize=8, frameon=False, **placement)
+def write_legend(ax: Axes, handles: Iterable[Any], names: Iterable[Any], longest: int = 16, **placement: Any) -> None:
+    labels = [shorten(name, longest) for name in names]
+    legend = ax.legend(list(handles), labels, fontsize=8, frameon=False, **placement)
     for text in legend.get_texts():
         text.set(**PLAIN)
 

@@ -104,7 +104,7 @@ def plot_curves(curves: Curves, kind: str, ax: Axes | None) -> Axes:
     check_option(kind, ("inclusion", "exclusion"), "kind")
     ax, frame = new_axes(ax, 3.6, 5), getattr(curves, kind)
     lines = [ax.plot(frame.index, frame[name], color=colour)[0] for name, colour in zip(frame, cycle(SERIES))]
-    write_legend(ax, lines, [f"{shorten(name, 16)} ({area:.3f})" for name, area in curves.areas[kind].items()])
+    write_legend(ax, lines, [f"{shorten(name, 16)} ({area:.3f})" for name, area in curves.areas[kind].items()], 24)
     better, done = ("higher", "kept") if kind == "inclusion" else ("lower", "removed")
     title = f"{kind.capitalize()}: a {better} area is better"
     write_title(ax, title, f"share of patches {done}, the best first", "images that keep their predicted class")
