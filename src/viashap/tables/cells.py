@@ -63,7 +63,7 @@ def as_time(cell: Any) -> float | None:
     if isinstance(cell, dt.date | np.datetime64) or (isinstance(cell, str) and _ISO_DATE.fullmatch(cell.strip())):
         try:
             return pd.Timestamp(cell).timestamp()
-        except ValueError:
+        except (ValueError, OverflowError):
             return None
     return None
 
