@@ -2,6 +2,7 @@ import io
 import re
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
 from tests.estimators.made_up import calls
-from viashap import load
+from viashap import ViaShapClassifier, load
 from viashap.cli.held_out import split_rows
 from viashap.cli.target import infer_task, task_reason
 from viashap.cli.training_data import Examples, Roles, read_examples
@@ -241,3 +242,12 @@ def test_the_rows_of_a_subject_are_held_out_together(run, customers):
     assert "patient" not in load("model.viashap").feature_names_in_
     rest, held = split_rows(Examples(X, X.churn, groups=X.patient.to_numpy()), 0.2, seed=0, by_class=True)
     assert 100 < len(held.y) < 130 and not set(rest.X.patient) & set(held.X.patient)
+
+
+def test_subjects_reach_a_fit_that_has_validation_rows(run, customers):
+    X = customers[0].assign(patient=np.arange(600) % 97, churn=customers[1]["binary"])
+    X[:500].to_csv("visits.csv", index=False)
+    X[500:].to_csv("later.csv", index=False)
+    with patch.object(ViaShapClassifier, "fit", autospec=True, side_effect=ViaShapClassifier.fit) as fit:
+        run("fit visits.csv -t churn --groups patient --validation later.csv")
+    assert fit.call_args.kwargs["groups"].tolist() == X.patient[:500].tolist()

@@ -93,8 +93,8 @@ def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[Tabul
     columns = describe(file, examples, roles, task, request)
     held = _read_validation(request, model, columns, roles, task)
     if held is not None:
-        exposures = {"exposure": examples.exposure, "exposure_val": held.exposure} if roles.exposure else {}
-        return model.fit(examples.X, examples.y, examples.weights, held.X, held.y, **exposures), held
+        more = {"exposure": examples.exposure, "exposure_val": held.exposure} if roles.exposure else {}
+        return model.fit(examples.X, examples.y, examples.weights, held.X, held.y, groups=examples.groups, **more), held
     examples, held = split_rows(examples, request.holdout, request.params["random_state"], task != "regression")
     # The cells that made a column text, such as the code 007, may all have been held out.
     text = [column.name for column in columns if column.kind == "category" and column.name not in roles.text]
