@@ -40,10 +40,8 @@ def main() -> None:
         if not records.has(name=name):
             (train, test), errors = arena.load(options.data, name, "binary"), []
             for seed in range(_SEEDS):
-                rows, model = (
-                    np.random.default_rng(seed).permutation(len(train.y))[:5000],
-                    arena.build("normal", "binary", train.X),
-                )
+                rows = np.random.default_rng(seed).permutation(len(train.y))[:5000]
+                model = arena.build("normal", "binary", train.X)
                 fits = (
                     model.set_params(monotonic_cst=each).fit(train.X.iloc[rows], train.y[rows])
                     for each in (None, directions)

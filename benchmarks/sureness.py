@@ -71,10 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--fits", type=int, default=5)
     parser.add_argument("--records", type=Path, default=RECORDS / "sureness.jsonl")
     options = parser.parse_args(arguments)
-    records, (train, test) = (
-        Records(options.records, ("model", "reference")),
-        arena.load(options.data, "heloc", "binary"),
-    )
+    records = Records(options.records, ("model", "reference"))
+    train, test = arena.load(options.data, "heloc", "binary")
     warnings.simplefilter("ignore", UserWarning)
     for kind in "scorecard", "normal":
         if names := [name for name in _REFERENCES if not records.has(model=kind, reference=name)]:

@@ -11,7 +11,7 @@ import pytest
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor
 from viashap.cli import main
 from viashap.serving import explain_partitions, partitions, predict_partitions
-from viashap.serving.batches import AbsentCells
+from viashap.serving.batches import UnseenCells
 from viashap.serving.cluster import connect, write_partitions
 from viashap.serving.results import value_table
 
@@ -123,7 +123,7 @@ def test_the_output_is_complete_after_a_worker_dies_midway(client, model, custom
 
     out, marker = folder.parent / "out", folder.parent / "died"
     out.mkdir()
-    write_partitions(client, model, folder, out, partial(die_once, marker=marker), [], AbsentCells(model))
+    write_partitions(client, model, folder, out, partial(die_once, marker=marker), [], UnseenCells(model))
     assert marker.exists()
     assert sorted(path.name for path in out.iterdir()) == [f"part-{number:05}.parquet" for number in range(12)]
     assert_values(pd.read_parquet(out), model, customers[0])

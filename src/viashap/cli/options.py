@@ -21,12 +21,13 @@ def _one_character(separator: str | None) -> str | None:
     return separator
 
 
+Names = list[str] | None
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file that fit wrote.")]
 DataPath = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Excel, Parquet, Feather, or a Parquet folder.")]
 TableOutput = Annotated[
     Path | None, Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file. By default, standard output.")
 ]
-Ids = Annotated[list[str] | None, Option("--id", metavar="COLUMN", help="Copy this column to the output. Repeatable.")]
+Ids = Annotated[Names, Option("--id", metavar="COLUMN", help="Copy this column to the output. Repeatable.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads to use. By default, all cores.")]
 
 Scheduler = Annotated[

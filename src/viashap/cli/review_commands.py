@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from viashap.cli import options as shared
+from viashap.cli.options import Names
 from viashap.tables.files.options import FileOptions
 
 app = Typer()
 
-Names = list[str] | None
 BasePoints = Annotated[float | None, Option(help="The points that stand for the base odds. By default, 600.")]
 BaseOdds = Annotated[float | None, Option(help="The odds of the good class there. By default, 50 to 1.")]
 PointsToDouble = Annotated[float | None, Option(help="The points that double the odds. By default, 20.")]

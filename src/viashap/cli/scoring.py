@@ -71,7 +71,7 @@ class Scoring:
             "exclude": exclude,
             "spread": spread,
         }
-        tabulate = partial(value_table) if top is None else partial(reason_table, **choices)
+        tabulate = value_table if top is None else partial(reason_table, **choices)
         model = follow_reference(model, reference, self.options)
         self._write(model, partial(tabulate, names_reference=is_named), has_predictions=top is None)
         if sys.stderr.isatty():
@@ -92,21 +92,21 @@ class Scoring:
         return load_model(self.model).set_params(n_jobs=self.threads)
 
     def _write(self, model: TabularEstimator, tabulate: Any, has_predictions: bool = True) -> None:
-        from viashap.serving.batches import AbsentCells, scored_batches
+        from viashap.serving.batches import UnseenCells, scored_batches
         from viashap.serving.cluster import connect, write_partitions
         from viashap.serving.exposure import exposure_column
 
-        absent = AbsentCells(model)
+        unseen = UnseenCells(model)
         with TableFile.open(self.data, model.model_.encoder.names, self.options) as file:
             asked = self.exposure and file.find([self.exposure])[0]
             exposure = exposure_column(model, file.source.names, file.name, asked) if has_predictions else None
             if self.output is not None and self._is_on_cluster:
                 with connect(self.scheduler, self.workers) as client:
-                    write_partitions(client, model, self.data, self.output, tabulate, self.ids, absent, exposure)
+                    write_partitions(client, model, self.data, self.output, tabulate, self.ids, unseen, exposure)
             else:
-                tables = scored_batches(model, file, tabulate, self.ids, absent, exposure)
+                tables = scored_batches(model, file, tabulate, self.ids, unseen, exposure)
                 write_table(_with_progress(tables), self.output)
-        absent.warn()
+        unseen.warn()
 
 
 def follow_reference(model: TabularEstimator, reference: str | None, options: FileOptions) -> TabularEstimator:

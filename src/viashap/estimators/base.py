@@ -98,9 +98,8 @@ class ViaShapEstimator(BaseEstimator):
         return settings
 
     def _schedule_choices(self) -> dict[str, Any]:
-        checks = {"learning_rate": check_positive} | dict.fromkeys(
-            ("batch_size", "max_epochs", "patience"), check_whole
-        )
+        counts = "batch_size", "max_epochs", "patience"
+        checks = {"learning_rate": check_positive} | dict.fromkeys(counts, check_whole)
         return {
             name: check(getattr(self, name), name) for name, check in checks.items() if getattr(self, name) is not None
         }

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from viashap.estimators.calibration import calibrated
 from viashap.estimators.tabular import TabularEstimator
-from viashap.losses.log_loss import LogLoss, probabilities
+from viashap.losses.log_loss import LogLoss, likeliest, probabilities
 from viashap.losses.target_cells import check_weights
 from viashap.notices import InputError
 
@@ -119,8 +119,8 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
             >>> model.predict({"age": 20, "debt": 0.9, "home": "rent"}).tolist()
             ['late']
         """
-        scores = self.raw_score(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+        numbers = likeliest(self.raw_score(X))
+        return self.classes_[numbers]
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit one positive scale, and a shift for each class, so that the probabilities match observed rates.

@@ -132,10 +132,8 @@ class TabularEstimator(ReviewedEstimator):
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val go together: pass both, or neither.", parameter="X_val")
         (backbone, value_function, _), choices = self._method(), self._schedule_choices()
-        share, weights = (
-            held_out_share(self.validation_fraction, table.n_rows),
-            check_weights(sample_weight, table.n_rows),
-        )
+        share = held_out_share(self.validation_fraction, table.n_rows)
+        weights = check_weights(sample_weight, table.n_rows)
         weights = np.ldexp(weights, -np.frexp(weights.max())[1])  # exactly in proportion, and no sum overflows
         loss, factors = self._fit_loss(y, weights)
         _check_size(backbone, len(table.columns), loss.outputs)

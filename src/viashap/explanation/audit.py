@@ -51,12 +51,12 @@ class Audit:
     values: np.ndarray
     truth: np.ndarray
     std_errors: np.ndarray
-    converged: bool  # the truth is exact, or met its tolerance in every row
-    method: str  # "enumeration", "KernelSHAP", or "sampling" of orders and reference rows
-    n_coalitions: int  # the most that any row took
+    converged: bool
+    method: str
+    n_coalitions: int
     index: pd.Index
     feature_names: list[str] | None = None
-    quantity: str = "raw score"  # what the values add up to, in words
+    quantity: str = "raw score"
     base_name: str = "the baseline"
 
     @cached_property

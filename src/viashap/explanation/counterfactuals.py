@@ -86,7 +86,7 @@ def counterfactuals(
     scores = model.raw_scores(model.encode(model.read(changed))) if len(rows) else np.zeros((0, model.loss.outputs))
     added = aim.predictions(scores), _in_words(model.encoder.names, table, changed, rows, new), costs
     names = [*(model.encoder.names if model.encoder.has_names else range(len(columns)))]
-    index = pd.RangeIndex(table.n_rows) if table.index is None else table.index
+    index = table.row_labels
     frame = pd.DataFrame(
         dict(zip(names + [unused_name(name, names) for name in ADDED], [*columns, *added], strict=True)), index[rows]
     )

@@ -16,14 +16,13 @@ from viashap.explanation.wording import cell_text
 from viashap.model.base import POPULATION, Model
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError, ViaShapWarning, warn_user
-from viashap.tables.cells import as_number, is_missing
+from viashap.tables.cells import FLAGS, as_number, is_missing
 from viashap.tables.columns import Category, CellError
 from viashap.tables.selection import some
 from viashap.terms.additive import Additive
 from viashap.terms.base import Term
 from viashap.terms.pair_tables import PairTables
 
-_FLAGS = ["false", "true"], ["no", "yes"], ["n", "y"], ["f", "t"]
 _DRAWS = 512  # of rows from the population, on which importances are compared
 
 
@@ -56,10 +55,8 @@ def edited(model: Model, column: Any, monotone: Any, effect: Any, note: Any, out
         raise InputError("An effect so large would overflow the model's tables.", parameter="effect")
     change += f" for {chosen.name!r}" * (output is not None)
     if is_scorecard(model):
-        terms, change = (
-            _scorecard_terms(probes, chosen, before, after, order, list(by_hand)),
-            f"{change}, in every row.",
-        )
+        terms = _scorecard_terms(probes, chosen, before, after, order, list(by_hand))
+        change = f"{change}, in every row."
     else:
         terms, change = _column_terms(probes, _by_row(probes, after - before)), f"{change}, as a mean over the rows."
         message = (
@@ -102,7 +99,7 @@ def _rising_order(probes: Probes, monotone: Any) -> tuple[np.ndarray, str]:
     known = np.flatnonzero(probes.cells > 0 if isinstance(column, Category) else ~np.isnan(probes.cells))
     if isinstance(column, Category):
         levels = [column.levels[int(code) - 1].lower() for code in probes.cells[known]]
-        flags = next((each for each in _FLAGS if set(levels) <= set(each)), None)
+        flags = next((each for each in FLAGS if set(levels) <= set(each)), None)
         ranks = np.array([as_number(level) if flags is None else flags.index(level) for level in levels], float)
         if np.isnan(ranks).any():
             raise InputError(

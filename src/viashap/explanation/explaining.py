@@ -41,7 +41,7 @@ def explanation_fields(
         "data": data,
         "feature_names": names,
         "feature_kinds": kinds,
-        "index": pd.RangeIndex(table.n_rows) if table.index is None else table.index,
+        "index": table.row_labels,
         "base_name": model.base_name,
         "reference_data": copy.copy(reference_cells),
     }

@@ -31,6 +31,11 @@ class PointsTable(NamedTuple):
     points: np.ndarray  # (bins, O) or (bins, bins, O)
     rows: np.ndarray | None  # of the training rows in each bin of one column
 
+    def grids(self, names: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+        """A pair's title and points (bins, bins), for each of the outputs' `names`."""
+        for name, points in zip(names, np.moveaxis(self.points, -1, 0), strict=True):
+            yield f"{self.columns[0]} (down) with {self.columns[1]} (across)" + f": {name}" * (len(names) > 1), points
+
 
 @dataclass(frozen=True, repr=False)
 class Card:
@@ -100,8 +105,7 @@ class Card:
     def sections(self) -> Iterator[PointsTable]:
         """Each column that has points, and then each pair."""
         tables, columns = Tables.of(self.model), self.model.encoder.columns
-        singles = {(position,): table for position, table in enumerate(tables.columns) if table.any()}
-        for positions, table in [*singles.items(), *tables.pairs.items()]:
+        for positions, table in tables.with_points():
             bins = tuple(tables.bins(p, table.swapaxes(0, axis)) for axis, p in enumerate(positions))
             labels = tuple([bin_text(columns[p], each) for each in own] for p, own in zip(positions, bins, strict=True))
             points = table[np.ix_(*([each.rows[0] for each in own] for own in bins))] * self.model.scale * self.factor
@@ -167,8 +171,7 @@ class Card:
                 cells = np.column_stack([each.labels[0], [f"{count:,}" for count in each.rows], text(each.points)])
                 tables.append((each.columns[0], pd.DataFrame(cells, columns=["bin", "rows", *names])))
                 continue
-            for name, points in zip(names, np.moveaxis(each.points, -1, 0), strict=True):
-                title = f"{each.columns[0]} (down) with {each.columns[1]} (across)" + f": {name}" * (len(names) > 1)
+            for title, points in each.grids(names):
                 cells = np.column_stack([each.labels[0], text(points)])
                 tables.append((title, pd.DataFrame(cells, columns=["bin", *each.labels[1]])))
         pairs, used = sum(each.rows is None for each in sections), len(self.model.encoder.names) - len(unused)

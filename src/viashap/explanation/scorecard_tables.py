@@ -55,6 +55,11 @@ class Tables:
                 raise InputError(f"This model is no scorecard, whatever its file says: it holds {term.kind}.")
         return cls(model, columns, {pair: table for pair, table in pairs.items() if table.any()})
 
+    def with_points(self) -> list[tuple[tuple[int, ...], np.ndarray]]:
+        """The positions and the table of each column that has any points, and then of each pair."""
+        singles = [((position,), table) for position, table in enumerate(self.columns) if table.any()]
+        return [*singles, *self.pairs.items()]
+
     def bins(self, position: int, table: np.ndarray) -> list[Bin]:
         """The fewest bins for a `table` whose first axis runs over one column's rows."""
         kinds = np.unique(table.reshape(len(table), -1) + 0.0, axis=0, return_inverse=True)[1].ravel()

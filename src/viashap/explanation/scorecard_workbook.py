@@ -9,12 +9,12 @@ import numpy as np
 import xlsxwriter
 
 from viashap.files import replacing
-from viashap.notices import InputError
+from viashap.tables.files.sheet_text import write_text
 
 if TYPE_CHECKING:
     from viashap.explanation.scorecard import Card, PointsTable
 
-_CELL_LETTERS = 32_767
+_REMEDY = "Write the scorecard's to_frame() as CSV."
 
 Line = tuple[bool, list[Any]]  # whether it is a heading, and its cells
 
@@ -38,25 +38,13 @@ def write_workbook(card: "Card", path: str | os.PathLike[str]) -> None:
         for row, (is_heading, cells) in enumerate(lines):
             for column, cell in enumerate(cells):
                 if isinstance(cell, str):
-                    _write_text(sheet, row, column, cell, heading if is_heading else text)
+                    write_text(sheet, row, column, cell, _REMEDY, heading if is_heading else text)
                 elif cell is not None:
                     style = points if isinstance(cell, np.floating) else None
                     sheet.write_number(row, column, cell, style)
     workbook.close()
     with replacing(path) as draft:
         draft.write_bytes(packed.getbuffer())
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
-    if len(text) > _CELL_LETTERS:
-        raise InputError(
-            f"The text {text[:40]!r}… has {len(text):,} characters, and a workbook's cell holds {_CELL_LETTERS:,}. "
-            "Write the scorecard's to_frame() as CSV."
-        )
-    if text.startswith("<r>"):  # in one piece, XlsxWriter would take it for markup of its own
-        sheet.write_rich_string(row, column, "<", "r", text[2:], style)
-    else:
-        sheet.write_string(row, column, text, style)  # `write` would make formulas and links of text
 
 
 def _summary(card: "Card") -> Iterator[Line]:
@@ -85,10 +73,8 @@ def _columns(card: "Card", sections: list["PointsTable"]) -> Iterator[Line]:
 
 
 def _pairs(card: "Card", sections: list["PointsTable"]) -> Iterator[Line]:
-    names = card.point_names
     for each in (each for each in sections if each.rows is None):
-        for name, table in zip(names, np.moveaxis(each.points, -1, 0), strict=True):
-            title = f"{each.columns[0]} (down) with {each.columns[1]} (across)" + f": {name}" * (len(names) > 1)
+        for title, table in each.grids(card.point_names):
             yield True, [title, *each.labels[1]]
             yield from ((False, [label, *points]) for label, points in zip(each.labels[0], table, strict=True))
             yield False, []

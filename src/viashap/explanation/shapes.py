@@ -72,9 +72,7 @@ class Probes:
 
     model: ExactModel
     position: int
-    of_row: (
-        np.ndarray
-    )  # for each of the column's rows of the grid, its probe, or −1 for a row that no training cell has
+    of_row: np.ndarray  # the probe of each of the column's rows of the grid, or −1 where no training cell lies
     cells: np.ndarray  # as numbers
     weights: np.ndarray  # of the training rows
 

@@ -39,10 +39,9 @@ def query(model: ExactModel, table: Any, dialect: str, ids: Any, exposure: Any) 
         inner = [look_up(rest, heights[own.rows[0]], heights[own.rows[0]]) for own in bins]
         return case(columns[position], _column(name), bins, inner)
 
-    singles = {(position,): own for position, own in enumerate(tables.columns) if own.any()}
     for output, label in enumerate(outputs):
         parts: list[list[str]] = [[] for _ in columns]
-        for positions, own in [*singles.items(), *tables.pairs.items()]:
+        for positions, own in tables.with_points():
             name = "_".join(map(str, ["table", *positions, "of", output]))
             entries[name] = exp.cast(look_up(positions, own[..., output], own[..., output]), "double")
             for position in positions:
@@ -136,12 +135,8 @@ def _select(named: list[tuple[str, Any]], source: Any) -> Any:
 def _check_names(names: list[str], dialect: str) -> None:
     seen: dict[Any, int] = {}
     for position, name in enumerate(names):
-        key = (
-            name.encode()[:_POSTGRES_NAME_BYTES]
-            if dialect == "postgres"
-            else name
-            if dialect == "snowflake"
-            else name.lower()
+        key = {"postgres": name.encode(errors="replace")[:_POSTGRES_NAME_BYTES], "snowflake": name}.get(
+            dialect, name.lower()
         )
         if (first := seen.setdefault(key, position)) != position:
             raise InputError(

@@ -234,9 +234,8 @@ class Booster:
         # The curvature of an average row, so that a level's mass counts in rows.
         typical = add_up((curvature * weight[:, None]).sum(0, dtype=np.float64)) / self._all_rows + 1e-30
         # With many outputs, members take turns at them, the heaviest first.
-        outputs = np.argsort(-typical, kind="stable")[
-            (member * self._channels + np.arange(self._channels)) % len(typical)
-        ]
+        turns = (member * self._channels + np.arange(self._channels)) % len(typical)
+        outputs = np.argsort(-typical, kind="stable")[turns]
         views = []
         for output in outputs:
             terms = np.stack([-gradient[:, output], curvature[:, output]]) * (weight / typical[output])

@@ -50,7 +50,7 @@ def _check_scale(problem: Problem) -> None:
 def _check_subjects(problem: Problem) -> None:
     """A run of neighbours in the user's table is searched, since a subject's rows often lie together."""
     sample, count = problem.sample, min(_SEARCHED_ROWS, _SEARCHED_CELLS // len(problem.encoder.columns))
-    if (problem.own_rows or sample).group is None and problem.validation is None and problem.run.ranks.own == 0:
+    if problem.local_rows.group is None and problem.validation is None and problem.run.ranks.own == 0:
         different = np.unique(sample.key, return_index=True)[1]
         rows = np.sort(different[np.argsort(sample.source[different])[:count]])
         numbers = problem.encoder.read(sample.table.take(sample.source[rows]))

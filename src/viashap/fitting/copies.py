@@ -37,9 +37,8 @@ def split_copies(key: np.ndarray, strata: np.ndarray, weight: np.ndarray, warn: 
         counts[classes == label] //= common if common <= _MOST_COPIES else 1
     few = counts[counts <= _MOST_COPIES]
     if np.count_nonzero(few == 1) < _LEAST_SINGLES * len(few):
-        counts = -(
-            -counts // _MOST_COPIES
-        )  # a row that recurs more often is a common case, which belongs on both sides
+        # A row that recurs more often is a common case, which belongs on both sides.
+        counts = -(-counts // _MOST_COPIES)
     counts[is_merged] = 1
     return first.repeat(counts), (np.add.reduceat(weight, first) / counts).repeat(counts)
 

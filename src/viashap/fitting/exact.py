@@ -46,7 +46,7 @@ class _Places(NamedTuple):
 
 def fit_exact(problem: Problem) -> Fit:
     ranks = problem.run.ranks
-    members, boosting, kinds = plan(problem.backbone, ranks.total(len(problem.own_rows or problem.sample)))
+    members, boosting, kinds = plan(problem.backbone, ranks.total(len(problem.local_rows)))
     target = problem.numeric_target() if kinds else None  # trees choose their own borders
     inner = InnerColumns.fit(problem, target)
     x, rare = _Places.of(problem, inner), None
@@ -88,9 +88,7 @@ def fit_exact(problem: Problem) -> Fit:
 
     stacked = slice(None, None, 1 + ranks.total(len(held.y)) * problem.loss.outputs // _STACKED_CELLS)
     scores = np.stack([each[stacked] for each in held_out_scores + ridge_scores], -1)
-    scores, y, weight = map(
-        np.concatenate, zip(*ranks.gather((scores, held.y[stacked], held.weight[stacked])), strict=True)
-    )
+    scores, y, weight = ranks.concatenate(scores, held.y[stacked], held.weight[stacked])
     weights = stack(problem.loss, problem.start(), scores, y, weight)
     model = _assemble(problem, inner, for_units, population, trees, ensemble, rare, weights.tolist())
     return Fit(replace(model, member_count=members), history, HeldOut(problem.start() + scores @ weights, y, weight))

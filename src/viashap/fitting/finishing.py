@@ -19,10 +19,9 @@ def finished(problem: Problem, fit: Fit) -> Model:
 
 def _training_rows(problem: Problem, model: Model, most: int) -> Scored:
     """Of all ranks. A sample's order is that of a hash, so that every n-th row is a fair draw."""
-    sample, ranks = problem.own_rows or problem.sample, problem.run.ranks
+    sample, ranks = problem.local_rows, problem.run.ranks
     rows = slice(None, None, 1 + (ranks.total(len(sample)) - 1) // most)
     table = replace(sample.table.take(sample.source[rows]), tally=lambda _: None)  # they are not new, so no warning
     scores = replace(model, scale=np.ones_like(model.scale), shift=np.zeros_like(model.shift)).scores(table)
-    parts = ranks.gather((scores, sample.y[rows], sample.weight[rows]))
-    scores, y, weight = map(np.concatenate, zip(*parts, strict=True))
+    scores, y, weight = ranks.concatenate(scores, sample.y[rows], sample.weight[rows])
     return Scored(scores, y, weight)

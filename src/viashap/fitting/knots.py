@@ -38,11 +38,9 @@ def uncrowded(rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
     knots, different = rows[1:], np.unique(cells[~np.isnan(cells)])
     for _ in range(_MOST_HALVINGS):
         first, last = different.searchsorted(knots[:-1], "right"), different.searchsorted(knots[1:])
-        low, high, middle = (
-            knots[:-1][first < last],
-            knots[1:][first < last],
-            different[((first + last) // 2)[first < last]],
-        )
+        low = knots[:-1][first < last]
+        high = knots[1:][first < last]
+        middle = different[((first + last) // 2)[first < last]]
         is_crowded = np.minimum(middle / 2 - low / 2, high / 2 - middle / 2) < _CROWDED * (high / 2 - low / 2)
         if not is_crowded.any() or len(knots) > _MOST_GROWTH * len(rows):
             break

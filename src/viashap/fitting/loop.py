@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -55,6 +55,10 @@ class Run:
     title: str = "Learning"  # the stage, in a user's words
     labels: Record = field(default_factory=dict)  # that each of its records starts with
     ranks: Ranks = field(default_factory=Ranks)
+
+    def saved(self, stage: str) -> dict[str, Any] | None:
+        """What the checkpoint holds of a stage. The first rank alone keeps it, so machines need not share a disk."""
+        return self.ranks.gather(self.checkpoint.read(stage) if self.checkpoint and self.ranks.own == 0 else None)[0]
 
 
 @dataclass
@@ -136,8 +140,7 @@ def _mean(batches: _BatchLosses, ranks: Ranks) -> dict[str, float]:
 
 
 def _resume(objective: nn.Module, optimiser: Optimiser, run: Run) -> _State:
-    # The first rank alone keeps the checkpoint, so that machines need not share a disk.
-    saved = run.ranks.gather(run.checkpoint.read(run.stage) if run.checkpoint and run.ranks.own == 0 else None)[0]
+    saved = run.saved(run.stage)
     if not saved:
         return _State(_snapshot(objective))
     if not saved["progress"]["is_finished"]:

@@ -150,9 +150,8 @@ class _MemberScores(torch.autograd.Function):
         scale = np.exp(context.parameters.column_scale * layout.column_rate)[:, layout.row_columns]
         to_smooth = to_weights.shape.reshape(members, -1) * scale
         running = to_smooth.cumsum(1)
-        to.smooth_steps[:] = (
-            running[:, start[1:] - 1][:, layout.row_columns] - running + to_smooth
-        ) * layout.smooth_gain
+        at_column_end = running[:, start[1:] - 1][:, layout.row_columns]
+        to.smooth_steps[:] = (at_column_end - running + to_smooth) * layout.smooth_gain
         to.column_scale[:] = np.add.reduceat(to_scale.reshape(members, -1), start[:-1], 1) * layout.column_rate
         to.readout[:] *= layout.readout_scale
         to.bias[:] = to_scores.sum(1, keepdims=True)

@@ -30,7 +30,7 @@ class Kind:
     spread: float = 1.0  # of the first angles, before `scale`
     jagged_blocks: int = 0  # these give each knot a free value, for spikes at single values
     by_order: float = 1.0  # the smooth part starts as the cell's quantile (1) or its z-score (0)
-    shape_rate: float = 1.0  # of the smooth part's own ramps, which a member's units fraction
+    shape_rate: float = 1.0  # of the smooth part's own ramps, which a member's units share
     column_rate: float = 3.0  # of each column's learned log-scale, which mutes useless columns
     narrowing: float = 1.0  # ψ shrinks as (8 / width) to this power
     levels: float = 0.5  # of ψ for a level, or for missing
@@ -96,11 +96,9 @@ class Members(nn.Module):
         super().__init__()
         self.kind, self.count, self.outputs = kind, len(block_columns), outputs
         self.blocks = [block for member in block_columns for block in member]
-        grid, wiring, width = (
-            columns.grid,
-            _wire(columns, block_columns, kind.jagged_blocks),
-            max(map(len, self.blocks), default=1),
-        )
+        grid = columns.grid
+        wiring = _wire(columns, block_columns, kind.jagged_blocks)
+        width = max(map(len, self.blocks), default=1)
         spread = kind.spread / math.sqrt(width)
         first = Parameters(
             steps=torch.randn(int(wiring.wire_start[-1]), LANES) * spread,

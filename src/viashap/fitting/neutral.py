@@ -69,9 +69,8 @@ def _probes(place: np.ndarray, weight: np.ndarray, count: int) -> tuple[np.ndarr
     real = place[below[:-1].searchsorted(np.linspace(_TAIL, 1 - _TAIL, count))]
     probes = np.append(real, np.linspace(real[0], real[-1], count))
     levels = np.interp(probes, place, below - weight / weight.sum() / 2)
-    return probes, 2 * np.abs(levels - levels[count // 2]) * _COST_OF_AN_END + np.repeat(
-        [0, _COST_OF_A_MADE_UP_CELL], count
-    )
+    costs = 2 * np.abs(levels - levels[count // 2]) * _COST_OF_AN_END
+    return probes, costs + np.repeat([0, _COST_OF_A_MADE_UP_CELL], count)
 
 
 def _cell_at(place: float, knots: np.ndarray, column: Quantity) -> float:

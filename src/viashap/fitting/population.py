@@ -14,7 +14,7 @@ _SAMPLED_FOR_MERGED = 4  # a sample needs more entries than a summary of neighbo
 
 def population_of(problem: Problem, x: np.ndarray) -> Population:
     """From the places of this rank's rows. Each rank sums up its own first."""
-    owners, weight = problem.encoder.owners, (problem.own_rows or problem.sample).weight
+    owners, weight = problem.encoder.owners, problem.local_rows.weight
     columns, most = {}, most_entries(len(owners))
     for owner, levels in enumerate(problem.encoder.level_counts):
         own = np.flatnonzero(owners == owner)

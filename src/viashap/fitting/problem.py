@@ -65,6 +65,16 @@ class Problem:
     run: Run
     own_rows: Sample | None = None  # with several ranks, this one's; `sample` is then drawn from all, and common to all
 
+    @property
+    def local_rows(self) -> Sample:
+        """The rows that this process learns from."""
+        return self.own_rows or self.sample
+
+    @property
+    def class_repeats(self) -> np.ndarray:
+        """The weight that oversampling gives to a row of each of two classes."""
+        return len(self.sample) / (2 * np.bincount(self.sample.y))
+
     def split(
         self, x: np.ndarray, step: Callable[[np.ndarray], np.ndarray], folds: int, fewest_held: int = 0
     ) -> tuple[Batch, Batch]:
@@ -77,7 +87,7 @@ class Problem:
     def split_positions(self, folds: int, fewest_held: int = 0) -> tuple[Batch, Batch]:
         """As `split`, where `x` is each row's position among this rank's rows, or among the user's validation rows."""
         # Apart from the generator that shapes the model, which all ranks must draw from alike.
-        generator, sample = np.random.default_rng([self.run.seed, 1 + self.run.ranks.own]), self.own_rows or self.sample
+        generator, sample = np.random.default_rng([self.run.seed, 1 + self.run.ranks.own]), self.local_rows
         share = 0 if self.validation else self.held_out_share
         if sample.group is None:
             fold = assign_folds(sample.y, share, generator)
@@ -94,13 +104,12 @@ class Problem:
         if not self.oversample:
             return rows, held
         # The classes must count alike in validation too, or the epoch that leans least would win.
-        repeats = (len(self.sample) / (2 * np.bincount(self.sample.y))).astype(np.float32)
-        held = held._replace(weight=held.weight * repeats[held.y])
+        held = held._replace(weight=held.weight * self.class_repeats.astype(np.float32)[held.y])
         return rows.take(oversampled(rows.x, rows.y, generator)), held
 
     def rows_per_weight(self) -> float:
         """How many of the user's rows a weight of 1 stands for: more than one where copies were merged."""
-        own, ranks = self.own_rows or self.sample, self.run.ranks
+        own, ranks = self.local_rows, self.run.ranks
         return ranks.total(own.row_count) / ranks.total(len(own))
 
     def schedule(self, default: Schedule) -> Schedule:

@@ -14,6 +14,11 @@ _LOG = logging.getLogger("viashap")
 _SHOWN = {"val_prediction_loss": "held-out loss", "val_loss": "held-out loss", "loss": "loss"}
 
 
+def with_prediction_losses(losses: Record) -> Record:
+    """Every history has these columns, even that of a fit with no other loss."""
+    return losses | {name.replace("loss", "prediction_loss"): loss for name, loss in losses.items()}
+
+
 @dataclass
 class Progress:
     """One for all the stages of a fit. Once the callback has returned True, the fit `is_stopped`."""

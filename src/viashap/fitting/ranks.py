@@ -27,6 +27,10 @@ class Ranks:
             distributed.all_gather_object(items, item)
         return items
 
+    def concatenate(self, *arrays: np.ndarray) -> list[np.ndarray]:
+        """Each of the arrays, with the rows of all ranks."""
+        return [np.concatenate(parts) for parts in zip(*self.gather(arrays), strict=True)]
+
     def total(self, number: int | np.integer) -> int:
         return sum(self.gather(int(number)))
 

@@ -66,11 +66,9 @@ def fit_rare_features(
     ranks, grid, is_many = problem.run.ranks, inner.grid, _has_many_levels(inner)
     all_rows, texts = ranks.total(len(x)), _text_blocks(problem)
     x = x[: min([len(x), *(len(block.lengths) for block in texts)])]
-    texts, rows, useful = (
-        [block.centred(len(x), ranks) for block in texts],
-        ranks.total(len(x)),
-        np.argsort(-odds, kind="stable"),
-    )
+    texts = [block.centred(len(x), ranks) for block in texts]
+    rows = ranks.total(len(x))
+    useful = np.argsort(-odds, kind="stable")
     useful = useful[inner.described.varies[useful]]
     plain, many = useful[~is_many[useful]][: max(4, _COLUMN_ENTRIES // (2 * rows))], useful[is_many[useful]]
     controls = ColumnsBlock.of(x, plain, grid, inner.is_category) if len(plain) else None
@@ -120,23 +118,21 @@ def _has_many_levels(inner: InnerColumns) -> np.ndarray:
 def _text_blocks(problem: Problem) -> list[TextBlock]:
     columns = [position for position, column in enumerate(problem.encoder.columns) if isinstance(column, Text)]
     found = {column: pieces for column in columns if (pieces := Pieces.of(problem.sample, column)).numbers}
-    own = problem.own_rows or problem.sample
+    own = problem.local_rows
     return [TextBlock.of(own, column, pieces, MAX_TAUGHT_WORDS // len(found)) for column, pieces in found.items()]
 
 
 def _ridge(problem: Problem, rows: int, features: int) -> Ridge:
-    own, loss, start = problem.own_rows or problem.sample, problem.loss, problem.start()
+    own, loss, start = problem.local_rows, problem.loss, problem.start()
     y, weight = own.y[:rows], own.weight[:rows] / loss.curvature_unit
     if problem.oversample:
-        weight = weight * (len(problem.sample) / (2 * np.bincount(problem.sample.y)))[y]
+        weight = weight * problem.class_repeats[y]
     # A row's copies have its key, so they share its fold.
     fold = (
         pd.util.hash_array((own.key if own.group is None else own.group)[:rows] + np.uint64(problem.run.seed)) % FOLDS
     )
-    mixing, channels = (
-        np.eye(loss.outputs),
-        int(np.clip(_MOST_WEIGHTS // (FOLDS * max(features, 1)), 1, _MOST_CHANNELS)),
-    )
+    mixing = np.eye(loss.outputs)
+    channels = int(np.clip(_MOST_WEIGHTS // (FOLDS * max(features, 1)), 1, _MOST_CHANNELS))
     if channels < loss.outputs:  # the directions in which the rows' scores most need to move
         some = problem.sample.y[:5000]
         gradient = loss.derivatives(np.tile(start, (len(some), 1)), some)[0]

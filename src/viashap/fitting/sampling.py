@@ -122,7 +122,7 @@ def assign_folds(y: np.ndarray, share: float, generator: np.random.Generator) ->
 def assign_group_folds(group: np.ndarray, y: np.ndarray, share: float, seed: int, ranks: Ranks) -> np.ndarray:
     """As `assign_folds`, with one fold for all the rows of a group, on whichever ranks they lie."""
     own, first = np.unique(group, return_index=True)
-    keys, labels = map(np.concatenate, zip(*ranks.gather((own, y[first])), strict=True))
+    keys, labels = ranks.concatenate(own, y[first])
     keys, first = np.unique(keys, return_index=True)
     if share and len(keys) == 1:
         raise InputError("groups names one subject for all rows, so none can be held out.", parameter="groups")

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from viashap.fitting.problem import Batch, Fit, HeldOut, Problem
-from viashap.fitting.progress import Record
+from viashap.fitting.progress import Record, with_prediction_losses
 from viashap.fitting.sampling import fold_count
 from viashap.fitting.scorecards.assembly import assemble
 from viashap.fitting.scorecards.bins import Bins
@@ -19,7 +19,7 @@ from viashap.fitting.scorecards.columns import budget, column_designs, echoes, f
 from viashap.fitting.scorecards.designs import CONSTANT, PAIR_BINS, pair_side
 from viashap.fitting.scorecards.merging import merged
 from viashap.fitting.scorecards.pairs import PairSearch
-from viashap.fitting.scorecards.priors import Priors, Table
+from viashap.fitting.scorecards.priors import FittedTable, Priors
 from viashap.fitting.scorecards.solver import Solver
 from viashap.notices import InputError
 
@@ -64,7 +64,7 @@ class _Fit:
         ]
         designs = column_designs(problem, self.bins, self.masses, self.fine, self.rows)
         width = _FIRST_VARIANCE / max(len(designs), 1)
-        tables = [Table.new(design, self.fine, outputs, width) for design in (CONSTANT, *designs)]
+        tables = [FittedTable.new(design, self.fine, outputs, width) for design in (CONSTANT, *designs)]
         self.solver = Solver(tables, Priors(width), self.rows, problem.loss, problem.start(), ranks)
 
     def epochs(self) -> Iterator[str]:
@@ -91,7 +91,7 @@ class _Fit:
         losses = {"loss": self._mean_loss(self.solver.scores, self.rows)}
         if self.validation is not None:
             losses["val_loss"] = self._mean_loss(self._scores(self.validation), self.validation)
-        return losses | {name.replace("loss", "prediction_loss"): loss for name, loss in losses.items()}
+        return with_prediction_losses(losses)
 
     def with_members(self) -> tuple[list[np.ndarray], HeldOut | None]:
         """Each table's heights (1 + members, bins, O), and rows with scores that were not learned from them."""
@@ -106,11 +106,11 @@ class _Fit:
         else:
             held, scores = rows.take(rows.fold >= 0), scores[rows.fold >= 0]
         every = slice(None, None, 1 + ranks.total(scores.size) // _HELD_OUT_CELLS)
-        parts = zip(*ranks.gather((scores[every], held.y[every], held.weight[every])), strict=True)
-        return [np.stack(each) for each in zip(*heights, strict=True)], HeldOut(*map(np.concatenate, parts))
+        held_out = HeldOut(*ranks.concatenate(scores[every], held.y[every], held.weight[every]))
+        return [np.stack(each) for each in zip(*heights, strict=True)], held_out
 
     def _step(self, learns_priors: bool) -> None:
-        if (group := (self.problem.own_rows or self.problem.sample).group) is not None:
+        if (group := self.problem.local_rows.group) is not None:
             self.solver.echoes = echoes(self.solver, self.fine, group)
         self.solver.step(learns_priors)
 
@@ -118,7 +118,7 @@ class _Fit:
         size = sum(len(table.weights) for table in self.solver.tables)
         return pairs_left > 0 and (self.problem.backbone.pairs is not None or size <= budget(self.problem.loss.outputs))
 
-    def _try(self, pairs: list[Table], learns_priors: bool) -> bool:
+    def _try(self, pairs: list[FittedTable], learns_priors: bool) -> bool:
         """Add the tables, unless validation rows are the worse for them."""
         before, loss = [copy.copy(table) for table in self.solver.tables], self.losses().get("val_loss", np.inf)
         self.solver.keep(self.solver.tables + pairs)
@@ -171,6 +171,5 @@ def _rows(problem: Problem, bins: list[Bins]) -> tuple[Batch, Batch | None]:
     if given := problem.validation:
         batches.append(Batch(given.encoded(problem.encoder, step), given.y, given.weight, np.zeros(len(given))))
     if problem.oversample:  # as weights, since copies would count as more evidence
-        repeats = len(problem.sample) / (2 * np.bincount(problem.sample.y))
-        batches = [batch._replace(weight=batch.weight * repeats[batch.y]) for batch in batches]
+        batches = [batch._replace(weight=batch.weight * problem.class_repeats[batch.y]) for batch in batches]
     return batches[0], batches[1] if given else None

@@ -93,10 +93,8 @@ class TextBlock:
 
     def lexicon(self, weights: np.ndarray, all_rows: int, ranks: Ranks) -> Lexicon:
         features, lengths = self.pieces.features[:, None], self.lengths[self.lengths > 0]
-        table, rows = (
-            np.hstack([weights * features, features**2]),
-            (self.pieces.share * all_rows).round().astype(np.int64),
-        )
+        table = np.hstack([weights * features, features**2])
+        rows = (self.pieces.share * all_rows).round().astype(np.int64)
         usual = ranks.gather(float(np.median(lengths)) if len(lengths) else 1.0)[0]
         return Lexicon(self.column, tuple(self.pieces.numbers), table, rows, (self.mean @ weights).astype(float), usual)
 

@@ -8,6 +8,7 @@ import torch
 from viashap.fitting import boosting
 from viashap.fitting.loop import History, Run
 from viashap.fitting.problem import Batch, Problem
+from viashap.fitting.progress import with_prediction_losses
 from viashap.fitting.sampling import fold_count
 from viashap.terms.grid import Grid
 from viashap.terms.trees import Trees
@@ -35,9 +36,9 @@ def fit_trees(
         validation=for_booster(held),
         **{name: problem.schedule_choices.get(name) for name in ("max_epochs", "patience")},
     )
-    # The first rank alone keeps the checkpoint, and each rank has scores of its own rows.
+    # Each rank has scores of its own rows, so a checkpoint serves only as many ranks as wrote it.
     stage = f"{run.stage} on {run.ranks.count}"
-    if saved := run.ranks.gather(run.checkpoint.read(stage) if run.checkpoint and run.ranks.own == 0 else None)[0]:
+    if saved := run.saved(stage):
         booster.restore({name: tensor.numpy() for name, tensor in saved["ranks"][run.ranks.own].items()})
     with run.progress.stage(run.title, booster.max_epochs, len(booster.history), run.ranks.own == 0) as report:
         while not booster.is_finished and not run.progress.is_stopped:
@@ -54,4 +55,4 @@ def fit_trees(
 
 def _as_history(record: dict[str, float], run: Run) -> dict[str, float]:
     losses = {name: loss for name, loss in record.items() if not np.isnan(loss)}
-    return run.labels | losses | {name.replace("loss", "prediction_loss"): loss for name, loss in losses.items()}
+    return run.labels | with_prediction_losses(losses)

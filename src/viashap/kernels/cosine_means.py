@@ -120,10 +120,8 @@ def _wide(
     growth, drift = splat(0.0), zero
     for pair in range(count // 2):
         record, u, m = pair * _RECORD, at + 2 * pair * COMPLEX, first + (1 + 2 * pair) * COMPLEX
-        c0, c1 = (
-            _plus(_get(means, m), _get(turns, u), half),
-            _plus(_get(means, m + COMPLEX), _get(turns, u + COMPLEX), half),
-        )
+        c0 = _plus(_get(means, m), _get(turns, u), half)
+        c1 = _plus(_get(means, m + COMPLEX), _get(turns, u + COMPLEX), half)
         d0, d1 = _plus(c0, _get(means, m), splat(-2.0)), _plus(c1, _get(means, m + COMPLEX), splat(-2.0))
         constant, square, left = _times(c0, c1), _times(d0, d1), _times(d0, c1)
         _put(pairs, record + _CONSTANT, constant)
@@ -157,10 +155,8 @@ def _wide(
             product = _times(product, _get(pairs, record + _AT_NODE))
     for pair in range(count // 2):
         record = pair * _RECORD
-        others, both = (
-            _get(pairs, record + _OTHERS),
-            _real(_get(pairs, record + _SQUARE), _get(pairs, record + _MOMENT)),
-        )
+        others = _get(pairs, record + _OTHERS)
+        both = _real(_get(pairs, record + _SQUARE), _get(pairs, record + _MOMENT))
         left = _real(_get(pairs, record + _FIRST), others)
         store(own, into + 2 * pair * LANES, both + left)
         store(own, into + (2 * pair + 1) * LANES, both + _real(_get(pairs, record + _LINEAR), others) - left)

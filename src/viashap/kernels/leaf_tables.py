@@ -27,16 +27,12 @@ def _find_leaves(
     last = split_view.shape[1] - 1
     for first in range(0, last + 1, 3):
         second, third = min(first + 1, last), min(first + 2, last)  # a level that is answered twice sets the same bit
-        one, two, three = (
-            np.uint64(split_view[tree, first]),
-            np.uint64(split_view[tree, second]),
-            np.uint64(split_view[tree, third]),
-        )
-        above_one, above_two, above_three = (
-            split_threshold[tree, first],
-            split_threshold[tree, second],
-            split_threshold[tree, third],
-        )
+        one = np.uint64(split_view[tree, first])
+        two = np.uint64(split_view[tree, second])
+        three = np.uint64(split_view[tree, third])
+        above_one = split_threshold[tree, first]
+        above_two = split_threshold[tree, second]
+        above_three = split_threshold[tree, third]
         bit_one, bit_two, bit_three = np.uint32(1 << first), np.uint32(1 << second), np.uint32(1 << third)
         kept, none = np.uint32((1 << first) - 1), np.uint32(0)
         for b in range(np.uint64(len(leaf))):

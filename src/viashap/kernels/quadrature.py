@@ -99,35 +99,27 @@ def many_factors(
         for record in range(0, end, _RECORD):
             store(pairs, record + _BEFORE, x)
             store(pairs, record + _BEFORE + LANES, y)
-            real, cross = (
-                load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN),
-                load(pairs, record + _CROSS),
-            )
+            real = load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN)
+            cross = load(pairs, record + _CROSS)
             x, y = x * real - y * cross, y * real + x * (cross * squared)
         x, y = splat(1), splat(0)
         for record in range(end - _RECORD, -1, -_RECORD):
-            before_x, before_y, scaled = (
-                load(pairs, record + _BEFORE),
-                load(pairs, record + _BEFORE + LANES),
-                y * squared,
-            )
+            before_x = load(pairs, record + _BEFORE)
+            before_y = load(pairs, record + _BEFORE + LANES)
+            scaled = y * squared
             store(pairs, record + _OTHERS, load(pairs, record + _OTHERS) + before_x * x - before_y * y)
             store(
                 pairs,
                 record + _OTHERS + LANES,
                 load(pairs, record + _OTHERS + LANES) + before_x * scaled + before_y * x,
             )
-            real, cross = (
-                load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN),
-                load(pairs, record + _CROSS),
-            )
+            real = load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN)
+            cross = load(pairs, record + _CROSS)
             x, y = x * real - scaled * cross, y * real + x * cross
     for pair in range(count // 2):
-        at, x, y = (
-            origin + 2 * pair * LANES,
-            load(pairs, pair * _RECORD + _OTHERS),
-            load(pairs, pair * _RECORD + _OTHERS + LANES),
-        )
+        at = origin + 2 * pair * LANES
+        x = load(pairs, pair * _RECORD + _OTHERS)
+        y = load(pairs, pair * _RECORD + _OTHERS + LANES)
         both = load(pairs, pair * _RECORD + _SIN_SIN) * y
         store(values, at, load(sines, at) * load(cosines, at + LANES) * x - both)
         store(values, at + LANES, load(sines, at + LANES) * load(cosines, at) * x - both)

@@ -94,9 +94,8 @@ class LogLoss(Loss):
             against = xp.where(y > 0, -scores[..., 0], scores[..., 0])
             return xp.logaddexp(xp.zeros_like(against), against)
         scores = scores - xp.amax(scores, axis=-1, keepdims=True)
-        return xp.log(xp.exp(scores).sum(-1)) - (scores * (y[:, None] == xp.arange(self.outputs, device=y.device))).sum(
-            -1
-        )
+        is_own = y[:, None] == xp.arange(self.outputs, device=y.device)
+        return xp.log(xp.exp(scores).sum(-1)) - (scores * is_own).sum(-1)
 
     def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         chance = self.link(np.asfortranarray(scores))  # NumPy is slow to reduce a short last axis that is contiguous
@@ -139,6 +138,11 @@ class LogLoss(Loss):
 def probabilities(scores: np.ndarray) -> np.ndarray:
     """(rows, classes), from log-odds (rows,) or logits (rows, classes)."""
     return np.stack([expit(-scores), expit(scores)], 1) if scores.ndim == 1 else softmax(scores, 1)
+
+
+def likeliest(scores: np.ndarray) -> np.ndarray:
+    """Each row's class number, from the same scores."""
+    return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)
 
 
 def _different_labels(cells: np.ndarray) -> list[Any]:

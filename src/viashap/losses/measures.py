@@ -77,6 +77,5 @@ def risk_groups(risk: np.ndarray, mass: np.ndarray, count: int) -> np.ndarray:
     """Each row's group, from 0 by rising `risk`: at most `count`, of about equal `mass`. Equal risks stay together."""
     ranks = np.unique(risk, return_inverse=True)[1]
     shares = np.bincount(ranks, mass) / mass.sum()
-    return np.unique(((shares.cumsum() - shares / 2) * count).astype(int).clip(max=count - 1), return_inverse=True)[1][
-        ranks
-    ]
+    groups = ((shares.cumsum() - shares / 2) * count).astype(int).clip(max=count - 1)
+    return np.unique(groups, return_inverse=True)[1][ranks]

@@ -196,11 +196,9 @@ class ExactModel(Model):
 
     def _interactions(self, explainers: list[Explainer], players: int, x: np.ndarray) -> np.ndarray:
         """Half of a pair's index off the diagonal, and the rest of the value on it."""
-        cells, pairs, each = (
-            self.grid.cells(x),
-            np.zeros((len(x), players, players, len(self.bias))),
-            np.arange(players),
-        )
+        cells = self.grid.cells(x)
+        pairs = np.zeros((len(x), players, players, len(self.bias)))
+        each = np.arange(players)
         for explainer in explainers:
             explainer.add_interactions(cells, pairs)
         pairs[:, each, each] = 0

@@ -77,9 +77,9 @@ def _read(node: "Nodes", name: str, column: Column) -> str:
     if not isinstance(column, Category):
         return name
     # The graph only looks text up, so it lists the other spellings that Python takes for a level.
-    known = [level for level in column._codes if level is not None]
+    known = [level for level in column.codes if level is not None]
     others = [text for level in known for text in (f"{level}.0", f"{level}.00", level.lower(), level.upper())]
-    keys = list(dict.fromkeys([*known, *(text for text in others if as_level(text) in column._codes)]))
+    keys = list(dict.fromkeys([*known, *(text for text in others if as_level(text) in column.codes)]))
     codes = column.read(np.array(keys, dtype=object)).tolist()
     code = node.cast(node.translate(name, keys, codes, column.UNSEEN), np.float64)
     return node("Where", node("RegexFullMatch", name, pattern=_BLANK), np.nan, code)

@@ -25,17 +25,11 @@ from viashap.settings.value_functions import Baseline
 
 
 def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
-    fields, encoder, loss, is_baseline = (
-        problem.model_fields(),
-        problem.encoder,
-        problem.loss,
-        isinstance(problem.value_function, Baseline),
-    )
+    fields, encoder, loss = problem.model_fields(), problem.encoder, problem.loss
+    is_baseline = isinstance(problem.value_function, Baseline)
     layout, encoded = Layout.of(encoder, loss), problem.sample.encoded(encoder, encoder.scale)
-    x, background = (
-        torch.from_numpy(encoded),
-        encoder.statistics[:1] if fields["background"] is None else fields["background"],
-    )
+    x = torch.from_numpy(encoded)
+    background = encoder.statistics[:1] if fields["background"] is None else fields["background"]
     grid = Grid.fit(x, layout.level_counts, RAMP_BINS, problem.numeric_target())
     with seeded(problem.run.seed):
         network = LearnedNetwork(problem.backbone, layout, grid.sizes, may_gate=is_baseline)
@@ -49,11 +43,8 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
     if optimizer == "adam":
         held = held._replace(weight=published_validation_weights(problem))
     if settings.link == "none" and loss.classes is not None:
-        loss, rows, held = (
-            SquaredError([""] * loss.outputs, *loss.units[::-1]),
-            _flagged(rows, layout),
-            _flagged(held, layout),
-        )
+        loss = SquaredError([""] * loss.outputs, *loss.units[::-1])
+        rows, held = _flagged(rows, layout), _flagged(held, layout)
         # The network fits probabilities. The link's tangent at even odds turns them into raw scores.
         scale, shift = (float(layout.outputs), 0.0) if layout.is_centred else (4.0, -2.0)
         fields |= {"scale": np.full(layout.outputs, scale), "shift": np.full(layout.outputs, shift)}
@@ -76,8 +67,7 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
         return Fit(model, history)
     unscaled = replace(model, scale=np.ones(loss.outputs), shift=np.zeros(loss.outputs))
     scores = unscaled.raw_scores(held.x) if len(held.x) else np.zeros((0, loss.outputs))
-    parts = problem.run.ranks.gather((scores, held.y, held.weight))
-    return Fit(model, history, HeldOut(*map(np.concatenate, zip(*parts, strict=True))))
+    return Fit(model, history, HeldOut(*problem.run.ranks.concatenate(scores, held.y, held.weight)))
 
 
 def _flagged(rows: Batch, layout: Layout) -> Batch:

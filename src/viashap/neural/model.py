@@ -90,9 +90,8 @@ class LearnedModel(Model):
 
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
         (state, arrays), grids = super().to_file(), _grids(self.network, self.worth)
-        return state | {"grid_sizes": grids[0].sizes if grids else []}, arrays | weights_of(
-            network=self.network, game=self.worth
-        )
+        state["grid_sizes"] = grids[0].sizes if grids else []
+        return state, arrays | weights_of(network=self.network, game=self.worth)
 
     @classmethod
     def from_file(cls, state: dict[str, Any], arrays: Arrays) -> Self:

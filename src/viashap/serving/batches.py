@@ -15,8 +15,8 @@ from viashap.tables.table import as_table
 _RESULT_CELLS = 2**21  # a model of many classes has many values for each cell read
 
 
-class AbsentCells:
-    """Counts of new levels and of missing cells, so that a long file gets one warning and not one for each batch."""
+class UnseenCells:
+    """Counts of cells unlike any in training, so that a long file gets one warning and not one for each batch."""
 
     def __init__(self, model: TabularEstimator) -> None:
         self._encoder = model.model_.encoder
@@ -34,7 +34,7 @@ def scored_batches(
     file: TableFile,
     tabulate: Tabulate,
     ids: Sequence[str],
-    absent: AbsentCells,
+    unseen: UnseenCells,
     exposure: str | None = None,
 ) -> Iterator[pd.DataFrame]:
     """The tables, indexed by each row's position in the whole input. `exposure` is a column, as the file spells it."""
@@ -47,7 +47,7 @@ def scored_batches(
             rows = slice(first, first + size)
             X, index = batch.X.iloc[rows], pd.Index(batch.positions[rows])
             with file.locating(X):
-                table = replace(as_table(X), index=index, tally=absent.add)
+                table = replace(as_table(X), index=index, tally=unseen.add)
                 scored = tabulate(
                     model,
                     table,

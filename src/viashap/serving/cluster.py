@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from viashap.estimators.tabular import TabularEstimator
-from viashap.serving.batches import AbsentCells, scored_batches
+from viashap.serving.batches import UnseenCells, scored_batches
 from viashap.serving.partitions import import_dask, parquet_parts, part_file, shared_model
 from viashap.serving.results import Tabulate
 from viashap.tables.files.parquet_source import ParquetSource
@@ -45,7 +45,7 @@ def write_partitions(
     folder: Path,
     tabulate: Tabulate,
     ids: Sequence[str],
-    absent: AbsentCells,
+    unseen: UnseenCells,
     exposure: str | None = None,
 ) -> None:
     """The files' names sort in the order of the input's rows. Workers must see both paths as this process does."""
@@ -64,7 +64,7 @@ def write_partitions(
         futures = client.compute(tasks)
         finished = dask.distributed.as_completed(futures, with_results=True, loop=client.loop)
         for future, counts in tqdm(finished, total=len(parts), unit=" parts", disable=None, delay=1, leave=False):
-            absent.add(counts if future.status == "finished" else future.result())
+            unseen.add(counts if future.status == "finished" else future.result())
             future.release()  # else it would be written again if its worker were lost
         for leftover in set(draft.iterdir()) - set(paths):  # from a worker that died as it wrote
             leftover.unlink(missing_ok=True)
@@ -80,6 +80,6 @@ def write_partitions(
 def _write_part(
     model: TabularEstimator, part: ParquetSource, path: Path, tabulate: Tabulate, ids: list[str], exposure: str | None
 ) -> np.ndarray:
-    absent = AbsentCells(model)
-    write_table(scored_batches(model, part_file(part), tabulate, ids, absent, exposure), path)
-    return absent.counts
+    unseen = UnseenCells(model)
+    write_table(scored_batches(model, part_file(part), tabulate, ids, unseen, exposure), path)
+    return unseen.counts

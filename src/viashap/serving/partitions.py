@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from viashap.estimators.tabular import TabularEstimator
 from viashap.losses.target_cells import check_exposure
 from viashap.notices import InputError
-from viashap.serving.batches import AbsentCells, scored_batches
+from viashap.serving.batches import UnseenCells, scored_batches
 from viashap.serving.exposure import exposure_column
 from viashap.serving.results import Tabulate, prediction_table, value_table
 from viashap.tables.columns import CellError
@@ -131,7 +131,7 @@ def _score_frame(
 def _score_part(
     model: TabularEstimator, part: ParquetSource, tabulate: Tabulate, ids: Sequence[str], exposure: str | None
 ) -> pd.DataFrame:
-    absent = AbsentCells(model)
-    table = pd.concat(scored_batches(model, part_file(part), tabulate, ids, absent, exposure))
-    absent.warn()
+    unseen = UnseenCells(model)
+    table = pd.concat(scored_batches(model, part_file(part), tabulate, ids, unseen, exposure))
+    unseen.warn()
     return table

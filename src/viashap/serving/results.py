@@ -11,13 +11,13 @@ from viashap.estimators.regressor import interval
 from viashap.estimators.tabular import TabularEstimator
 from viashap.losses.cox import Cox
 from viashap.losses.log_link import LogLink
-from viashap.losses.log_loss import probabilities
+from viashap.losses.log_loss import likeliest, probabilities
 from viashap.notices import InputError
 from viashap.tables.table import Table
 
 Rows: TypeAlias = pd.DataFrame | Table
-# Takes a model, rows whose index is their position in the whole input, the columns to put in front, and any exposure.
 Exposure: TypeAlias = np.ndarray | None
+# Takes a model, rows whose index is their position in the whole input, the columns to put in front, and any exposure.
 Tabulate = Callable[[TabularEstimator, Rows, pd.DataFrame, Exposure], pd.DataFrame]
 
 
@@ -87,11 +87,10 @@ def _predictions(model: TabularEstimator, scores: np.ndarray, exposure: Exposure
         if scores.ndim == 1:
             return [("prediction", scores)]
         return [(f"prediction_{name}", each) for name, each in zip(loss.output_names, scores.T, strict=True)]
-    winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)
     is_text = model.classes_.dtype.kind in "OU"
     classes = pd.array([str(label) for label in model.classes_], "string") if is_text else model.classes_
     shares = zip(model.classes_.tolist(), probabilities(scores).T, strict=True)
-    return [("prediction", classes[winners]), *((f"probability_{label}", each) for label, each in shares)]
+    return [("prediction", classes[likeliest(scores)]), *((f"probability_{label}", each) for label, each in shares)]
 
 
 def _table(ids: pd.DataFrame, columns: list[tuple[str, Any]]) -> pd.DataFrame:

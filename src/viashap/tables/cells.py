@@ -19,6 +19,7 @@ MISSING_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "
 # Many steps turn booleans into 0 and 1, or back. Each spelling stands for the other where only one is known.
 BOOLEAN_TWINS = {"True": "1", "False": "0", "1": "True", "0": "False"}
 
+FLAGS = ("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t")  # each has its "no" first
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 _INTERVAL = re.compile(r"[(\[]-?[\d.inf]+, -?[\d.inf]+[)\]]")

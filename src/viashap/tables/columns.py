@@ -141,16 +141,17 @@ class Category:
         return np.array([ABSENT_LEVEL, *self.levels, None], dtype=object)
 
     @cached_property
-    def _codes(self) -> dict[str | None, float]:
+    def codes(self) -> dict[str | None, float]:
+        """Of each spelling that `as_level` can give."""
         codes: dict[Any, float] = {level: i + 1.0 for i, level in enumerate(self.levels)}
         twins = {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes}
         return {None: math.nan, ABSENT_LEVEL: 0.0} | twins | codes
 
     def _code(self, cell: Any) -> float:
-        if type(cell) is str and cell in self._codes:
-            return self._codes[cell]
+        if type(cell) is str and cell in self.codes:
+            return self.codes[cell]
         try:
-            return self._codes.get(as_level(cell), self.UNSEEN)
+            return self.codes.get(as_level(cell), self.UNSEEN)
         except (TypeError, ValueError) as error:
             raise type(error)(f"Column {self.name!r}: {error}") from None
 

@@ -214,20 +214,17 @@ class Encoder:
     def count_unseen(self, numbers: np.ndarray) -> np.ndarray:
         """(3, columns): the new levels, the unforeseen missing cells and the far outliers in what `read` gave."""
         numbers = numbers[:, : len(self.columns)]
-        (least, most), new_levels, missing = (
-            self._plausible,
-            (numbers == Category.UNSEEN).sum(0),
-            np.isnan(numbers).sum(0),
-        )
+        least, most = self._plausible
+        new_levels = (numbers == Category.UNSEEN).sum(0)
+        missing = np.isnan(numbers).sum(0)
         far = ((numbers < least) | (numbers > most)).sum(0)
         return np.array([new_levels * self._knows_levels, missing * self._expects_no_missing, far])
 
     def warn_of_unseen(self, unseen: np.ndarray) -> None:
         for counts, what in zip(unseen, _UNSEEN, strict=True) if unseen.any() else []:
             if len(columns := np.flatnonzero(counts)):
-                where = ", ".join(f"{counts[i]:,} in {self.names[i]!r}" for i in columns[:10]) + ", …" * (
-                    len(columns) > 10
-                )
+                shown = [f"{counts[i]:,} in {self.names[i]!r}" for i in columns[:10]]
+                where = ", ".join(shown + ["…"] * (len(columns) > 10))
                 warn_user(UnseenCellsWarning(f"{what}: {where}.", column=self.names[columns[0]]))
 
     def baseline(self) -> pd.DataFrame:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from viashap.limits import MAX_COMMON_LEVELS, MAX_LEVELS
 from viashap.notices import ColumnWarning, InputError, warn_user
-from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, distinct, holds_durations
+from viashap.tables.cells import BOOLEAN_TWINS, FLAGS, as_level, as_number, as_time, distinct, holds_durations
 from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity, Text
 from viashap.tables.table import Cells
 from viashap.tables.words import is_free_text
@@ -27,7 +27,6 @@ _ID_LEVELS = 50  # more levels than this, and a new one in this share of the row
 _ID_SHARE, _ID_SHARE_OF_MANY_LEVELS = 0.5, 0.9
 _ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 _POOLED_BELOW = 5
-_FLAGS = {"false", "true"}, {"0", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}
 _DROP_ID = "{drop} if it only names the row."
 
 
@@ -60,7 +59,7 @@ def in_order(column: Column, cells: Cells) -> Column:
     if not is_text and isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
         positions = {as_level(level): position for position, level in enumerate(cells.dtype.categories)}
         return replace(column, levels=tuple(sorted(column.levels, key=lambda level: positions.get(level, -1))))
-    if is_text or not any({level.lower() for level in column.levels} <= flag for flag in _FLAGS):
+    if is_text or not any({level.lower() for level in column.levels} <= set(flag) for flag in FLAGS):
         advice = "Pass it as numbers or as an ordered category, or leave it out of {monotone}."
         raise InputError(
             f"Column {column.name!r} cannot be monotone: its levels have no order.",

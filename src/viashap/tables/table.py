@@ -27,6 +27,10 @@ class Table:
     index: pd.Index | None = None
     tally: Callable[[np.ndarray], None] | None = None  # of one batch among many: takes the counts in place of a warning
 
+    @property
+    def row_labels(self) -> pd.Index:
+        return pd.RangeIndex(self.n_rows) if self.index is None else self.index
+
     def take(self, rows: slice | np.ndarray) -> "Table":
         columns = [column[rows] for column in self.columns]
         return Table(columns, self.names, len(columns[0]), None if self.index is None else self.index[rows])

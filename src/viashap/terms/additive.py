@@ -47,9 +47,8 @@ class Additive(TabledTerm):
     def against(self, reference: Reference, players: np.ndarray) -> Explainer:
         means = np.zeros((len(self.columns), 1, self.table.shape[1]))
         for entries in reference.parts(means.size):
-            means[:, 0] += (self.heights(reference.part(entries)) * reference.chance[self.columns, entries, None]).sum(
-                1
-            )
+            chance = reference.chance[self.columns, entries, None]
+            means[:, 0] += (self.heights(reference.part(entries)) * chance).sum(1)
         return _AdditiveExplainer(self, means, players[self.columns])
 
 

@@ -118,10 +118,8 @@ class Trees(Term):
         return np.reshape(counts, (count, size)) / len(reference)
 
     def _weigh_columns(self, reference: Reference) -> np.ndarray:
-        leaf_chance, splits = (
-            np.ones(self.leaves.shape[:2]),
-            (self.split_view, self.split_threshold, reference.owners[self.view_column[self.split_view]]),
-        )
+        leaf_chance = np.ones(self.leaves.shape[:2])
+        splits = (self.split_view, self.split_threshold, reference.owners[self.view_column[self.split_view]])
         entries = self.views(reference.cells), reference.chance, np.count_nonzero(reference.chance, 1)
         weigh_leaves(*splits, *entries, np.empty(len(reference), np.uint32), np.empty(len(leaf_chance[0])), leaf_chance)
         return leaf_chance
@@ -134,10 +132,8 @@ class Trees(Term):
     def _score_tables(self) -> _Tables:
         count, size, outputs = self.leaves.shape
         tables = np.array(self.leaves.swapaxes(1, 2).reshape(-1, size), order="C")
-        splits = (
-            self.split_view.copy(),
-            self.split_threshold.copy(),
-        )  # writable like the others, for one compiled kernel
+        # Writable like the others, so that one compiled kernel serves all.
+        splits = self.split_view.copy(), self.split_threshold.copy()
         return _Tables(*splits, starts([outputs] * count), np.tile(np.arange(outputs), count), tables)
 
 
@@ -211,10 +207,8 @@ class _TreesExplainer(Explainer):
                 )
                 sums[np.abs(sums) < _ROUNDING * np.abs(leaves).max((1, 2))[:, None, None, None]] = 0
                 target = player[:, sets] @ self.players ** np.arange(together)
-                tables[own], targets[own] = (
-                    sums.reshape(-1, size),
-                    (target[:, None] * outputs + np.arange(outputs)[:, None]).ravel(),
-                )
+                tables[own] = sums.reshape(-1, size)
+                targets[own] = (target[:, None] * outputs + np.arange(outputs)[:, None]).ravel()
         return _Tables(term.split_view[order], term.split_threshold[order], table_start, targets, tables)
 
 

@@ -87,7 +87,7 @@ def test_what_a_sheet_cannot_hold_is_text_or_a_message(tmp_path):
         write_table([table], tmp_path / "out.xlsx")
     cells = [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]]
     assert cells == ["-inf", "1850-01-02 00:00:00", dt.datetime(2024, 1, 2)]
-    with pytest.raises(ValueError, match="Row 3 of column 'note' has 32,768 characters"):
+    with pytest.raises(ValueError, match="for cell A3, has 32,768 characters"):
         write_table([pd.DataFrame({"note": ["x" * 32_767, "x" * 32_768]})], tmp_path / "out.xlsx")
 
 

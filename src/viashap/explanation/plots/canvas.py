@@ -19,6 +19,7 @@ LABEL_WIDTH = 40
 _LETTERS_AN_INCH = 11
 # Without this, a name with two dollar signs would be read as a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+_LETTERS_ABREAST = 56  # of all the labels of an x axis
 
 
 class SelfShowingAxes(Axes):
@@ -58,6 +59,13 @@ def name_rows(ax: Axes, names: list[str]) -> None:
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
+
+
+def name_ticks(ax: Axes, places: Iterable[float], names: list[str]) -> None:
+    """Along the x axis, and slanted if they would touch."""
+    is_crowded = len(names) * max(map(len, names)) > _LETTERS_ABREAST
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(list(places), names, **slant, **PLAIN)
 
 
 def write_legend(ax: Axes, handles: Iterable[Any], names: Iterable[Any], longest: int = 16, **placement: Any) -> None:

@@ -11,7 +11,16 @@ from matplotlib.lines import Line2D
 from viashap.explanation.attributions import Attributions
 from viashap.explanation.columns import ShownColumn, date_part, read_column
 from viashap.explanation.outputs import Output, each_output, multiplied, one_output, quantity_of_all
-from viashap.explanation.plots.canvas import GREY, INK, PLAIN, SERIES, heading, new_axes, write_legend, write_title
+from viashap.explanation.plots.canvas import (
+    GREY,
+    INK,
+    SERIES,
+    heading,
+    name_ticks,
+    new_axes,
+    write_legend,
+    write_title,
+)
 from viashap.explanation.plots.factors import label_exponentials, multiplier_on
 from viashap.explanation.plots.overviews import rows_text, sampled_rows
 from viashap.explanation.plots.scales import show_the_bulk
@@ -85,10 +94,7 @@ def _place_levels(ax: Axes, column: ShownColumn) -> tuple[np.ndarray, str]:
     rare = len(column.levels) - len(common)
     names = common + [count_text(rare, "other level")] * (rare > 0) + [MISSING] * bool(column.is_missing.any())
     places = [common.index(level) for level in column.levels[:_MOST_LEVELS]] + [len(common)] * rare + [len(names) - 1]
-    names = [shorten(name, 18) for name in names]
-    is_crowded = len(names) * max(map(len, names)) > 54
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(range(len(names)), names, **slant, **PLAIN)
+    name_ticks(ax, range(len(names)), [shorten(name, 18) for name in names])
     ax.set_xlim(-0.6, len(names) - 0.4)
     return np.array(places)[np.nan_to_num(column.numbers, nan=-1).astype(int)], " (lines are means)"
 
@@ -105,9 +111,8 @@ def _place_numbers(ax: Axes, column: ShownColumn, jitter: np.ndarray) -> tuple[n
     for cells in column.numbers[near], np.unique(column.numbers[near]):
         lower, upper = np.percentile(cells, [5, 95], method="nearest")
         if lower < upper:
-            near &= (lower - _FAR * (upper - lower) <= column.numbers) & (
-                column.numbers <= lower + _FAR * (upper - lower)
-            )
+            reach = _FAR * (upper - lower)
+            near &= (lower - reach <= column.numbers) & (column.numbers <= upper + reach)
     far = int(np.count_nonzero(~near & ~column.is_missing))
     x = column.numbers.clip(column.numbers[near].min(), column.numbers[near].max())
     if column.kind == "time":

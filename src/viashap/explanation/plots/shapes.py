@@ -1,12 +1,10 @@
 """One column's effect with its band, above the count of training rows."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from viashap.explanation.plots.canvas import GREY, PLAIN, SERIES, new_axes, write_legend, write_title
+from viashap.explanation.plots.canvas import GREY, SERIES, name_ticks, new_axes, write_legend, write_title
 from viashap.explanation.plots.factors import label_exponentials, multiplier_on
 from viashap.explanation.wording import cell_text, shorten
 
@@ -48,10 +46,7 @@ def plot_shape(shape: pd.DataFrame, name: str, quantity: str, ax: Axes | None) -
     if cells.dtype.kind == "M" and cells.max() - cells.min() > _TOO_LONG_FOR_HOURS:
         cells = cells.dt.date
     labels = [shorten(cell_text(cell), 22) for cell in cells]
-    slant: dict[str, Any] = (
-        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) * len(labels) > 60 else {}
-    )
-    ax.set_xticks((x + steps / 2 * ~is_line)[is_labelled], labels, **PLAIN, **slant)
+    name_ticks(ax, (x + steps / 2 * ~is_line)[is_labelled], labels)
     if len(tables) > 1:
         write_legend(ax, handles, [table.output.iloc[0] for table in tables[: len(handles)]])
     cut = f" The {len(shown)} commonest of {len(first):,} levels." * (len(shown) < len(first))

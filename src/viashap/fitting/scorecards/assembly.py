@@ -74,7 +74,7 @@ def _knots(column: Column, bins: Bins, is_used: np.ndarray) -> np.ndarray:
 
 def _population(problem: Problem, grid: Grid) -> Population:
     """Runs of neighbouring cells stand as one of them, and no run crosses an edge, so each bin keeps its weight."""
-    rows = problem.own_rows or problem.sample
+    rows = problem.local_rows
     x = rows.encoded(problem.encoder, lambda numbers: grid.places(problem.encoder.expand(numbers)))
 
     def summary(places: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -116,9 +116,8 @@ def _steps(cells: np.ndarray, target: np.ndarray, most: int) -> list[int]:
         min_impurity_decrease=_CLEAR_STEP * float(target.var(0).mean()) / len(below),
         random_state=0,
     ).fit(below[:, None], target)
-    return below[
-        below.searchsorted(tree.tree_.threshold[tree.tree_.feature >= 0], "right").clip(max=len(below) - 1)
-    ].tolist()
+    thresholds = tree.tree_.threshold[tree.tree_.feature >= 0]
+    return below[below.searchsorted(thresholds, "right").clip(max=len(below) - 1)].tolist()
 
 
 def _roundest(low: float, high: float, is_time: bool, is_whole: bool) -> float:

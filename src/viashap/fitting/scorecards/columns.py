@@ -25,7 +25,7 @@ def fine_bins(problem: Problem) -> list[Bins]:
     encoder, sample, most = problem.encoder, problem.sample, budget(problem.loss.outputs)
     rows, is_category = sampled(len(sample)), np.array(encoder.level_counts) > 0
     numbers, target = encoder.read(sample.table.take(sample.source[rows])), problem.numeric_target(rows)
-    by_rows = _BINS * problem.run.ranks.total(len(problem.own_rows or sample)) ** 0.35
+    by_rows = _BINS * problem.run.ranks.total(len(problem.local_rows)) ** 0.35
     count = int(np.clip(min(by_rows, 0.45 * most / len(is_category)), _FEWEST_BINS, _MOST_BINS))
     counts = {
         p: np.bincount(np.nan_to_num(numbers[:, p]).clip(min=0).astype(int), minlength=encoder.level_counts[p])

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from viashap.fitting.scorecards.designs import PairSide, pair_design
-from viashap.fitting.scorecards.priors import Table
+from viashap.fitting.scorecards.priors import FittedTable
 from viashap.fitting.scorecards.solver import Solver
 from viashap.kernels.bin_sums import add_pairs
 from viashap.kernels.runtime import in_parallel
@@ -36,9 +36,9 @@ class PairSearch:
             self._bins[number] = side.group[fine[side.column]]
             self._patterns[number, : len(patterns), : patterns.shape[1]] = patterns
 
-    def clear(self, solver: Solver, count: int) -> list[Table]:
+    def clear(self, solver: Solver, count: int) -> list[FittedTable]:
         """Up to `count` new tables whose evidence stands out from that of the others."""
-        evidence, tables, uses = self._evidence(solver)[0], list[Table](), np.zeros(len(self._sides))
+        evidence, tables, uses = self._evidence(solver)[0], list[FittedTable](), np.zeros(len(self._sides))
         crowd = _CROWD * np.log(max(1, len(self._pairs) / (1 + len(self._tried)) ** 2))
         claims = self._log_priors + evidence.max(1) - crowd
         claims[claims <= _LEAST_EVIDENCE] = claims[self._tried] = 0
@@ -49,7 +49,7 @@ class PairSearch:
             uses[self._pairs[number]] += 1
         return tables
 
-    def faint(self, solver: Solver, count: int) -> list[Table]:
+    def faint(self, solver: Solver, count: int) -> list[FittedTable]:
         """Up to `count` more that are only likelier than not. Their priors stay narrow: chance would widen them."""
         evidence, masses = self._evidence(solver)
         variance = _FAINT_VARIANCE * (solver.noise.mean() if solver.loss.classes is None else 1)
@@ -60,10 +60,10 @@ class PairSearch:
         chosen = np.argsort(-claims, kind="stable")[: min(count, np.count_nonzero(claims > 0))]
         return [replace(self._table(solver, number, widths[number]), widths={}) for number in chosen.tolist()]
 
-    def _table(self, solver: Solver, number: int, width: float) -> Table:
+    def _table(self, solver: Solver, number: int, width: float) -> FittedTable:
         self._tried.append(number)
         design = pair_design(*(self._sides[each] for each in self._pairs[number]))
-        return Table.new(design, self._fine, solver.loss.outputs, float(width))
+        return FittedTable.new(design, self._fine, solver.loss.outputs, float(width))
 
     def _evidence(self, solver: Solver) -> tuple[np.ndarray, np.ndarray]:
         """(pairs, widths): the log of each table's Bayes factor, were its patterns uncorrelated. And its curvature."""

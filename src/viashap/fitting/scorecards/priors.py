@@ -15,7 +15,7 @@ _FAMILY_DOUBT, _TABLE_DOUBT, _WEIGHT_DOUBT = 0.5, 2.0, 5.0  # how many weights t
 
 
 @dataclass
-class Table:
+class FittedTable:
     design: Design
     bins: np.ndarray  # of each row
     weights: np.ndarray  # (weights, O)
@@ -23,7 +23,7 @@ class Table:
     widths: dict[int, float]  # the variance of each family whose prior is learned
 
     @classmethod
-    def new(cls, design: Design, fine: np.ndarray, outputs: int, width: float) -> "Table":
+    def new(cls, design: Design, fine: np.ndarray, outputs: int, width: float) -> "FittedTable":
         count, widths = len(design.families), dict.fromkeys(design.families.tolist(), width)
         return cls(design, design.bins(fine), np.zeros((count, outputs)), np.full((count, 1), width), widths)
 
@@ -37,13 +37,13 @@ class Priors:
     def __init__(self, first_width: float) -> None:
         self._first_width, self._widths = first_width, dict.fromkeys(Family, first_width)
 
-    def learn(self, tables: list[Table], determined: list[np.ndarray]) -> None:
+    def learn(self, tables: list[FittedTable], determined: list[np.ndarray]) -> None:
         """`determined` says of each table's weights how far the rows decide them, from 0 to 1."""
         for family in set(Family) - {Family.CONSTANT}:
             if own := [number for number, table in enumerate(tables) if family in table.widths]:
                 self._learn_family(family, [tables[number] for number in own], [determined[number] for number in own])
 
-    def _learn_family(self, family: Family, tables: list[Table], determined: list[np.ndarray]) -> None:
+    def _learn_family(self, family: Family, tables: list[FittedTable], determined: list[np.ndarray]) -> None:
         squares, counts = np.zeros((2, len(tables)))
         for number, (table, known) in enumerate(zip(tables, determined, strict=True)):
             own = table.design.families == family

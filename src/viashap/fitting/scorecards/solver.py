@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 
 from viashap.fitting.problem import Batch
 from viashap.fitting.ranks import Ranks
-from viashap.fitting.scorecards.priors import Priors, Table
+from viashap.fitting.scorecards.priors import FittedTable, Priors
 from viashap.kernels.bin_sums import add_crossings
 from viashap.kernels.runtime import in_parallel
 from viashap.losses.base import Loss
@@ -19,7 +19,7 @@ class Solver:
     """With several ranks, each passes its own rows, and all find the same tables. The first table is the constant."""
 
     def __init__(
-        self, tables: list[Table], priors: Priors, rows: Batch, loss: Loss, start: np.ndarray, ranks: Ranks
+        self, tables: list[FittedTable], priors: Priors, rows: Batch, loss: Loss, start: np.ndarray, ranks: Ranks
     ) -> None:
         self.rows, self.loss, self.start, self.ranks, self._priors = rows, loss, start, ranks, priors
         self.count, self._determined = ranks.total(len(rows.y)), np.zeros(loss.outputs)
@@ -27,7 +27,7 @@ class Solver:
         self.keep(tables)
         self.noise = self._first_noise = self._noise()
 
-    def keep(self, tables: list[Table]) -> None:
+    def keep(self, tables: list[FittedTable]) -> None:
         self.tables = tables
         self.scores = self._scores([table.weights for table in tables])
 
@@ -37,11 +37,11 @@ class Solver:
         gradient, curvature = self.loss.derivatives(self.scores, self.rows.y)
         return gradient * weight, curvature * weight
 
-    def sums(self, table: Table, amounts: np.ndarray) -> np.ndarray:
+    def sums(self, table: FittedTable, amounts: np.ndarray) -> np.ndarray:
         """The sums (bins, O) of `amounts` (B, O)."""
         return self.ranks.add_up(np.stack([np.bincount(table.bins, each, len(table.design)) for each in amounts.T], 1))
 
-    def echo(self, table: Table) -> float:
+    def echo(self, table: FittedTable) -> float:
         return min((self.echoes.get(side.column, 1.0) for side in table.design.sides), default=1.0)
 
     def step(self, learns_priors: bool) -> None:

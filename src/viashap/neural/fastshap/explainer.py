@@ -1,4 +1,4 @@
-"""The rival explainer: a second network, trained after the model."""
+"""`FastShap`, the estimator that explains any model of a table."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -139,7 +139,7 @@ class FastShap(BaseEstimator):
             data=as_shown(encoder, table, numbers),
             feature_names=list(encoder.names),
             feature_kinds=[column.kind for column in encoder.columns],
-            index=pd.RangeIndex(table.n_rows) if table.index is None else table.index,
+            index=table.row_labels,
             base_name="the reference row" if count == 1 else f"the mean of {count:,} reference rows",
             **frozen.description,
         )

@@ -21,11 +21,13 @@ import xlsxwriter
 
 from viashap.files import replacing
 from viashap.notices import InputError, warn_user
+from viashap.tables.files.sheet_text import write_text
 from viashap.tables.selection import some
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 _SUFFIXES = (*_SEPARATORS, ".parquet", ".pq", ".xlsx")
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 1_048_575, 16_384, 32_767
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_REMEDY = "Write .parquet or .csv."
 _FORMULA = r"(?s)^[=+\-@\t\r]."
 _NUMBER = r"^[+-]?[\d.,]+([eE][+-]?\d+)?$"
 
@@ -91,21 +93,12 @@ def _as_workbook(schema: pa.Schema, tables: Iterator[pa.Table]) -> memoryview:
         sheet = workbook.add_worksheet()
         for row, cells in enumerate(chain([schema.names], body)):
             if row > _SHEET_ROWS or len(cells) > _SHEET_COLUMNS:
-                raise InputError(
-                    f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write .parquet or .csv."
-                )
+                raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. {_REMEDY}")
             for column, cell in enumerate(map(_for_sheet, cells)):
-                if not isinstance(cell, str):
-                    sheet.write(row, column, cell)
-                elif len(cell) > _CELL_LETTERS:
-                    raise InputError(
-                        f"Row {row + 1} of column {schema.names[column][:40]!r} has {len(cell):,} characters, "
-                        f"and a workbook's cell holds {_CELL_LETTERS:,}. Write .parquet or .csv."
-                    )
-                elif cell.startswith("<r>"):  # in one piece, XlsxWriter would take it for markup of its own
-                    sheet.write_rich_string(row, column, "<", "r", cell[2:])
+                if isinstance(cell, str):
+                    write_text(sheet, row, column, cell, _REMEDY)
                 else:
-                    sheet.write_string(row, column, cell)  # `write` would make formulas and links of text
+                    sheet.write(row, column, cell)
         try:
             workbook.close()
         except xlsxwriter.exceptions.FileCreateError as error:
