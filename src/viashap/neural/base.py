@@ -17,6 +17,11 @@ class ShapleyNetwork(nn.Module):
         """(B, O)."""
         return self.bias + self.attribute(x).sum(1)
 
+    def scores_and_values(self, x: Tensor, explained: int) -> tuple[Tensor, Tensor]:
+        """The scores of all rows, and the values of the first `explained`, from one pass."""
+        values = self.attribute(x)
+        return self.bias + values.sum(1), values[:explained]
+
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that Muon may move."""
         return []

@@ -1,5 +1,8 @@
 """From encoded cells (B, P) to the flat vector (B, `outputs`) that a backbone reads."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
@@ -54,6 +57,23 @@ class RampEmbedding(nn.Module):
         return table - mean.index_select(0, self.columns) * self.is_centred
 
 
+@dataclass(frozen=True)
+class Levels:
+    """A batch as `StandardEmbedding` gives it, but with each level's vector once, and not in every row that has it."""
+
+    numbers: Tensor  # (B, inputs)
+    vectors: tuple[Tensor, ...]  # for each category: (levels, 32)
+    rows: Tensor  # (B, categories): each cell's place among all the vectors
+
+    def through(self, times: Callable[[Tensor, Tensor], Tensor], weight: Tensor) -> Tensor:
+        """`times(embedded, weight)`, for a layer that adds up functions of single inputs."""
+        widths = [self.numbers.shape[1], *[_LEVEL_WIDTH] * len(self.vectors)]
+        of_numbers, *of_levels = (part.flatten(1) for part in weight.unflatten(1, (-1, sum(widths))).split(widths, 2))
+        table = torch.cat(list(map(times, self.vectors, of_levels)))
+        sums = nn.functional.embedding_bag(self.rows, table, mode="sum")
+        return sums + times(self.numbers, of_numbers) if widths[0] else sums
+
+
 class StandardEmbedding(nn.Module):
     """The paper's: a z-score for a quantity, with a flag if it can be missing, and 32 numbers for a level."""
 
@@ -67,7 +87,8 @@ class StandardEmbedding(nn.Module):
         quantities = [i for i, levels in enumerate(level_counts) if not levels]
         categories = [i for i, levels in enumerate(level_counts) if levels]
         flagged = [i for i in quantities if has_missing[i]]
-        sizes = torch.tensor([level_counts[i] + 1 for i in categories], dtype=torch.int64)
+        self._sizes = [level_counts[i] + 1 for i in categories]
+        sizes = torch.tensor(self._sizes, dtype=torch.int64)
         for name, positions in (("quantities", quantities), ("flagged", flagged), ("categories", categories)):
             self.register_buffer(name, torch.tensor(positions, dtype=torch.int64), persistent=False)
         self.register_buffer("missing_row", sizes.cumsum(0) - sizes, persistent=False)
@@ -75,12 +96,21 @@ class StandardEmbedding(nn.Module):
         self.outputs = len(quantities) + len(flagged) + len(categories) * _LEVEL_WIDTH
 
     def forward(self, x: Tensor) -> Tensor:
+        parts = self._numbers(x)
+        if len(self.categories):
+            parts.append(nn.functional.embedding(self._rows(x), self.levels).flatten(1))
+        return torch.cat(parts, 1)
+
+    def by_level(self, x: Tensor) -> Levels:
+        numbers = torch.cat([x[:, :0], *self._numbers(x)], 1)
+        return Levels(numbers, self.levels.split(self._sizes), self._rows(x))
+
+    def _numbers(self, x: Tensor) -> list[Tensor]:
         missing = x.isnan()
-        filled = torch.where(missing, 0, x)
-        parts = [filled[:, self.quantities]] if len(self.quantities) else []
+        parts = [torch.where(missing, 0, x)[:, self.quantities]] if len(self.quantities) else []
         if len(self.flagged):
             parts.append(missing[:, self.flagged].to(x.dtype))
-        if len(self.categories):
-            rows = self.missing_row + torch.where(missing, 0, filled + 1)[:, self.categories].long()
-            parts.append(nn.functional.embedding(rows, self.levels).flatten(1))
-        return torch.cat(parts, 1)
+        return parts
+
+    def _rows(self, x: Tensor) -> Tensor:
+        return self.missing_row + torch.where(x.isnan(), 0, x + 1)[:, self.categories].long()

@@ -7,14 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from viashap.neural.embeddings import Levels
 from viashap.neural.kernels.kan import BUMPS, TERMS, radial_layer, spline_layer
 from viashap.neural.kernels.product import linear
 from viashap.settings.backbones import KAN, LearnedBackbone, RbfKAN, WideMLP
 
 
 class Linear(nn.Linear):
-    def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight) + self.bias
+    def times(self, x: Tensor, weight: Tensor) -> Tensor:
+        return linear(x, weight)
+
+    def forward(self, x: Tensor | Levels) -> Tensor:
+        return _product(self, x) + self.bias
 
 
 class PerceptronLayer(Linear):
@@ -24,7 +28,7 @@ class PerceptronLayer(Linear):
         super().__init__(inputs, outputs)
         self.norm = nn.BatchNorm1d(outputs)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | Levels) -> Tensor:
         return self.norm(super().forward(x)).relu()
 
 
@@ -37,8 +41,11 @@ class SplineLayer(nn.Module):
         weight[:, :BUMPS] *= 0.1  # start close to a SiLU network
         self.weight = nn.Parameter(weight.flatten(1))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return spline_layer(x, self.weight)
+    def times(self, x: Tensor, weight: Tensor) -> Tensor:
+        return spline_layer(x, weight)
+
+    def forward(self, x: Tensor | Levels) -> Tensor:
+        return _product(self, x)
 
 
 class RadialLayer(SplineLayer):
@@ -48,8 +55,12 @@ class RadialLayer(SplineLayer):
         super().__init__(inputs, outputs)
         self.norm = nn.LayerNorm(inputs)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return radial_layer(x, self.norm(x), self.weight)
+    def times(self, x: Tensor, weight: Tensor) -> Tensor:
+        return radial_layer(x, self.norm(x), weight)
+
+
+def _product(layer: Linear | SplineLayer, x: Tensor | Levels) -> Tensor:
+    return x.through(layer.times, layer.weight) if isinstance(x, Levels) else layer.times(x, layer.weight)
 
 
 class Surrogate(nn.Module):

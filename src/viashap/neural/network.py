@@ -1,16 +1,21 @@
 """The paper's network: a backbone that emits one value for each column and output."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from viashap.fitting.runtime import use_kernel
 from viashap.losses.base import Loss
 from viashap.neural.base import ShapleyNetwork
 from viashap.neural.embeddings import RAMP_WIDTH, RampEmbedding, StandardEmbedding
-from viashap.neural.layers import backbone_layers
+from viashap.neural.layers import Linear, RadialLayer, backbone_layers
 from viashap.settings.backbones import LearnedBackbone
 from viashap.tables.encoder import Encoder
+
+# From these sizes on, each of two shortcuts in training saves more than it costs.
+_MANY_ROWS, _MANY_VALUES = 1024, 48
 
 
 @dataclass(frozen=True)
@@ -52,17 +57,23 @@ class LearnedNetwork(ShapleyNetwork):
         self.register_buffer("varies", torch.tensor(layout.varies).float()[:, None], persistent=False)
 
     def attribute(self, x: Tensor) -> Tensor:
-        embedded = self.embedding(x)
-        values = self.layers(embedded)
+        embedded = self._embed(x)
+        output = self.layers(embedded)
         if self.absent_is_zero:
             gate = (embedded if self.gate is None else self.gate(x)).unflatten(1, (-1, RAMP_WIDTH))
-            values = (values.unflatten(1, (self.layout.outputs, -1, RAMP_WIDTH)) * gate[:, None]).sum(3)
-        else:
-            values = values.unflatten(1, (self.layout.outputs, -1))
-        values = values.transpose(1, 2).contiguous()
-        if self.layout.is_centred:
-            values = values - values.mean(2, keepdim=True)
-        return (values + self.offset) * self.varies
+            output = (output.unflatten(1, (self.layout.outputs, -1, RAMP_WIDTH)) * gate[:, None]).sum(3).flatten(1)
+        return self._as_values(output)
+
+    def scores_and_values(self, x: Tensor, explained: int) -> tuple[Tensor, Tensor]:
+        """With no gate, a score is linear in the last layer's weights, which can be summed over the columns first."""
+        if self.absent_is_zero or len(self.varies) * self.layout.outputs < _MANY_VALUES:
+            return super().scores_and_values(x, explained)
+        last: Any = self.layers[-1]
+        hidden = self.layers[:-1](self._embed(x))
+        sums = last.times(hidden, self._summed(last.weight))
+        if isinstance(last, Linear):
+            sums = sums + self._summed(last.bias[:, None]).T
+        return self.bias + sums + self.offset * self.varies.sum(), self._as_values(last(hidden[:explained]))
 
     def hidden_matrices(self) -> list[Tensor]:
         return [layer.get_parameter("weight") for layer in list(self.layers)[:-1]]
@@ -73,3 +84,22 @@ class LearnedNetwork(ShapleyNetwork):
         if self.varies.any():
             self.offset += (self.bias - base) / self.varies.sum()
             self.bias.copy_(base)
+
+    def _embed(self, x: Tensor) -> Any:
+        """A tensor, or in training `Levels`. They round differently, and a served score may not depend on its batch."""
+        if isinstance(self.embedding, StandardEmbedding) and self.training and use_kernel(x):
+            is_additive = not isinstance(self.layers[0], RadialLayer)  # whose norm mixes the inputs
+            if is_additive and len(x) >= _MANY_ROWS and len(self.embedding.categories) > 1:
+                return self.embedding.by_level(x)
+        return self.embedding(x)
+
+    def _as_values(self, output: Tensor) -> Tensor:
+        values = output.unflatten(1, (self.layout.outputs, -1)).transpose(1, 2).contiguous()
+        if self.layout.is_centred:
+            values = values - values.mean(2, keepdim=True)
+        return (values + self.offset) * self.varies
+
+    def _summed(self, weights: Tensor) -> Tensor:
+        """From a row for each value to a row for each output."""
+        sums = (weights.unflatten(0, (self.layout.outputs, -1)) * self.varies).sum(1)
+        return sums - sums.mean(0) if self.layout.is_centred else sums

@@ -56,8 +56,8 @@ class ViaShapObjective(_NetworkObjective):
         empty_rows = background[:0] if self.network.absent_is_zero else background
 
         # One call, so that batch norm has one set of statistics and the game trained is the game served.
-        values, others = self.network.attribute(torch.cat([x, *masked, empty_rows])).tensor_split([len(x)])
-        worth, empty = (self.network.bias + others.sum(1)).tensor_split([len(others) - len(empty_rows)])
+        scores, values = self.network.scores_and_values(torch.cat([x, *masked, empty_rows]), len(x))
+        _, worth, empty = scores.tensor_split([len(x), len(scores) - len(empty_rows)])
         empty = empty if len(empty) else self.network.bias[None]
         base = empty[drawn][:, :, None] if self.settings.efficiency else self.network.bias
         shapley = shapley_loss(

@@ -94,7 +94,6 @@ class GatedNetwork(PatchNetwork):
         return self.scores_and_values(x, len(x))[1]
 
     def scores_and_values(self, x: Tensor, explained: int) -> tuple[Tensor, Tensor]:
-        """The scores of all images, and the values of the first `explained`."""
         evidence, gate, maps = self._evidence(x)
         gains, gate = evidence.sum(1), gate[:explained]
         with self.precision(x):
