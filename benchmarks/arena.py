@@ -23,7 +23,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
-from benchmarks.datasets import Rows
+from benchmarks.datasets import TOO_SLOW, Rows
 from benchmarks.recording import RECORDS, Records
 from benchmarks.tabular_models import explainer_of
 from benchmarks.timing import microseconds_a_row, timed
@@ -119,7 +119,7 @@ def measure(data: Path, tables: list[str], models: list[str], fits: Records, exp
     known, warm = tasks(data), set(PEERS)
     for table, name in product(tables, models):
         identity, task = {"name": table, "model": name}, known[table]
-        if fits.has(**identity) and explanations.has(**identity):
+        if (table, name) in TOO_SLOW or (fits.has(**identity) and explanations.has(**identity)):
             continue
         train, test = load(data, table, task)
         model = build(name, task, train.X)

@@ -58,7 +58,7 @@ TABLES = {table.name: table for table in _TABLES}
 
 # Pollen's label is noise and pc2 has three positive test rows.
 LEFT_OUT_OF_MEANS = ("pollen", "pc2")
-TOO_SLOW = {("fars", "catboost")}  # one fit had not finished after 100 minutes
+TOO_SLOW = {("fars", "catboost"), ("mic", "catboost")}  # unfinished after 100 minutes, and after 15
 
 
 class Rows(NamedTuple):

@@ -50,7 +50,7 @@ def shapes(folder: Path) -> Measures:
 def streaming(folder: Path) -> Measures:
     """`viashap explain` from CSV to Parquet, as the file grows."""
     model, data = _saved_model(folder), folder / "rows.csv"
-    for rows in 200_000, 2_000_000:
+    for rows in 1_000_000, 3_000_000:  # both fill the few batches that are held at once
         _table(rows, seed=1)[0].round(4).to_csv(data, index=False)
         yield {"rows": rows, "peak_gb": _apart(_run, "explain", model, data, "-o", folder / "values.parquet")}
 

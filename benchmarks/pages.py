@@ -10,10 +10,6 @@ from viashap.files import replacing
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE = DOCS / "results.md"
-FIRST_RELEASE = "f0249ce"
-_AGES = {FIRST_RELEASE: " (the first release)"} | dict.fromkeys(
-    ["2456242", "34757a5", "7f18833"], " (before the first release)"
-)
 
 
 def redraw(page: Path, parts: dict[str, list[str]]) -> None:
@@ -64,8 +60,6 @@ def on_usual_processor(records: pd.DataFrame) -> pd.DataFrame:
 def measured_at(records: pd.DataFrame) -> str:
     """Their commits, and their processors if all of them name one."""
     stamps = records.reindex(columns=["commit", "processor"])
-    commits = [
-        "(not recorded)" if pd.isna(each) else f"`{each}`{_AGES.get(each, '')}" for each in stamps.commit.unique()
-    ]
+    commits = ["(not recorded)" if pd.isna(each) else f"`{each}`" for each in stamps.commit.unique()]
     processors = f", on {listed(stamps.processor.unique())}" if stamps.processor.notna().all() else ""
     return f"at commit{'s' * (len(commits) > 1)} {listed(commits)}{processors}"

@@ -23,7 +23,7 @@ from benchmarks.tabular_models import DEFAULTS, FASTSHAP, PAPER_BACKBONES, VARIA
 Record = dict[str, Any]
 
 _PUBLISHED = (*PAPER_BACKBONES, "tabnet", "paper_kan_beta_0")
-_ABLATED = "abalone ada_prior phoneme satellite telco_customer_churn mozilla4"  # the fewest for Wilcoxon's test
+_ABLATED = "abalone ada_prior phoneme satellite telco_customer_churn bank32nh"  # the fewest for Wilcoxon's test
 _STUDY = "tabular --data {data}/tabular"
 _SEEDS = "--seeds 3 --large-seeds 1"
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 from benchmarks.datasets import LEFT_OUT_OF_MEANS
-from benchmarks.pages import FIRST_RELEASE, bullets, markdown_table, measured_at, on_usual_processor, shown
+from benchmarks.pages import bullets, markdown_table, measured_at, on_usual_processor, shown
 from benchmarks.rank_tests import rank
 from benchmarks.results_figures import LABELS, ablation_figure, critical_differences, loss_curves, trade_off_figure
 from benchmarks.tabular import MEASURES
@@ -25,11 +25,6 @@ from benchmarks.tabular_models import (
 )
 
 _NETWORKS = [*PAPER_BACKBONES, "tabnet"]
-_OUTDATED = (
-    "**The first release is not today's code.** Its default model had no trees, and its `paper()` lacked "
-    "[four details of the authors' training](#where-we-differ-from-the-paper). So its figures for the published "
-    "setting, and the verdicts that rest on them, may change when they are measured again."
-)
 _TABLES_FOR_WILCOXON = 6  # on fewer, no outcome is significant at 0.05
 
 
@@ -71,8 +66,6 @@ def sources(study: Study) -> list[str]:
     is_ours = study.records.model.str.contains("kan|exact") & ~is_published
     groups = {"Our defaults": is_ours, "The published setting": is_published, "The peers": ~is_ours & ~is_published}
     lines = [f"{name}: measured {measured_at(study.records[rows])}." for name, rows in groups.items() if rows.any()]
-    if (study.records.commit[is_published] == FIRST_RELEASE).any():
-        return [bullets(lines), _OUTDATED]
     return [bullets(lines)]
 
 

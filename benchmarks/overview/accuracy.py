@@ -75,8 +75,8 @@ def raw_columns(ledger: Ledger) -> list[str]:
         notes = plain.loc["long notes"]
         blocks.append(
             f"A synthetic table of 100,000 rows, each with a note of 200 words, takes {notes.fit_seconds:.0f} s and "
-            f"{notes.peak_gb} GB to fit. One word in the notes moves the label. The model's AUC is {notes.score}, and "
-            f"the best possible is {notes.best_possible}."
+            f"{notes.peak_gb} GB to fit. One word in the notes moves the label. The model's AUC is {notes.score:.4f}, "
+            f"and the best possible is {notes.best_possible:.4f}."
         )
     return blocks
 

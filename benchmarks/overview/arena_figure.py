@@ -40,7 +40,7 @@ def elo_figure(rated: pd.DataFrame, microseconds: pd.Series, timed_apart: pd.Ind
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(lambda time, _: f"{time:,.10g}")
         ax.xaxis.set_minor_formatter("")
-        ax.margins(x=0.2)
+        ax.margins(x=0.14)
         ax.spines[["top", "right"]].set_visible(False)
     for model in _LEVELS:
         explain.axhline(rated.elo[model], color="0.75", linewidth=0.8, linestyle="--", zorder=0)

@@ -1,7 +1,8 @@
-"""What a reviewer of a model asks for: scorecards, SQL, counterfactuals, the spread of reasons, and fairness."""
+"""What a reviewer of a model asks for: scorecards, SQL, counterfactuals, sure reasons, calibration and the report."""
 
 import pandas as pd
 
+from benchmarks.calibration import AUDITED_ROWS
 from benchmarks.overview.ledger import Ledger, ratio
 from benchmarks.pages import markdown_table
 
@@ -13,13 +14,11 @@ _MODELS = {"scorecard": "Scorecard", "normal": "Default"}
 def scorecard(ledger: Ledger) -> list[str]:
     found = ledger.read("scorecard")
     times, stopped = found.ebm_seconds / found.seconds, found.ebm_was_stopped.sum()
+    unfinished = f" We stopped it unfinished on {stopped} of them, to save time." if stopped else ""
     return [
         f"On the median of {len(found)} tables, EBM takes {'at least ' * bool(stopped)}"
-        f"{ratio(times.median())} times as long to fit as the scorecard."
-        + f" We stopped it unfinished on {stopped} of them, to save time."
-        * bool(stopped)
-        + f" The median scorecard has {found.median_bins.median():g} bins a column, and tables for "
-        f"{found.pairs.median():g} pairs of columns."
+        f"{ratio(times.median())} times as long to fit as the scorecard.{unfinished} The median scorecard has "
+        f"{found.median_bins.median():g} bins a column, and tables for {found.pairs.median():g} pairs of columns."
     ]
 
 
@@ -68,4 +67,27 @@ def fairness(ledger: Ledger) -> list[str]:
     ]
 
 
-SECTIONS = scorecard, sql, counterfactuals, spread, fairness
+def calibration(ledger: Ledger) -> list[str]:
+    found = ledger.read("calibration").iloc[0]
+    labels = {
+        "mean_probability": f"Mean probability, where the observed rate is {found.observed_rate:.3f}",
+        "error": "Mean gap between probability and observed rate, in ten bins of equal size",
+    }
+    rows = {label: [f"{found[f'{name}_{when}']:.3f}" for when in ("before", "after")] for name, label in labels.items()}
+    return [
+        markdown_table(pd.DataFrame(rows, ["Before", "After"]).T, found.table),
+        f"The calibrated values {'pass' if found.audit_passed else 'fail'} the audit on {AUDITED_ROWS} test rows, with "
+        f"a lowest cosine of {found.lowest_cosine:.4f}.",
+    ]
+
+
+def report(ledger: Ledger) -> list[str]:
+    found = ledger.read("report").iloc[0]
+    return [
+        f"A report on {found.rows:,} rows of {found['columns']} columns takes {found.cpu_seconds:.0f} s on one core, "
+        f"and its file has {found.megabytes:.1f} MB. XGBoost's TreeSHAP takes {found.treeshap_cpu_seconds:.0f} s to "
+        "explain the same rows."
+    ]
+
+
+SECTIONS = scorecard, sql, counterfactuals, spread, calibration, fairness, report
