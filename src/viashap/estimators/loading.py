@@ -39,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         >>> from sklearn.datasets import load_diabetes
         >>> import viashap
         >>> X, y = load_diabetes(return_X_y=True)
-        >>> viashap.ViaShapRegressor(viashap.Exact(members=2, effort="quick")).fit(X, y).save("model.viashap")
+        >>> viashap.ViaShapRegressor(viashap.Exact(effort="quick"), random_state=0).fit(X, y).save("model.viashap")
         >>> viashap.load("model.viashap").predict(X).shape
         (442,)
     """

@@ -24,7 +24,7 @@ class Exact(Settings):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import Exact, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> ViaShapRegressor(Exact(members=2, effort="quick")).fit(X, y).explain(X).shape
+        >>> ViaShapRegressor(Exact(members=2, effort="quick"), random_state=0).fit(X, y).explain(X).shape
         (442, 10)
     """
 
@@ -54,7 +54,7 @@ class Scorecard(Settings):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import Scorecard, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> len(ViaShapRegressor(Scorecard(pairs=0, bins=4)).fit(X, y).shape("bmi"))
+        >>> len(ViaShapRegressor(Scorecard(pairs=0, bins=4), random_state=0).fit(X, y).shape("bmi"))
         4
     """
 
@@ -108,7 +108,7 @@ class KAN(LearnedBackbone):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import KAN, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> ViaShapRegressor(KAN(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        >>> ViaShapRegressor(KAN(hidden=(8,)), max_epochs=1, random_state=0).fit(X, y).explain(X).shape
         (442, 10)
     """
 
@@ -122,7 +122,7 @@ class RbfKAN(KAN):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import RbfKAN, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> ViaShapRegressor(RbfKAN(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        >>> ViaShapRegressor(RbfKAN(hidden=(8,)), max_epochs=1, random_state=0).fit(X, y).explain(X).shape
         (442, 10)
     """
 
@@ -136,7 +136,7 @@ class MLP(LearnedBackbone):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import MLP, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> ViaShapRegressor(MLP(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        >>> ViaShapRegressor(MLP(hidden=(8,)), max_epochs=1, random_state=0).fit(X, y).explain(X).shape
         (442, 10)
     """
 
@@ -150,7 +150,7 @@ class WideMLP(LearnedBackbone):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import ViaShapRegressor, WideMLP
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> ViaShapRegressor(WideMLP(hidden=(8,)), max_epochs=1).fit(X, y).explain(X).shape
+        >>> ViaShapRegressor(WideMLP(hidden=(8,)), max_epochs=1, random_state=0).fit(X, y).explain(X).shape
         (442, 10)
     """
 

@@ -20,7 +20,7 @@ class Tweedie(Settings):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import Exact, Tweedie, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> model = ViaShapRegressor(Exact(effort="quick"), loss=Tweedie(1.3), max_epochs=3)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), loss=Tweedie(1.3), max_epochs=3, random_state=0)
         >>> model.fit(X, (y - 150).clip(lower=0)).explain(X).unit
         'log mean'
     """

@@ -24,7 +24,8 @@ class ShapleyLoss(Settings):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import ShapleyLoss, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> model = ViaShapRegressor("mlp", shapley_loss=ShapleyLoss(beta=5, coalitions=4), max_epochs=1)
+        >>> loss = ShapleyLoss(beta=5, coalitions=4)
+        >>> model = ViaShapRegressor("mlp", shapley_loss=loss, max_epochs=1, random_state=0)
         >>> "shapley_loss" in model.fit(X, y).history_
         True
     """

@@ -23,7 +23,7 @@ class Marginal(Settings):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import Exact, Marginal, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> model = ViaShapRegressor(Exact(effort="quick"), value_function=Marginal(20), max_epochs=3)
+        >>> model = ViaShapRegressor(Exact(effort="quick"), value_function=Marginal(20), max_epochs=3, random_state=0)
         >>> model.fit(X, y).background_.shape
         (20, 10)
     """
@@ -49,7 +49,7 @@ class Conditional(Settings):
         >>> from sklearn.datasets import load_diabetes
         >>> from viashap import Conditional, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> model = ViaShapRegressor("mlp", value_function=Conditional(hidden=(16,)), max_epochs=1)
+        >>> model = ViaShapRegressor("mlp", value_function=Conditional(hidden=(16,)), max_epochs=1, random_state=0)
         >>> model.fit(X, y).explain(X).shape
         (442, 10)
     """
