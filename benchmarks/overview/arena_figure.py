@@ -38,7 +38,7 @@ def elo_figure(rated: pd.DataFrame, microseconds: pd.Series, timed_apart: pd.Ind
         for model in timed_apart if ax is fit else ():
             ax.plot(times[model], rated.elo[model], "o", color="white", markersize=5)
         ax.set_xscale("log")
-        ax.xaxis.set_major_formatter(lambda time, _: f"{time:,.10g}")
+        ax.xaxis.set_major_formatter(lambda time, _: f"{time:,.10g}" if time < 1e6 else "")  # or two labels touch
         ax.xaxis.set_minor_formatter("")
         ax.margins(x=0.14)
         ax.spines[["top", "right"]].set_visible(False)
