@@ -135,11 +135,15 @@ def _select(named: list[tuple[str, Any]], source: Any) -> Any:
 def _check_names(names: list[str], dialect: str) -> None:
     seen: dict[Any, int] = {}
     for position, name in enumerate(names):
-        key = {"postgres": name.encode(errors="replace")[:_POSTGRES_NAME_BYTES], "snowflake": name}.get(
-            dialect, name.lower()
-        )
-        if (first := seen.setdefault(key, position)) != position:
+        if (first := seen.setdefault(_as_compared(name, dialect), position)) != position:
             raise InputError(
                 f"The query would have the columns {names[first]!r} and {name!r}, which {dialect} cannot tell apart. "
                 "Rename a column."
             )
+
+
+def _as_compared(name: str, dialect: str) -> str | bytes:
+    """What an engine tells quoted names apart by."""
+    if dialect == "postgres":
+        return name.encode()[:_POSTGRES_NAME_BYTES]
+    return name if dialect == "snowflake" else name.lower()
