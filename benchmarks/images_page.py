@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from benchmarks.images_runs import PRESETS, read_part
 from benchmarks.pages import markdown_table, redraw
-from viashap.explanation.curves import Curves
-from viashap.explanation.image_explanation import ImageExplanation
+from viashap.images.curves import Curves
+from viashap.images.explanation import ImageExplanation
 
 Record = dict[str, Any]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from viashap.files import replacing
+from viashap.io.atomic import replacing
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE = DOCS / "results.md"

@@ -20,7 +20,7 @@ import viashap
 from benchmarks import pricing_peers
 from benchmarks.pricing_peers import Predict, Rows
 from benchmarks.recording import RECORDS, Records
-from viashap.losses.measures import concordance, deviance
+from viashap.evaluation.measures import concordance, deviance
 
 # The table, the target and the power of the deviance, which is None for survival.
 TASKS = {

@@ -12,8 +12,8 @@ import viashap.games
 import viashap.report
 import viashap.serving
 from tests.test_public_surface import RESULTS
-from viashap.explanation.scorecard import Card
-from viashap.explanation.shapes import Shape
+from viashap.review.card import Card
+from viashap.review.shapes import Shape
 from viashap.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("error::viashap.ViaShapWarning")

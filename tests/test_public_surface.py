@@ -15,12 +15,12 @@ import viashap.report
 import viashap.serving
 from viashap.cli.commands import app
 from viashap.explanation.audit import Audit
-from viashap.explanation.curves import Curves
-from viashap.explanation.image_explanation import ImageExplanation
 from viashap.explanation.interactions import Interactions
-from viashap.explanation.plots.accessors import ExplanationPlots, InteractionPlots
-from viashap.explanation.plots.images import ImagePlots
 from viashap.games.kernel import Estimate
+from viashap.images.curves import Curves
+from viashap.images.explanation import ImageExplanation
+from viashap.images.plots import ImagePlots
+from viashap.plots.accessors import ExplanationPlots, InteractionPlots
 from viashap.settings import Settings
 
 # Users are handed these, and never build them.

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from viashap.estimators.regressor import ViaShapRegressor as ViaShapRegressor
     from viashap.estimators.survival import ViaShapSurvival as ViaShapSurvival
     from viashap.explanation.explanation import Explanation as Explanation
-    from viashap.explanation.plots.diagnostics import plot_history as plot_history
     from viashap.neural.fastshap.explainer import FastShap as FastShap
     from viashap.notices import ColumnWarning as ColumnWarning
     from viashap.notices import InputError as InputError
     from viashap.notices import RepeatedRowsWarning as RepeatedRowsWarning
     from viashap.notices import UnseenCellsWarning as UnseenCellsWarning
     from viashap.notices import ViaShapWarning as ViaShapWarning
+    from viashap.plots.diagnostics import plot_history as plot_history
     from viashap.settings.backbones import KAN as KAN
     from viashap.settings.backbones import MLP as MLP
     from viashap.settings.backbones import Exact as Exact
@@ -59,7 +59,7 @@ _HOMES = {
     "ImageFastShap": "estimators.image_fastshap",
     "Marginal": "settings.value_functions",
     "Conditional": "settings.value_functions",
-    "plot_history": "explanation.plots.diagnostics",
+    "plot_history": "plots.diagnostics",
     "ShapleyLoss": "settings.shapley_loss",
     "InputError": "notices",
     "ViaShapWarning": "notices",

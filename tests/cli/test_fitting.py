@@ -15,8 +15,8 @@ from viashap.cli.held_out import split_rows
 from viashap.cli.target import infer_task, task_reason
 from viashap.cli.training_data import Examples, Roles, read_examples
 from viashap.estimators import distributed
-from viashap.tables.files.options import FileOptions
-from viashap.tables.files.table_file import TableFile
+from viashap.io.options import FileOptions
+from viashap.io.table_file import TableFile
 
 FIT = "fit customers.csv -t churn --id customer"
 

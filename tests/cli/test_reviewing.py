@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from viashap import Exact, ViaShapRegressor, load, report
-from viashap.tables.files import sheet_source
+from viashap.io import sheet_source
 
 
 def test_audit_draws_from_the_whole_file(run, monkeypatch):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor, load
+from viashap.io import sheet_source
 from viashap.tables.encoder import Encoder
-from viashap.tables.files import sheet_source
 
 ON = "churn.viashap customers.csv"
 

@@ -7,7 +7,7 @@ from PIL import Image
 from tests.estimators.test_image_classifier import squares
 from viashap import ExactCNN, ImageFastShap, InputError, UNet, ViaShapImageClassifier, load
 from viashap.games import enumerate_shapley
-from viashap.neural.images import scorer
+from viashap.images import scorer
 
 X, y, _ = squares(320, 0)
 X_new, y_new, PLACES = squares(40, 1)

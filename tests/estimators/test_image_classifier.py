@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from viashap import ImageFastShap, ResNet18, ShapleyLoss, UNet, ViaShapImageClassifier, load, plot_history
 from viashap.fitting import loop
 from viashap.games import cosine, enumerate_shapley
-from viashap.neural.images import scorer
+from viashap.images import scorer
 
 ROOT = Path(__file__).parents[2]
 COLOURS = np.array(["red", "green", "$blue$"])

@@ -13,8 +13,8 @@ from tests.estimators.loans import loans, scorecard, swept
 from tests.estimators.made_up import patients, policies
 from viashap import Quantile, Scorecard, ViaShapClassifier, ViaShapRegressor, ViaShapSurvival, load
 from viashap.fitting.ranks import Ranks
-from viashap.fitting.scorecard import fit_scorecard
-from viashap.fitting.scorecards import columns
+from viashap.fitting.scorecard import columns
+from viashap.fitting.scorecard.fit import fit_scorecard
 from viashap.notices import InputError
 from viashap.tables.table import as_table
 

@@ -7,10 +7,10 @@ import pytest
 from lifelines import CoxPHFitter
 
 from viashap import InputError
+from viashap.evaluation.measures import kaplan_meier
 from viashap.losses.base import Scored
 from viashap.losses.cox import Cox
 from viashap.losses.follow_up import read_follow_up
-from viashap.losses.measures import kaplan_meier
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=400)

@@ -6,7 +6,7 @@ from lifelines import KaplanMeierFitter
 from lifelines.utils import concordance_index
 from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 
-from viashap.losses.measures import concordance, deviance, gini, kaplan_meier, risk_groups
+from viashap.evaluation.measures import concordance, deviance, gini, kaplan_meier, risk_groups
 
 RNG = np.random.default_rng(0)
 TIME, EVENT, COPIES = RNG.integers(30, size=300), RNG.random(300) < 0.6, RNG.integers(4, size=300)

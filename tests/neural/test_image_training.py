@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from viashap.neural.images.batches import augmented
-from viashap.neural.images.objective import even_coalitions
+from viashap.images.batches import augmented
+from viashap.images.objective import even_coalitions
 
 
 def test_weighted_coalitions_follow_the_shapley_kernel():

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from viashap.fitting.runtime import seeded
-from viashap.neural.images.backbones import build_network, start_network
-from viashap.neural.images.patches import PatchLayout
+from viashap.images.backbones import build_network, start_network
+from viashap.images.patches import PatchLayout
 from viashap.settings.image_backbones import ResNet18, ResNet50, UNet
 
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from viashap.neural.images import winograd
-from viashap.neural.images.convolutions import Convolution
+from viashap.images import winograd
+from viashap.images.convolutions import Convolution
 
 
 @pytest.mark.parametrize("size", [(4, 4), (7, 9), (1, 12)])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from viashap.evaluation.intervals import gap_of_means, ratio, share
 from viashap.report.forecasts.classes import Chance
-from viashap.report.intervals import gap_of_means, ratio, share
 
 
 def placements(p, y):

@@ -9,8 +9,8 @@ from typer import Exit, Option, Typer
 from viashap.cli import options as shared
 from viashap.cli import review_commands
 from viashap.cli.options import Names
+from viashap.io.options import FileOptions
 from viashap.notices import InputError
-from viashap.tables.files.options import FileOptions
 
 app = Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 

@@ -12,15 +12,15 @@ from tqdm import tqdm
 
 from viashap.cli.paths import check_output, load_model
 from viashap.cli.training_data import check_cells
-from viashap.explanation.counterfactuals import NoneFoundWarning
 from viashap.explanation.wording import unused_name
+from viashap.io.header import match_names
+from viashap.io.options import FileOptions
+from viashap.io.table_file import TableFile
+from viashap.io.writer import check_table_name, write_table
 from viashap.notices import InputError
+from viashap.review.counterfactuals import NoneFoundWarning
 from viashap.tables.columns import Category
 from viashap.tables.encoder import Encoder
-from viashap.tables.files.header import match_names
-from viashap.tables.files.options import FileOptions
-from viashap.tables.files.table_file import TableFile
-from viashap.tables.files.writer import check_table_name, write_table
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import pandas as pd
 from viashap.cli.fit_request import FitRequest
 from viashap.cli.target import task_reason
 from viashap.cli.training_data import Examples, Roles, describe_columns
+from viashap.io.table_file import TableFile
 from viashap.tables.columns import Category, Column, Quantity
-from viashap.tables.files.table_file import TableFile
 from viashap.tables.words import is_free_text
 
 _SHOWN_CLASSES = 10

@@ -5,10 +5,10 @@ from typing import Any
 
 from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.scoring import follow_reference
-from viashap.explanation.scorecard_tables import is_scorecard
-from viashap.files import replacing
+from viashap.io.atomic import replacing
+from viashap.io.options import FileOptions
 from viashap.notices import InputError
-from viashap.tables.files.options import FileOptions
+from viashap.review.card_tables import is_scorecard
 
 
 def run_export(

@@ -8,9 +8,9 @@ from typing import Any
 import viashap
 from viashap.cli.training_data import Roles
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.options import FileOptions
 from viashap.notices import InputError
 from viashap.settings.losses import Quantile
-from viashap.tables.files.options import FileOptions
 
 _ESTIMATORS = {"classification": "ViaShapClassifier", "regression": "ViaShapRegressor", "survival": "ViaShapSurvival"}
 

@@ -25,12 +25,12 @@ from viashap.cli.training_data import (
     read_weights,
 )
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.parquet_source import ParquetSource
+from viashap.io.table_file import TableFile
 from viashap.losses.log_link import read_target
 from viashap.notices import InputError
 from viashap.settings.losses import Tweedie, checked_loss
 from viashap.tables.columns import Column
-from viashap.tables.files.parquet_source import ParquetSource
-from viashap.tables.files.table_file import TableFile
 from viashap.tables.inference import infer_kind
 
 _OPENING_ROWS = 100_000  # from which every rank of a distributed fit infers the task and the columns' kinds

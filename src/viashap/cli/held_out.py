@@ -10,9 +10,9 @@ from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from viashap.cli.risk_groups import rate_measures, survival_measures
 from viashap.cli.training_data import Examples
 from viashap.estimators.tabular import TabularEstimator
+from viashap.evaluation.measures import pinball
 from viashap.losses.cox import Cox
 from viashap.losses.log_link import LogLink
-from viashap.losses.measures import pinball
 from viashap.losses.quantile import Pinball
 from viashap.notices import warn_user
 

@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 from viashap.cli import options as shared
 from viashap.cli.options import Names
-from viashap.tables.files.options import FileOptions
+from viashap.io.options import FileOptions
 
 app = Typer()
 

@@ -11,14 +11,14 @@ from viashap.cli.scoring import follow_reference, read_whole
 from viashap.cli.target import read_known_target, with_events
 from viashap.cli.training_data import check_cells
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.options import FileOptions
+from viashap.io.table_file import TableFile
+from viashap.io.writer import check_table_name, write_table
 from viashap.losses.cox import Cox
 from viashap.losses.log_loss import LogLoss
 from viashap.notices import InputError
 from viashap.serving.exposure import exposure_column, read_exposure
 from viashap.tables.columns import CellError
-from viashap.tables.files.options import FileOptions
-from viashap.tables.files.table_file import TableFile
-from viashap.tables.files.writer import check_table_name, write_table
 
 
 def run_audit(

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from viashap.cli.training_data import Examples
+from viashap.evaluation.measures import concordance, deviance, gini, kaplan_meier, risk_groups
 from viashap.explanation.wording import number_text
 from viashap.losses.cox import Cox
 from viashap.losses.log_link import LogLink
-from viashap.losses.measures import concordance, deviance, gini, kaplan_meier, risk_groups
 
 Measures = tuple[list[str], pd.DataFrame | None]
 

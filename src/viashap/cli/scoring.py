@@ -14,10 +14,10 @@ from tqdm import tqdm
 from viashap.cli.paths import check_output, load_model, reference_path
 from viashap.cli.training_data import check_cells
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.options import FileOptions
+from viashap.io.table_file import TableFile, is_parquet
+from viashap.io.writer import check_table_name, write_table
 from viashap.notices import InputError
-from viashap.tables.files.options import FileOptions
-from viashap.tables.files.table_file import TableFile, is_parquet
-from viashap.tables.files.writer import check_table_name, write_table
 
 
 @dataclass(frozen=True)

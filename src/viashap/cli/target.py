@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from viashap.io.table_file import TableFile
 from viashap.losses.follow_up import read_follow_up
 from viashap.notices import InputError
 from viashap.tables.cells import as_level, as_number, convert
 from viashap.tables.columns import Quantity
-from viashap.tables.files.table_file import TableFile
 from viashap.tables.inference import MOSTLY, infer_kind
 from viashap.tables.table import as_table
 

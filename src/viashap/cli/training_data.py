@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from viashap.cli.target import infer_task, read_labels, read_numbers, read_target, target_kind, with_events
+from viashap.io.table_file import TableFile
 from viashap.limits import MAX_COLUMNS
 from viashap.notices import InputError
 from viashap.serving.exposure import read_exposure
 from viashap.tables.cells import as_level
 from viashap.tables.columns import CellError, Column, Quantity
-from viashap.tables.files.table_file import TableFile
 from viashap.tables.inference import infer_kind
 from viashap.tables.selection import some
 from viashap.tables.table import as_table

@@ -14,11 +14,11 @@ from viashap.explanation.auditing import audit_model
 from viashap.explanation.explaining import explanation_fields, with_reference
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.interactions import Interactions
-from viashap.explanation.top_words import top_words
-from viashap.files import replacing
+from viashap.io.atomic import replacing
 from viashap.kernels.runtime import kernel_threads
 from viashap.model.base import Arrays, Model
 from viashap.model.exact import ExactModel
+from viashap.review.top_words import top_words
 from viashap.settings import check_option, check_whole
 from viashap.settings.backbones import LEARNED_BACKBONES
 from viashap.settings.value_functions import Baseline

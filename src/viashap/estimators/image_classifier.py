@@ -11,19 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.base import ViaShapEstimator
 from viashap.explanation.audit import TOLERANCE, Audit
-from viashap.explanation.curves import Curves
-from viashap.explanation.image_explanation import ImageExplanation
 from viashap.fitting.runtime import in_float32, scoring_device
 from viashap.fitting.sampling import held_out_share
-from viashap.images import read_images
-from viashap.kernels.runtime import thread_count, torch_threads
-from viashap.losses.log_loss import LogLoss, probabilities
-from viashap.losses.target_cells import check_weights
-from viashap.model.base import Arrays
-from viashap.neural.images.backbones import build_network, start_network
-from viashap.neural.images.checks import audit_maps, curves_of
-from viashap.neural.images.fit import ImageProblem, fit_images
-from viashap.neural.images.inputs import (
+from viashap.images.backbones import build_network, start_network
+from viashap.images.checks import audit_maps, curves_of
+from viashap.images.curves import Curves
+from viashap.images.explanation import ImageExplanation
+from viashap.images.fit import ImageProblem, fit_images
+from viashap.images.inputs import (
     check_exact,
     check_image_size,
     given_labels,
@@ -31,8 +26,13 @@ from viashap.neural.images.inputs import (
     labelled_rows,
     patch_layout,
 )
-from viashap.neural.images.pixels import PixelScaler
-from viashap.neural.images.scorer import ImageScorer
+from viashap.images.pixels import PixelScaler
+from viashap.images.scorer import ImageScorer
+from viashap.images.sources import read_images
+from viashap.kernels.runtime import thread_count, torch_threads
+from viashap.losses.log_loss import LogLoss, probabilities
+from viashap.losses.target_cells import check_weights
+from viashap.model.base import Arrays
 from viashap.neural.stored import restore, weights_of
 from viashap.settings import Settings, check_option, check_whole
 from viashap.settings.image_backbones import IMAGE_BACKBONES, PAPER_IMAGE_BACKBONES, ExactCNN, ImageBackbone, ResNetPlan

@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.image_classifier import ViaShapImageClassifier
 from viashap.explanation.audit import TOLERANCE, Audit
-from viashap.explanation.image_explanation import ImageExplanation
 from viashap.fitting.runtime import scoring_device
 from viashap.fitting.sampling import held_out_share
-from viashap.neural.fastshap.images import explain_with, fit_explainer
-from viashap.neural.images.batches import ImageRows
-from viashap.neural.images.checks import audit_maps
-from viashap.neural.images.fit import ImageProblem
-from viashap.neural.images.inputs import hold_out
+from viashap.images.batches import ImageRows
+from viashap.images.checks import audit_maps
+from viashap.images.explanation import ImageExplanation
+from viashap.images.fastshap import explain_with, fit_explainer
+from viashap.images.fit import ImageProblem
+from viashap.images.inputs import hold_out
 from viashap.settings.image_backbones import UNet
 from viashap.settings.shapley_loss import ShapleyLoss
 

@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.explaining import ExplainingEstimator
-from viashap.explanation.counterfactuals import counterfactuals
-from viashap.explanation.edits import breaks_order, edited
-from viashap.explanation.scorecard import Card
-from viashap.explanation.scorecard_tables import scorecard_of
-from viashap.explanation.shapes import Shape, position_of, shape_of
 from viashap.kernels.runtime import kernel_threads
 from viashap.notices import ViaShapWarning, warn_user
+from viashap.review.card import Card
+from viashap.review.card_tables import scorecard_of
+from viashap.review.counterfactuals import counterfactuals
+from viashap.review.edits import breaks_order, edited
+from viashap.review.shapes import Shape, position_of, shape_of
 from viashap.tables.selection import monotone_directions
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils import Tags
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.evaluation.measures import concordance
 from viashap.losses.cox import Cox
-from viashap.losses.measures import concordance
 from viashap.losses.target_cells import check_weights
 from viashap.notices import InputError
 

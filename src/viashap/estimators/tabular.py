@@ -190,7 +190,7 @@ class TabularEstimator(ReviewedEstimator):
         if isinstance(problem.backbone, Exact):
             return fit_exact(problem)
         if isinstance(problem.backbone, Scorecard):
-            from viashap.fitting.scorecard import fit_scorecard
+            from viashap.fitting.scorecard.fit import fit_scorecard
 
             return fit_scorecard(problem)
         return fit_learned(problem, self._method()[2], self.optimizer)

@@ -121,7 +121,7 @@ class Audit:
             >>> audit.plot().get_ylabel()
             "the model's value"
         """
-        from viashap.explanation.plots.diagnostics import plot_audit
+        from viashap.plots.diagnostics import plot_audit
 
         return plot_audit(self, ax)
 

@@ -14,7 +14,7 @@ from viashap.explanation.wording import unused_name
 from viashap.notices import InputError
 
 if TYPE_CHECKING:
-    from viashap.explanation.plots.accessors import ExplanationPlots
+    from viashap.plots.accessors import ExplanationPlots
 
 
 class Explanation(Printable):
@@ -152,6 +152,6 @@ class Explanation(Printable):
     @property
     def plot(self) -> "ExplanationPlots":
         """`waterfall`, `bar`, `beeswarm` and `dependence`. Each takes and returns a matplotlib Axes."""
-        from viashap.explanation.plots.accessors import ExplanationPlots  # scoring must not load matplotlib
+        from viashap.plots.accessors import ExplanationPlots  # scoring must not load matplotlib
 
         return ExplanationPlots(self)

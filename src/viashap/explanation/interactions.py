@@ -7,7 +7,7 @@ import numpy as np
 from viashap.explanation.printing import Printable
 
 if TYPE_CHECKING:
-    from viashap.explanation.plots.accessors import InteractionPlots
+    from viashap.plots.accessors import InteractionPlots
 
 
 class Interactions(Printable):
@@ -35,6 +35,6 @@ class Interactions(Printable):
     @property
     def plot(self) -> "InteractionPlots":
         """`heatmap`, which takes and returns a matplotlib Axes."""
-        from viashap.explanation.plots.accessors import InteractionPlots  # scoring must not load matplotlib
+        from viashap.plots.accessors import InteractionPlots  # scoring must not load matplotlib
 
         return InteractionPlots(self)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from sqlglot import exp
 
-from viashap.explanation.scorecard_tables import Tables
 from viashap.export.sql_cells import DIALECTS, case, number, read_cell, read_exposure
 from viashap.losses.log_link import LogLink
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError
+from viashap.review.card_tables import Tables
 from viashap.settings import check_option, check_positive
 from viashap.settings.losses import no_exposure
 

@@ -8,8 +8,8 @@ import numpy as np
 import sqlglot
 from sqlglot import exp
 
-from viashap.explanation.scorecard_tables import Bin
 from viashap.notices import InputError
+from viashap.review.card_tables import Bin
 from viashap.tables.cells import BOOLEAN_TWINS, as_number
 from viashap.tables.columns import Category, Column
 

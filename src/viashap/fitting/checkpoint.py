@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from viashap.files import replacing
+from viashap.io.atomic import replacing
 
 _UNREADABLE = (EOFError, LookupError, RuntimeError, TypeError, ValueError, pickle.UnpicklingError, zipfile.BadZipFile)
 

@@ -16,6 +16,7 @@ import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
+from viashap.kernels.cache import keep_compiled
 from viashap.notices import InputError
 
 # Waking a thread costs about as much as this many multiply-adds.
@@ -27,12 +28,11 @@ _budget: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compile on first use, without the GIL, and cache the code where some folder is writable."""
+    """Compile on first use, without the GIL, and keep the code for later processes."""
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:
-        return numba.njit(function, **options)
+    compiled = numba.njit(function, **options)
+    keep_compiled(compiled)
+    return compiled
 
 
 def kernel_in_place(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import safetensors.numpy
 
-from viashap.files import replacing
+from viashap.io.atomic import replacing
 from viashap.model.tagged_json import encode_json
 from viashap.notices import InputError
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
-from viashap.explanation.plots.canvas import INK
+from viashap.evaluation.intervals import Estimate, share
 from viashap.explanation.wording import cell_text
+from viashap.plots.canvas import INK
 from viashap.report.figures import picture, plot_lines
 from viashap.report.forecasts.base import Forecast
 from viashap.report.forecasts.classes import Chance
-from viashap.report.intervals import Estimate, share
 from viashap.report.page import Ranged, Row, Section, TextTable, figure_text
 from viashap.report.performance import INTERVALS
 from viashap.report.subject import Subject

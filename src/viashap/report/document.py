@@ -14,9 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from viashap.estimators.tabular import TabularEstimator
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output, quantity_of_all
-from viashap.explanation.scorecard_tables import is_scorecard
 from viashap.explanation.wording import count_text
-from viashap.files import replacing
+from viashap.io.atomic import replacing
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
 from viashap.notices import UnseenCellsWarning
@@ -32,6 +31,7 @@ from viashap.report.performance import challenger_section, performance_section, 
 from viashap.report.points import points_section
 from viashap.report.record import edits_section, record_section
 from viashap.report.subject import Outcomes, Subject
+from viashap.review.card_tables import is_scorecard
 from viashap.tables.table import Table, as_table
 
 _AUDITED_ROWS = 30

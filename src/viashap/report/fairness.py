@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from viashap.evaluation.intervals import Estimate, gap_of_means, ratio, share
 from viashap.explanation.outputs import Output
 from viashap.explanation.wording import MISSING
-from viashap.report.intervals import Estimate, gap_of_means, ratio, share
 
 Groups = dict[str, np.ndarray]  # from a group's name to the positions of its rows
 

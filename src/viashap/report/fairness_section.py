@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
+from viashap.evaluation.intervals import Estimate
 from viashap.explanation.outputs import Output, each_output
-from viashap.explanation.plots.canvas import contribution_to
 from viashap.explanation.wording import MISSING, shorten
+from viashap.plots.canvas import contribution_to
 from viashap.report import fairness
 from viashap.report.decisions import outcome_among, outcome_heading, rule_text
 from viashap.report.fairness import Gap, Groups
 from viashap.report.figures import largest_moves, picture, plot_moves
 from viashap.report.forecasts.base import Forecast
 from viashap.report.forecasts.classes import Chance
-from viashap.report.intervals import Estimate
 from viashap.report.page import MOST_OUTPUTS, Ranged, Row, Section, TextTable, figure_text, outputs_left_out
 from viashap.report.performance import INTERVALS, parts_table
 from viashap.report.subject import Subject

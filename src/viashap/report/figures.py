@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from viashap.explanation.plots import canvas
-from viashap.explanation.plots.canvas import GREY, SERIES, name_rows, new_axes, write_legend, write_title
-from viashap.explanation.plots.scales import show_the_bulk
 from viashap.explanation.wording import count_text, number_text, shorten
+from viashap.plots import canvas
+from viashap.plots.canvas import GREY, SERIES, name_rows, new_axes, write_legend, write_title
+from viashap.plots.scales import show_the_bulk
 from viashap.report.page import Picture
 
 _SIZE = 3.9, 5.4

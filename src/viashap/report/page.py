@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import jinja2
 
+from viashap.evaluation.intervals import Estimate
 from viashap.explanation.wording import number_text
-from viashap.report.intervals import Estimate
 
 UNDEFINED = "–"
 SHARE = 0.01  # the scale of a number with no unit, which gives it four decimals

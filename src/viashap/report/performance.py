@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from viashap.explanation.plots.canvas import SERIES
+from viashap.evaluation.intervals import Estimate
+from viashap.plots.canvas import SERIES
 from viashap.report.figures import picture
 from viashap.report.forecasts.base import Forecast
-from viashap.report.intervals import Estimate
 from viashap.report.page import MOST_OUTPUTS, Ranged, Row, Section, TextTable, figure_text, outputs_left_out
 from viashap.report.subject import Forecasts, Subject
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from viashap.explanation.scorecard import Card, PointsTable, shown_scale, unused_columns
 from viashap.explanation.wording import count_text, shorten
 from viashap.model.exact import ExactModel
 from viashap.report.page import MOST_OUTPUTS, Row, Section, TextTable, figure_text, outputs_left_out
 from viashap.report.subject import Subject
+from viashap.review.card import Card, PointsTable, shown_scale, unused_columns
 
 _BINS_ABREAST = 7
 _LABEL_WIDTH = 1000  # a bin may list thousands of levels

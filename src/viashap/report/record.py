@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from viashap.estimators.tabular import TabularEstimator
-from viashap.explanation.edits import breaks_order
 from viashap.explanation.wording import count_text, shorten
 from viashap.losses.log_loss import LogLoss
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
 from viashap.report.page import Ranged, Row, Section, TextTable
 from viashap.report.subject import Subject
+from viashap.review.edits import breaks_order
 from viashap.settings import Settings
 from viashap.tables.selection import monotone_directions
 from viashap.tables.table import Table

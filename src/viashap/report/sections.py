@@ -5,9 +5,9 @@ import numpy as np
 from viashap.explanation.audit import Audit
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output, one_output
-from viashap.explanation.plots.canvas import contribution_to
-from viashap.explanation.plots.overviews import mean_sizes
 from viashap.explanation.wording import count_text
+from viashap.plots.canvas import contribution_to
+from viashap.plots.overviews import mean_sizes
 from viashap.report import tables
 from viashap.report.drift import column_stability, score_shift, verdict
 from viashap.report.figures import picture, plot_moves

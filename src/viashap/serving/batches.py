@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.table_file import TableFile
 from viashap.serving.exposure import read_exposure
 from viashap.serving.results import Tabulate
-from viashap.tables.files.table_file import TableFile
 from viashap.tables.table import as_table
 
 _RESULT_CELLS = 2**21  # a model of many classes has many values for each cell read

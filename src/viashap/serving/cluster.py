@@ -13,11 +13,11 @@ import numpy as np
 from tqdm import tqdm
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.parquet_source import ParquetSource
+from viashap.io.writer import write_table
 from viashap.serving.batches import UnseenCells, scored_batches
 from viashap.serving.partitions import import_dask, parquet_parts, part_file, shared_model
 from viashap.serving.results import Tabulate
-from viashap.tables.files.parquet_source import ParquetSource
-from viashap.tables.files.writer import write_table
 
 
 @contextmanager

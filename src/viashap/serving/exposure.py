@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.header import match_names, tidy
+from viashap.io.table_file import TableFile
 from viashap.losses.log_link import LogLink
 from viashap.losses.target_cells import check_exposure
 from viashap.notices import InputError, warn_user
-from viashap.tables.files.header import match_names, tidy
-from viashap.tables.files.table_file import TableFile
 
 
 def exposure_column(model: TabularEstimator, names: Sequence[str], source: str, asked: str | None = None) -> str | None:

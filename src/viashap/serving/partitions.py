@@ -12,16 +12,16 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.io.header import match_names
+from viashap.io.options import FileOptions
+from viashap.io.parquet_source import ParquetSource
+from viashap.io.table_file import TableFile
 from viashap.losses.target_cells import check_exposure
 from viashap.notices import InputError
 from viashap.serving.batches import UnseenCells, scored_batches
 from viashap.serving.exposure import exposure_column
 from viashap.serving.results import Tabulate, prediction_table, value_table
 from viashap.tables.columns import CellError
-from viashap.tables.files.header import match_names
-from viashap.tables.files.options import FileOptions
-from viashap.tables.files.parquet_source import ParquetSource
-from viashap.tables.files.table_file import TableFile
 
 _PART_VALUES = 2**22  # 32 MB of results
 

@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from viashap.explanation.plots.canvas import GREY
+from viashap.evaluation.intervals import Estimate, share
+from viashap.plots.canvas import GREY
 from viashap.report.figures import plot_by_group
 from viashap.report.forecasts.base import Forecast, Measure, mean
-from viashap.report.intervals import Estimate, share
 from viashap.report.page import Ranged, Row, TextTable, figure_text
 
 

@@ -9,9 +9,9 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from viashap.losses.measures import risk_groups
+from viashap.evaluation.intervals import Estimate, from_resamples, resample
+from viashap.evaluation.measures import risk_groups
 from viashap.report.figures import plot_histogram, plot_lines
-from viashap.report.intervals import Estimate, from_resamples, resample
 from viashap.report.page import SHARE, Row, TextTable, figure_text
 
 DECILES = 10

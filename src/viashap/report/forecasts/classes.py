@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from viashap.evaluation.intervals import Estimate, share
 from viashap.report.figures import plot_histogram, plot_lines
 from viashap.report.forecasts.base import Forecast, Measure, mean
-from viashap.report.intervals import Estimate, share
 from viashap.report.page import SHARE
 
 _LEAST_CHANCE = 1e-16  # a challenger may be quite sure, and wrong

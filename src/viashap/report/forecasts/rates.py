@@ -8,8 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from viashap.evaluation.measures import gini, risk_groups
 from viashap.losses.log_link import half_deviance
-from viashap.losses.measures import gini, risk_groups
 from viashap.report.figures import plot_by_group, plot_lines
 from viashap.report.forecasts.base import DECILES, Forecast, Measure, mean
 from viashap.report.page import Row, TextTable, figure_text

@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from viashap.evaluation.measures import concordance, kaplan_meier, risk_groups
 from viashap.explanation.wording import cell_text
 from viashap.losses.cox import Cox
 from viashap.losses.log_link import exponential
-from viashap.losses.measures import concordance, kaplan_meier, risk_groups
 from viashap.report.figures import plot_lines, plot_survival
 from viashap.report.forecasts.base import DECILES, Forecast, Measure
 from viashap.report.page import Row, TextTable, figure_text

@@ -1,0 +1,1 @@
+"""How well predictions match outcomes: the measures of each field, and their intervals."""

@@ -1,0 +1,1 @@
+"""Models of images, whose players are patches: reading, networks, fits, maps and plots."""

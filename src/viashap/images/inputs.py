@@ -1,0 +1,78 @@
+"""What an image fit is given: labelled images, their split, and the grid of patches."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS, assign_folds
+from viashap.images.batches import ImageRows
+from viashap.images.patches import PatchLayout
+from viashap.images.sources import Images, Shape, folder_labels
+from viashap.limits import MAX_EXACT_PATCHES, MAX_PATCHES, MIN_IMAGE_SIDE
+from viashap.losses.target_cells import check_weights
+from viashap.notices import InputError
+from viashap.settings import check_whole
+
+_SMALLEST_EXACT_BATCH = 3  # an uneven split then leaves at least two images, which the norm of the angles needs
+
+
+def check_image_size(size: Any) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    sides = list(size) if np.iterable(size) else [size, size]
+    if len(sides) != 2:
+        raise ValueError(f"image_size must be a number of pixels or (height, width), not {size!r}.")
+    height, width = (check_whole(side, "Each side of image_size", MIN_IMAGE_SIDE) for side in sides)
+    return height, width
+
+
+def patch_layout(shape: Shape, patch_size: Any, outputs: int) -> PatchLayout:
+    layout, (height, width, _) = PatchLayout(shape, check_whole(patch_size, "patch_size"), outputs), shape
+    common = math.gcd(height, width)
+    sizes = [
+        size for size in range(1, common + 1) if common % size == 0 and 2 <= height * width / size**2 <= MAX_PATCHES
+    ]
+    if layout.patch_size not in sizes:
+        choices = f"Use one of {sizes}, or crop" if sizes else "Crop"
+        raise ValueError(
+            f"patch_size={patch_size} must divide images of {height} × {width} pixels into 2 to {MAX_PATCHES:,} whole "
+            f"patches. {choices} or resize the images."
+        )
+    return layout
+
+
+def check_exact(layout: PatchLayout, batch_size: int | None = None) -> None:
+    if layout.players > MAX_EXACT_PATCHES:
+        raise InputError(
+            f"patch_size={layout.patch_size} gives {layout.players:,} patches, and the exact backbone's limit is "
+            f"{MAX_EXACT_PATCHES:,}. Raise patch_size, or shrink the images.",
+            parameter="patch_size",
+        )
+    if batch_size is not None:
+        check_whole(batch_size, "With the exact backbone, batch_size", _SMALLEST_EXACT_BATCH)
+
+
+def given_labels(X: Any, y: Any, images: Images, argument: str) -> Any:
+    """`y`, or else the subfolders of the folder `X`."""
+    return folder_labels(X, images, argument) if y is None else y
+
+
+def labelled_rows(images: Images, codes: np.ndarray, weights: np.ndarray) -> ImageRows:
+    """Without the images of weight 0, and with weights whose mean is 1."""
+    positions = np.flatnonzero(check_weights(weights, len(images)))
+    weights = weights[positions] / weights[positions].mean()
+    return ImageRows(images, positions, (torch.from_numpy(codes[positions]), torch.from_numpy(weights).float()))
+
+
+def hold_out(rows: ImageRows, share: float, seed: int) -> tuple[ImageRows, ImageRows | None]:
+    classes = rows.labels[0].numpy() if rows.labels else np.zeros(len(rows), dtype=int)
+    held = assign_folds(classes, share, np.random.default_rng(seed)) == 0
+    if held.sum() < FEWEST_VALIDATION_ROWS:
+        return rows, None
+    kept, validation = (
+        ImageRows(rows.images, rows.positions[part], tuple(label[torch.from_numpy(part)] for label in rows.labels))
+        for part in (~held, held)
+    )
+    return kept, validation

@@ -1,1 +1,0 @@
-"""Convolutional networks whose players are patches."""

@@ -1,0 +1,1 @@
+"""What a reviewer asks of a fitted model: shapes, edits, cards and counterfactuals."""

@@ -1,1 +1,0 @@
-"""Tables on disk: text, workbooks and Parquet, read and written a batch at a time."""
