@@ -1,0 +1,53 @@
+"""Which of two classes is the good outcome: the one that earns points, and that an approval hopes for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from viashap.notices import InputError
+from viashap.tables.cells import FLAGS, as_level
+from viashap.tables.selection import some
+
+
+def evident_good_class(classes: Sequence[Any]) -> int | None:
+    """The position of 0, False or no, where the labels are such a flag of the bad event. Otherwise None.
+
+    The order of other labels says nothing: `default` sorts before `repaid`, and `bad` before `good`, but `active`
+    before `churned`.
+    """
+    spellings = [str(as_level(label)).strip().lower() for label in classes]
+    for no, yes in FLAGS:
+        if sorted(spellings) == sorted([no, yes]):
+            return spellings.index(no)
+    return None
+
+
+def good_class(classes: Sequence[Any], good: Any = None) -> int:
+    """The position, among two classes, of the one named `good`, or else of the evident one.
+
+    Raises:
+        InputError: If `good` is no class, or if it is None and the labels do not show which is good.
+    """
+    if good is not None:
+        return _position(classes, good)
+    evident = evident_good_class(classes)
+    if evident is None:
+        raise InputError(
+            f"Points and approvals need to know the good outcome, and the labels {classes[0]!r} and {classes[1]!r} do "
+            "not show which it is. Name it with good.",
+            parameter="good",
+        )
+    return evident
+
+
+def _position(classes: Sequence[Any], good: Any) -> int:
+    """A label that is equal comes before one that is only spelled alike, as 1 and "1" are."""
+    if not pd.api.types.is_list_like(good):
+        labels = list(classes)
+        if good in labels:
+            return labels.index(good)
+        levels = [as_level(label) for label in labels]
+        if as_level(good) in levels:
+            return levels.index(as_level(good))
+    raise InputError(f"good must be one of the classes {some(list(classes))}, not {good!r}.", parameter="good")
