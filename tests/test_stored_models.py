@@ -126,7 +126,7 @@ def test_the_current_format_has_all_its_files():
 def test_the_stored_models_hold_every_kind_of_term_and_expansion():
     calls, card = (viashap.load(STORE / "format_2" / f"{name}.viashap").model_ for name in ("calls", "scorecard"))
     assert {each.kind for each in calls.encoder.expansions} == {"calendar", "lexicon", "level_scores"}
-    assert {term.kind for term in (*calls.terms, *card.terms)} == set(TERMS)
+    assert {term.kind for term in (*calls.terms, *card.terms)} == set(TERMS) - {"line_ends"}
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def build(outputs, directions=(0, 0, 0, 0)):
         members = Members(kind, columns, [[[0, 1, 2], [1, 3]], [[2], [0, 1, 3]]], outputs)
         for parameter in members.parameters():
             parameter.data += 0.1 * torch.randn_like(parameter)
-        cells = map(torch.from_numpy, GRID.cells(x.numpy())[1:])
+        cells = map(torch.from_numpy, GRID.cells(x.numpy())[1:3])
         return x, members, Batch(*cells, torch.rand(2, 70) < 0.8, members.keep, torch.tensor([0, 5, 9, 2]))
 
 

@@ -2,28 +2,18 @@
 
 import os
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from viashap.fitting.progress import History
 from viashap.model.base import Arrays
 from viashap.model.file import write_model_file
-from viashap.model.tagged_json import encode_json
 from viashap.settings import Settings, check_positive, check_whole, choose
 from viashap.settings.shapley_loss import ShapleyLoss
-
-if TYPE_CHECKING:
-    from viashap.fitting.loop import History, Run
-
-# These say where and how visibly a fit runs, and do not change its result.
-_NOT_IN_FINGERPRINT = ("checkpoint", "n_jobs", "verbose", "device")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -104,25 +94,7 @@ class ViaShapEstimator(BaseEstimator):
             name: check(getattr(self, name), name) for name, check in checks.items() if getattr(self, name) is not None
         }
 
-    def _start_run(self, *data: Any) -> "Run":
-        """`data` is what a checkpoint must have been written for."""
-        from viashap.fitting.checkpoint import Checkpoint  # torch is imported to train, and not to score
-        from viashap.fitting.loop import Run
-        from viashap.fitting.progress import Progress
-        from viashap.fitting.runtime import training_device
-
-        source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
-        seed, checkpoint = int(source.randint(2**31)), None
-        if self.checkpoint is not None:
-            params = {
-                name: value for name, value in self.get_params(deep=False).items() if name not in _NOT_IN_FINGERPRINT
-            }
-            fingerprint = joblib.hash([version("viashap"), encode_json(params), *data])
-            checkpoint = Checkpoint(Path(self.checkpoint), fingerprint, seed)
-            seed = checkpoint.seed
-        return Run(seed, training_device(self.device), Progress(bool(self.verbose)), checkpoint)
-
-    def _finish_fit(self, history: "History", **fitted: Any) -> None:
+    def _finish_fit(self, history: History, **fitted: Any) -> None:
         """Replace all fitted attributes in one step, so that an interruption cannot leave half of each model."""
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = kept | fitted | {"history_": pd.DataFrame(history), "n_iter_": len(history)}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.estimators.training import pose, solve
 from viashap.fitting.ranks import Ranks, joined
 from viashap.fitting.runtime import training_device
 from viashap.fitting.sampling import canonical, group_keys, held_out_share
@@ -54,7 +55,7 @@ def _fit_share(
     if exposure is not None:
         pooled_y = Exposed(pooled_y, stacked(ranks.gather(pd.Series(exposure).iloc[chosen])))
         y = Exposed(y, exposure)
-    problem = model._pose(as_table(pooled_X), pooled_y, None, None, None, None)
+    problem = pose(model, as_table(pooled_X), pooled_y, None, None, None, None)
     target, encoder = problem.loss, problem.encoder
 
     encoded, weights = target.encode(y, len(X)), np.ones(len(X))
@@ -69,7 +70,7 @@ def _fit_share(
 
     run = replace(problem.run, seed=ranks.gather(problem.run.seed)[0], device=device, ranks=ranks)
     held = held_out_share(model.validation_fraction, sum(sizes))
-    model._solve(replace(problem, rank_share=share, held_out_share=held, run=run))
+    model._become(solve(model, replace(problem, rank_share=share, held_out_share=held, run=run)))
 
 
 def _witnesses(frame: pd.DataFrame) -> np.ndarray:

@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.base import ViaShapEstimator
+from viashap.estimators.training import start_run
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.fitting.runtime import in_float32, scoring_device
 from viashap.fitting.sampling import held_out_share
@@ -170,7 +171,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             scaler.check_range(held, "X_val")
             codes = labels.encode(given_labels(X_val, y_val, held, "y_val"), len(held), "y_val")
             validation, contents = labelled_rows(held, codes, factors[codes]), [*contents, held.fingerprint(), codes]
-        run = self._start_run(*contents)
+        run = start_run(self, *contents)
         if validation is None:
             rows, validation = hold_out(rows, share, run.seed)
 

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.image_classifier import ViaShapImageClassifier
+from viashap.estimators.training import start_run
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.fitting.runtime import scoring_device
 from viashap.fitting.sampling import held_out_share
@@ -88,7 +89,7 @@ class ImageFastShap(BaseEstimator):
         settings = ViaShapImageClassifier(backbone, shapley_loss=loss, device=device, **params)
         images = scorer.read(X)
         share, choices = held_out_share(self.validation_fraction, len(images)), settings._schedule_choices()
-        run = settings._start_run(images.fingerprint(), [each.numpy() for each in scorer.network.state_dict().values()])
+        run = start_run(settings, images.fingerprint(), [each.numpy() for each in scorer.network.state_dict().values()])
         rows, validation = hold_out(ImageRows(images, np.arange(len(images))), share, run.seed)
 
         # A copy of the scaler goes to the device, while the model may be scoring.

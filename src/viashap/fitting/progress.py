@@ -8,7 +8,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # of one epoch
+History = list[Record]
 
 _LOG = logging.getLogger("viashap")
 _SHOWN = {"val_prediction_loss": "held-out loss", "val_loss": "held-out loss", "loss": "loss"}

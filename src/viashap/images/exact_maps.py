@@ -52,4 +52,5 @@ class ExactMaps:
 
     def _cells(self, images: np.ndarray) -> Cells:
         rows = np.tile(images * (self.absent_angles[0].size // LANES), (len(self.players), 1))
-        return Cells(rows.astype(np.float32), rows, np.zeros(rows.shape, np.float32))
+        zeros = np.zeros(rows.shape, np.float32)
+        return Cells(rows.astype(np.float32), rows, fraction=zeros, beyond=zeros)

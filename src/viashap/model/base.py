@@ -15,6 +15,7 @@ from viashap.kernels.runtime import in_parallel
 from viashap.limits import MAX_RESULT_CELLS
 from viashap.losses.base import Loss
 from viashap.losses.kinds import LOSSES
+from viashap.model.record import FitRecord
 from viashap.notices import InputError
 from viashap.settings import Settings
 from viashap.settings.backbones import BACKBONES
@@ -55,6 +56,7 @@ class Model(ABC):
     background_texts: dict[str, list[str | None]] = field(default_factory=dict)  # and their free text
     reference: np.ndarray | str | None = None  # what the user chose to measure from: the numbers of rows, or POPULATION
     importances: np.ndarray | None = None  # (P, O): the mean size of the values of training rows, before `scale`
+    record: FitRecord | None = None  # files of formats 1 and 2 have none
 
     @abstractmethod
     def encode(self, numbers: np.ndarray) -> np.ndarray:
@@ -211,6 +213,7 @@ class Model(ABC):
         settings = {"backbone": self.backbone, "value_function": self.value_function}
         expansions, tables = store_expansions(self.encoder.expansions)
         state |= {"expansions": expansions, "background_texts": self.background_texts}
+        state["record"] = None if self.record is None else asdict(self.record)
         return state | settings, tables | {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
@@ -231,6 +234,8 @@ class Model(ABC):
         require(importances is None or importances.shape == (len(encoder.columns), loss.outputs), "list of importances")
         settings = {name: state[name] for name in ("backbone", "value_function")} | {"importances": importances}
         settings["background_texts"] = dict(state.get("background_texts", {}))
+        if state.get("record") is not None:
+            settings["record"] = FitRecord.from_dict(state["record"], loss.outputs)
         return {"encoder": encoder, "loss": loss, "scale": scale, "shift": shift, "background": background} | settings
 
     def _run(self, step: Step, rows: np.ndarray, out: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from viashap.model.base import POPULATION, Arrays, Model, Step
 from viashap.model.onnx_cells import write_cells, write_expand, write_places, write_scale
+from viashap.model.onnx_open_places import write_closed_places, write_open_places
 from viashap.notices import InputError
 from viashap.settings.value_functions import Conditional
 from viashap.terms.additive import Additive
@@ -16,6 +17,7 @@ from viashap.terms.base import Explainer, Term
 from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.frozen import FrozenArrays, require
 from viashap.terms.grid import Grid
+from viashap.terms.line import LineEnds
 from viashap.terms.pair_tables import PairTables
 from viashap.terms.reference import Population, Reference
 from viashap.terms.trees import Trees
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits, PairTables, Trees)}
+TERMS: dict[str, type[Term]] = {term.kind: term for term in (Additive, CosineUnits, LineEnds, PairTables, Trees)}
 
 _MOST_MEMBERS = 10_000
 _ONNX_CELLS = 256  # of a chunk of rows, for each of which the graph holds thousands of numbers
@@ -44,9 +46,14 @@ class ExactModel(Model):
 
     def encode(self, numbers: np.ndarray) -> np.ndarray:
         encoder = self.encoder
-        return self.grid.places(
-            encoder.scale(numbers).astype(float) if self.has_scaled_knots else encoder.expand(numbers)
-        )
+        inner = encoder.scale(numbers).astype(float) if self.has_scaled_knots else encoder.expand(numbers)
+        return self.grid.open_places(inner, self.open_columns) if len(self.open_columns) else self.grid.places(inner)
+
+    @cached_property
+    def open_columns(self) -> np.ndarray:
+        """The inner columns whose effect goes on past the ends of the training range."""
+        lines = [term.columns for term in self.terms if isinstance(term, LineEnds)]
+        return np.unique(np.concatenate([np.zeros(0, np.int64), *lines]))
 
     def score_rows(self, x: np.ndarray) -> np.ndarray:
         cells, scores = self.grid.cells(x), np.tile(self.bias, (len(x), 1))
@@ -103,7 +110,8 @@ class ExactModel(Model):
         inner, columns, outputs = len(self.owners), len(self.encoder.columns), self.loss.outputs
 
         def step(node: "Nodes", places: str) -> str:
-            cells = write_cells(node, places, self.grid)
+            places, beyond = write_closed_places(node, places, self.grid)
+            cells = write_cells(node, places, self.grid)._replace(beyond=beyond)
             values = node(
                 "ConstantOfShape", node("Concat", [columns], node("Shape", cells.row, start=1), [outputs], axis=0)
             )
@@ -112,9 +120,10 @@ class ExactModel(Model):
             return node("Transpose", values, perm=[1, 0, 2])
 
         x = node.cast((write_scale if self.has_scaled_knots else write_expand)(node, numbers, self.encoder), np.float64)
-        return node.in_chunks(
-            write_places(node, x, self.grid), max(1, _ONNX_CELLS // inner), inner, (columns, outputs), step
-        )
+        places = write_places(node, x, self.grid)
+        if len(self.open_columns):
+            places = write_open_places(node, x, places, self.grid, self.open_columns)
+        return node.in_chunks(places, max(1, _ONNX_CELLS // inner), inner, (columns, outputs), step)
 
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
         state, arrays = super().to_file()

@@ -69,7 +69,7 @@ def write_cells(node: "Nodes", places: str, grid: Grid) -> Cells:
     """`Grid.cells`."""
     place = node("Transpose", places)
     row = node("Min", node.cast(place, np.int64), grid.sizes[:, None] - 2)
-    return Cells(place, row, node("Sub", place, node.cast(row, np.float32)))
+    return Cells(place, row, node("Sub", place, node.cast(row, np.float32)), beyond=None)
 
 
 def _read(node: "Nodes", name: str, column: Column) -> str:

@@ -52,7 +52,7 @@ def write_row_values(node: "Nodes", units: Units, factors: Factors, cells: Cells
     angles = [each.angles(node, tables, cells) for each in rectangles]
 
     def against(node: "Nodes", row: str) -> str:
-        reference = Cells(None, node.cast(node("Gather", row, 0), np.int64), node("Gather", row, 1))
+        reference = Cells(None, node.cast(node("Gather", row, 0), np.int64), node("Gather", row, 1), None)
         total = node("ConstantOfShape", node("Shape", values))
         for each, angle in zip(rectangles, angles, strict=True):
             start = each.angles(node, tables, reference)

@@ -1,7 +1,8 @@
 """Knots for every column. An exact model knows a cell by its *place* among them, which keeps its order at any scale.
 
 A missing cell's place is 0, the first knot's 1, and a cell halfway from the first knot to the second has 1.5. A cell
-beyond the ends has the place of the end.
+beyond the ends has the place of the end. An *open* place also tells how far beyond it lies, and so the number itself:
+u training ranges above the last knot add u to the place, and u below the first give the place −1 − u.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from viashap.kernels.knots import locate
 from viashap.terms.frozen import FrozenArrays, require, starts
 
 ABSENT = 1  # the place of a category's absent level
+FARTHEST = 1e15  # training ranges past an end, which keeps an open place and its square finite in float32
 
 
 class Cells(NamedTuple):
@@ -22,6 +24,7 @@ class Cells(NamedTuple):
     place: Any  # float32
     row: Any  # of the column's table, at or below the place
     fraction: Any  # of the way to the next row
+    beyond: Any  # float32: training ranges above the last knot, or minus those below the first; else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +66,36 @@ class Grid(FrozenArrays):
         row, fraction = locate(numbers, self.knots, self.start)
         return np.add(row, fraction, dtype=np.float32).T
 
+    def open_places(self, numbers: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """As `places`, with open places in the chosen `columns`."""
+        places = self.places(numbers)
+        first, last = self.half_ends(columns)
+        halves = numbers[:, columns] / 2
+        with np.errstate(over="ignore"):
+            below = np.minimum((first - halves) / (last - first), FARTHEST)
+            above = np.minimum((halves - last) / (last - first), FARTHEST)
+        places[:, columns] = np.where(below > 0, -1 - below, places[:, columns] + np.fmax(above, 0))
+        return places
+
+    def half_ends(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Half of each column's first knot, and half of its last. No difference of halves overflows."""
+        return self.knots[self.start[columns] + 1] / 2, self.knots[self.start[columns + 1] - 1] / 2
+
     def numbers(self, places: np.ndarray, column: int) -> np.ndarray:
         """The reverse of `places`, for one column."""
         knots = self.knots[self.start[column] + 1 : self.start[column + 1]]
         return np.where(places > 0, np.interp(places, np.arange(len(knots)) + 1, knots), np.nan)
 
     def cells(self, places: np.ndarray) -> Cells:
+        """From places (B, P), which may be open."""
         place = np.array(places.T, np.float32, order="C")
+        last = (self.sizes[:, None] - 1).astype(np.float32)
+        beyond = np.zeros(place.shape, np.float32)
+        if (place < 0).any() or (place > last).any():
+            beyond = np.where(place < 0, place + 1, np.maximum(place - last, 0))
+            place = np.where(place < 0, np.float32(1), np.minimum(place, last))
         row = np.minimum(place.astype(np.int64), self.sizes[:, None] - 2)
-        return Cells(place, row, np.subtract(place, row, dtype=np.float32))
+        return Cells(place, row, np.subtract(place, row, dtype=np.float32), beyond)
 
     def frequency(self, places: np.ndarray) -> np.ndarray:
         """The share of the cells that falls on each row; a column's shares sum to 1."""
