@@ -1,7 +1,7 @@
 """The encoder: the one check that every table passes, and its cells as numbers, with NaN for missing."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from viashap.tables.columns import Category, CellError, Column, Text, column_fro
 from viashap.tables.expansions.base import Expansion
 from viashap.tables.expansions.lexicon import Lexicon
 from viashap.tables.inference import at_median, in_order, learn_column
+from viashap.tables.one_hot import OneHot, find_one_hot
 from viashap.tables.selection import select_columns, some
 from viashap.tables.table import Table, as_table
 from viashap.tables.words import texts_of
@@ -32,6 +33,7 @@ class Encoder:
     columns: tuple[Column, ...]
     has_names: bool
     expansions: tuple[Expansion, ...] = ()
+    one_hot: tuple[OneHot, ...] = ()  # formats 1 and 2 kept none
 
     @classmethod
     def fit(
@@ -52,10 +54,10 @@ class Encoder:
             message = f"Column {names[both]!r} is named both as text and as categorical. Choose one."
             raise InputError(message, column=names[both], parameter="text_features")
         chosen: dict[int, Any] = dict.fromkeys(categorical, "category") | dict.fromkeys(text, "text")
-        columns = (
+        columns = tuple(
             learn_column(names[i], each, weights, chosen.get(i), may_expand) for i, each in enumerate(table.columns)
         )
-        return cls(tuple(columns), table.names is not None)
+        return cls(columns, table.names is not None, one_hot=find_one_hot(columns, table))
 
     def centred_on_medians(self, table: Table, weights: np.ndarray) -> "Encoder":
         """With each number's median as its baseline, in place of its mean."""
@@ -72,12 +74,14 @@ class Encoder:
         encoder = cls(tuple(map(column_from_dict, stored["columns"])), stored["has_names"])
         if not 0 < len(set(encoder.names)) == len(encoder.columns) <= MAX_COLUMNS:
             raise ValueError("it has no columns, too many, or two of one name")
-        return encoder
+        one_hot = tuple(OneHot.from_dict(each, encoder.columns) for each in stored.get("one_hot", []))
+        return replace(encoder, one_hot=one_hot)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "columns": [{each.name: getattr(column, each.name) for each in fields(column)} for column in self.columns],
             "has_names": self.has_names,
+            "one_hot": [asdict(each) for each in self.one_hot],
         }
 
     @cached_property
