@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viashap.model.base import POPULATION, Model
+from viashap.model.base import BASELINE, POPULATION, Model
 from viashap.notices import InputError
+from viashap.settings.value_functions import Baseline
 from viashap.tables.cells import is_missing
 from viashap.tables.columns import Category
 from viashap.tables.encoder import Encoder
@@ -50,14 +51,28 @@ def explanation_fields(
 def with_reference(model: Model, reference: Any) -> tuple[Model, np.ndarray | None]:
     """The model as measured from a user's `reference`, and that reference's cells if it is one row."""
     if isinstance(reference, str):
-        if reference != POPULATION:
-            raise InputError(
-                f"reference must be {POPULATION!r}, a table of rows or None, not {reference!r}.", parameter="reference"
-            )
-        return model.measured_from(reference), None
+        model = _with_named_reference(model, reference)
+        return model, model.reference_cells
     table = model.encoder.align(reference)
     numbers = np.concatenate([part for _, part in model.encoder.chunks(table)])
     return model.measured_from(numbers), as_shown(model.encoder, table, numbers)[0] if len(numbers) == 1 else None
+
+
+def _with_named_reference(model: Model, name: str) -> Model:
+    if name == POPULATION:
+        return model.measured_from(POPULATION)
+    if name != BASELINE:
+        raise InputError(
+            f"reference must be {POPULATION!r}, {BASELINE!r}, a table of rows or None, not {name!r}.",
+            parameter="reference",
+        )
+    if not isinstance(model.value_function, Baseline):
+        raise InputError(
+            f"A model with value_function={model.value_function.name!r} has no baseline row.",
+            "Leave the reference out, to measure from what it was fitted with.",
+            parameter="reference",
+        )
+    return model.measured_from(None)
 
 
 def _players(groups: Any, columns: list[str]) -> tuple[np.ndarray, list[str]]:

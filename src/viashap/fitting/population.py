@@ -30,10 +30,13 @@ def population_of(problem: Problem, x: np.ndarray) -> Population:
 
 
 def counting_rows(model: ExactModel, problem: Problem) -> ExactModel:
-    """Each column's weights add up to the number of training rows. This comes last, so that it moves no baseline."""
+    """The model on its default reference, with each column's weights adding up to the number of training rows.
+
+    This comes last, so that it moves no baseline.
+    """
     assert model.population is not None
     weight = model.population.weight * problem.rows_per_weight()
-    return replace(model, population=replace(model.population, weight=weight))
+    return replace(model, population=replace(model.population, weight=weight)).measured_from_default()
 
 
 def _summarised(places: np.ndarray, weights: np.ndarray, levels: int, most: int) -> tuple[np.ndarray, np.ndarray]:

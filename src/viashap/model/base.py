@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 POPULATION = "population"
+BASELINE = "baseline"
 
 Arrays = dict[str, np.ndarray]
 Step = Callable[[np.ndarray], np.ndarray]  # of encoded rows
@@ -54,7 +55,8 @@ class Model(ABC):
     shift: np.ndarray  # (O,)
     background: np.ndarray | None = None  # the numbers of a marginal model's rows
     background_texts: dict[str, list[str | None]] = field(default_factory=dict)  # and their free text
-    reference: np.ndarray | str | None = None  # what the user chose to measure from: the numbers of rows, or POPULATION
+    # The numbers of rows, POPULATION, or None for the value function's own: the baseline row or the background.
+    reference: np.ndarray | str | None = None
     importances: np.ndarray | None = None  # (P, O): the mean size of the values of training rows, before `scale`
     record: FitRecord | None = None  # files of formats 1 and 2 have none
 
@@ -99,6 +101,10 @@ class Model(ABC):
     def measured_from(self, reference: np.ndarray | str | None) -> Self:
         """The same scores, with values against another reference."""
         return self if reference is None else self.refuse("reference")
+
+    def measured_from_default(self) -> Self:
+        """The model with the reference that its fit gave it."""
+        return self.measured_from(None)
 
     def refuse(self, feature: str) -> NoReturn:
         raise InputError(
@@ -152,6 +158,11 @@ class Model(ABC):
     def raw_scores(self, x: np.ndarray) -> np.ndarray:
         """(B, O), of encoded rows."""
         return self._run(self.score_rows, x, np.empty((len(x), self.loss.outputs))) * self.scale + self.shift
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        """The values (B, P, O) of encoded rows, in the units of the raw score."""
+        out = np.empty((len(x), len(self.encoder.columns), self.loss.outputs))
+        return self._run(self.value_step(None, pairwise=False), x, out) * self.scale
 
     def explained(self, table: Table, steps: dict[str, Step], player_axes: list[int]) -> tuple[Arrays, np.ndarray]:
         """Each step's results (B, *player_axes, O) for an aligned table, times `scale`. And the table's numbers."""

@@ -11,7 +11,7 @@ from viashap.model.base import POPULATION, Arrays, Model, Step
 from viashap.model.onnx_cells import write_cells, write_expand, write_places, write_scale
 from viashap.model.onnx_open_places import write_closed_places, write_open_places
 from viashap.notices import InputError
-from viashap.settings.value_functions import Conditional
+from viashap.settings.value_functions import Baseline, Conditional
 from viashap.terms.additive import Additive
 from viashap.terms.base import Explainer, Term
 from viashap.terms.cosine_units import CosineUnits
@@ -40,6 +40,7 @@ class ExactModel(Model):
     bias: np.ndarray  # (O,)
     has_scaled_knots: bool = False  # they are z-scores, as in format 1, and not in the columns' own units
     population: Population | None = None  # format 1 has none
+    defaults_to_population: bool = True  # files of formats 1 and 2 default to the baseline
     member_count: int = 1  # of the ensemble whose mean the terms are
     # Each has the `column`, the `change` in words, a `note`, and the number of the `first_term` that it added.
     edits: tuple[dict[str, Any], ...] = ()
@@ -76,7 +77,7 @@ class ExactModel(Model):
 
     def measured_from(self, reference: np.ndarray | str | None) -> Self:
         if reference is None:
-            return replace(self, reference=None)
+            return self if self.reference is None else self._on_own_reference
         if not isinstance(reference, str):
             return self._remembered("rows", reference, lambda rows: replace(self, reference=rows))
         if self.population is None:
@@ -86,6 +87,12 @@ class ExactModel(Model):
                 parameter="reference",
             )
         return self if self.is_on_population else self._on_population
+
+    def measured_from_default(self) -> Self:
+        """The population, unless the user asked for a marginal model, whose reference is its background rows."""
+        if self.defaults_to_population and isinstance(self.value_function, Baseline):
+            return self.measured_from(POPULATION)
+        return self.measured_from(None)
 
     def draw_references(self, count: int, generator: np.random.Generator) -> np.ndarray:
         if self.population is None or not self.is_on_population:
@@ -129,6 +136,7 @@ class ExactModel(Model):
         state, arrays = super().to_file()
         state |= {"terms": [term.kind for term in self.terms], "has_scaled_knots": self.has_scaled_knots}
         state |= {"member_count": self.member_count, "edits": list(self.edits)}
+        state["defaults_to_population"] = self.defaults_to_population
         if self.reference is not None:
             (state if self.is_on_population else arrays)["reference"] = self.reference  # type: ignore[assignment]
         return state, arrays | named_arrays(self.grid, self.terms, self.population) | {"bias": self.bias}
@@ -161,6 +169,7 @@ class ExactModel(Model):
             require(isinstance(edit["change"], str) and isinstance(edit["note"], str | None), "edit")
             require(np.isfinite(np.broadcast_to(np.array(edit.get("moved_mean", 0), float), bias.shape)), "edit")
         common |= {"population": population, "reference": reference, "member_count": members, "edits": edits}
+        common["defaults_to_population"] = bool(state.get("defaults_to_population", False))
         return cls(**common, grid=grid, terms=terms, bias=bias, has_scaled_knots=bool(state["has_scaled_knots"]))
 
     @cached_property
@@ -178,6 +187,10 @@ class ExactModel(Model):
     @cached_property
     def _on_population(self) -> Self:
         return replace(self, reference=POPULATION)
+
+    @cached_property
+    def _on_own_reference(self) -> Self:
+        return replace(self, reference=None)
 
     @cached_property
     def _latest(self) -> dict[str, tuple[bytes, Any]]:

@@ -14,7 +14,7 @@ from viashap.io.atomic import replacing
 from viashap.model.tagged_json import encode_json
 from viashap.notices import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _MOST_HEADER_BYTES = 100_000_000  # safetensors reads no more
 _UNSIGNED = b"0" * 64

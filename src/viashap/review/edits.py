@@ -222,5 +222,5 @@ def _importances(old: ExactModel, new: ExactModel) -> np.ndarray | None:
         return None
     count = int(np.clip(2**22 // old.importances.size, 1, _DRAWS))
     x = old.measured_from(POPULATION).draw_references(count, np.random.default_rng(0))
-    before, after = (np.abs(each.measured_from(None).value_step(None, False)(x)).mean(0) for each in (old, new))
+    before, after = (np.abs(each.measured_from_default().value_step(None, False)(x)).mean(0) for each in (old, new))
     return np.where(before > 1e-9, old.importances * after / before.clip(min=1e-9), np.maximum(after, old.importances))
