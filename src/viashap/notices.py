@@ -10,6 +10,8 @@ _PACKAGE = str(Path(__file__).parent)
 
 # What the fields of a piece of advice stand for in Python. The command line has its own words for them.
 PYTHON_WORDS = {
+    "time": "time_column",
+    "special": "special_codes",
     "categorical": "categorical_features",
     "convert": "Convert it with pd.to_numeric or pd.to_datetime",
     "drop": "Drop the column",
