@@ -42,7 +42,7 @@ def test_intervals_cover_low_and_high_predictions_alike(model):
         is_covered = (low <= Y[NEW]) & (Y[NEW] <= high)
         assert is_covered.mean() == pytest.approx(coverage, abs=0.04)
         np.testing.assert_allclose(np.bincount(fifth, is_covered) / np.bincount(fifth), coverage, atol=0.09)
-    assert model.predict_interval(X[NEW], 0.9999).min() >= 0
+    assert model.predict_interval(X[NEW], 0.995).min() >= 0
 
 
 def test_the_interval_of_a_count_follows_its_exposure():

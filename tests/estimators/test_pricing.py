@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_score
 
 import viashap
 from tests.estimators.made_up import policies
@@ -17,6 +19,7 @@ X, YEARS, RATE = policies(4000)
 RNG = np.random.default_rng(1)
 CLAIMS = pd.Series(RNG.poisson(RATE * YEARS), name="claims")
 COST = RNG.gamma(2 * CLAIMS, 500)
+WITH_YEARS = pd.concat([YEARS, X], axis=1)
 PROBES = pd.DataFrame({"age": [22, 55, 55], "area": ["country", "country", "town"]})
 QUICK = {"max_epochs": 6, "backbone__members": 2}
 
@@ -30,7 +33,7 @@ def test_poisson_finds_the_rates_and_balances_the_total(model):
     np.testing.assert_allclose(model.predict(PROBES), [0.8, 0.4, 0.6], rtol=0.15)
     np.testing.assert_allclose(model.predict(X, exposure=YEARS), YEARS * np.exp(model.raw_score(X)))
     assert model.predict(X, exposure=YEARS).sum() == pytest.approx(CLAIMS.sum())
-    assert model.score(X, CLAIMS, exposure=YEARS) > model.score(X, CLAIMS) + 0.1
+    assert model.score(X, CLAIMS, exposure=YEARS) > model.score(X, CLAIMS, exposure=1) + 0.1
     assert model.audit(X[:10]).passed
 
 
@@ -125,6 +128,74 @@ def test_wrong_input_is_named(loss, arguments, message):
     with pytest.raises(InputError, match=message) as caught:
         regressor(loss=loss).fit(X, **{"y": CLAIMS} | arguments)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.fixture(scope="module")
+def with_column():
+    return regressor(loss="poisson", exposure_column="years", **QUICK).fit(WITH_YEARS, CLAIMS)
+
+
+@no_warning
+def test_an_exposure_in_x_gives_the_same_rates_and_predicts_totals(model, with_column, tmp_path):
+    with_column.save(tmp_path / "m")
+    for each in with_column, viashap.load(tmp_path / "m"):
+        np.testing.assert_array_equal(each.predict(WITH_YEARS), model.predict(X, YEARS))
+        np.testing.assert_array_equal(each.predict(X, exposure=1), model.predict(X))
+        np.testing.assert_array_equal(each.predict_interval(WITH_YEARS), model.predict_interval(X, exposure=YEARS))
+        assert each.score(WITH_YEARS, CLAIMS) == pytest.approx(r2_score(CLAIMS, model.predict(X) * YEARS))
+        assert each.explain(WITH_YEARS[:9]).feature_names == each.explain(X[:9]).feature_names == ["age", "area"]
+    row = {"age": 30, "area": "town"}
+    assert with_column.predict(row | {"years": 2}) == pytest.approx(2 * model.predict(row))
+    assert with_column.audit(WITH_YEARS[:5]).passed
+
+
+def test_a_missing_exposure_is_never_taken_as_1(model, with_column):
+    for call in with_column.predict, with_column.predict_interval:
+        with pytest.raises(InputError, match="X has no column 'years'"):
+            call(X)
+    for each in model, with_column:
+        with pytest.raises(InputError, match="X has no column 'years'"):
+            each.score(X, CLAIMS)
+    assert model.score(WITH_YEARS, CLAIMS) == model.score(X, CLAIMS, exposure=YEARS)
+
+
+def test_cross_validation_compares_counts_with_counts():
+    counts = RNG.poisson(50 * RATE * YEARS)
+    model = regressor(loss="poisson", exposure_column="years", backbone__effort="quick")
+    best = r2_score(counts, 50 * RATE * YEARS)
+    for scoring in None, "r2":
+        assert cross_val_score(model, WITH_YEARS, counts, cv=2, scoring=scoring).min() > best - 0.1
+
+
+@no_warning
+@pytest.mark.parametrize("position", [0, 2])
+def test_an_array_has_its_exposure_at_a_position(position):
+    features = np.c_[X.age, X.area == "town"][:600].astype(float)
+    cells = np.insert(features, position, YEARS[:600], axis=1)
+    held = {"X_val": cells[:300], "y_val": CLAIMS[:300]}
+    model = regressor(loss="poisson", exposure_column=position).fit(cells, CLAIMS[:600], **held)
+    held |= {"X_val": features[:300], "exposure_val": YEARS[:300]}
+    beside = regressor(loss="poisson").fit(features, CLAIMS[:600], exposure=YEARS[:600], **held)
+    np.testing.assert_array_equal(model.predict(cells), beside.predict(features, YEARS[:600]))
+    np.testing.assert_array_equal(model.explain(cells).values, beside.explain(features).values)
+
+
+@pytest.mark.parametrize(
+    ("params", "arguments", "message"),
+    [
+        ({"exposure_column": "months"}, {}, "names 'months', which is not a column"),
+        ({"exposure_column": YEARS}, {}, "name or the position of one column"),
+        ({"loss": "squared_error"}, {}, "needs a log link"),
+        ({}, {"exposure": YEARS}, "not both"),
+        ({}, {"X_val": X, "y_val": CLAIMS}, "names 'years', which is not a column"),
+        ({"categorical_features": [1]}, {}, "unclear whether that counts the exposure"),
+        ({"monotonic_cst": {1: -1}}, {}, "unclear whether that counts the exposure"),
+        ({"wild_targets": "drop"}, {}, "wild_targets must be"),
+    ],
+)
+def test_a_wrong_column_of_exposures_is_named(params, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        regressor(loss="poisson", exposure_column="years").set_params(**params).fit(WITH_YEARS, CLAIMS, **arguments)
 
 
 def test_a_setting_can_follow_the_name_of_a_loss():

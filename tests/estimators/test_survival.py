@@ -74,13 +74,13 @@ def test_scikit_learn_cross_validates_a_structured_target():
 
 def test_one_event_among_few_rows_gives_falling_curves():
     y = pd.DataFrame({"time": np.arange(12), "event": np.arange(12) == 3})
-    curves = survival(max_epochs=1).fit(X[:12], y).predict_survival(X[:12], [2.9, 3, 99])
+    curves = survival(max_epochs=1).fit(X[:12], y).predict_survival(X[:12], [2.9, 3, 11])
     assert (curves[:, 0] == 1).all()
     assert 0.8 < curves[:, 1].mean() == curves[:, 2].mean() < 1
 
 
 def test_wrong_questions_are_refused(model):
-    for times in [-1], [np.nan], "soon", [[1, 2]]:
+    for times in [-1], [np.nan], "soon", [[1, 2]], []:
         with pytest.raises(InputError, match="times must list"):
             model.predict_survival(X, times)
     with pytest.raises(InputError, match="no order to judge"):

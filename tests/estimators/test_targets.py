@@ -15,7 +15,8 @@ from sklearn.metrics import log_loss, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tests.estimators.tiny import assert_same_model, both_trainers, classifier, every_backbone, no_warning, regressor
-from viashap import load
+from viashap import InputError, load
+from viashap.losses.log_loss import LogLoss
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
 A = X.a.to_numpy()
@@ -77,12 +78,28 @@ def test_labels_are_returned_as_given_also_after_a_reload(plain, y, tmp_path):
     assert (plain.predict(X) == HIGH).mean() > 0.9
 
 
-def test_text_labels_stay_apart_as_given_and_those_that_look_alike_get_a_warning():
+def test_codes_that_are_one_number_stay_apart():
     y = np.array(["250", "250.0", "250.00"])[np.digitize(A, [-0.5, 0.5])]
     assert classifier(**LONGER).fit(X, y).score(X, y) > 0.8
-    for other in "Stay", "stay ":
-        with pytest.warns(UserWarning, match="labels that look alike"):
-            assert len(classifier().fit(X, changed(WORDS.tolist(), other)).classes_) == 3
+
+
+@pytest.mark.parametrize(
+    ("labels", "other"),
+    [
+        *((("churn", "stay"), other) for other in ("Stay", "stay ", "STAY.", "\uff53tay")),
+        (("paid", "not paid"), "not  paid"),
+        (("no", "yes"), "Y"),
+        ((0, 1), "yes"),
+        (("true", "false"), "True"),
+    ],
+)
+def test_two_spellings_of_a_label_are_an_error(labels, other):
+    with pytest.raises(InputError, match=f"{other!r}.*look like one class"):
+        classifier().fit(X, changed(objects(*labels), other))
+
+
+def test_letters_that_could_be_yes_and_no_may_be_classes():
+    assert len(LogLoss.fit(["f", "n", "t", "y"], 4).classes) == 4
 
 
 def changed(y, cell):
@@ -209,10 +226,20 @@ def test_a_target_with_few_values_far_apart_is_not_capped(backbone):
 
 
 @both_trainers
-def test_one_wild_target_gives_a_warning_and_spares_the_other_rows(backbone):
-    with pytest.warns(UserWarning, match=r"in 1 rows, such as 1e\+30"):
-        model = regressor(backbone, **LONGER).fit(X, changed(A, 1e30))
-    assert model.score(X, A) > 0.8
+def test_a_capped_wild_target_spares_the_other_rows(backbone):
+    with pytest.raises(InputError, match=r"1e\+30 in row 5.*wild_targets='cap'"):
+        regressor(backbone).fit(X, changed(A, 1e30))
+    assert regressor(backbone, wild_targets="cap", **LONGER).fit(X, changed(A, 1e30)).score(X, A) > 0.8
+
+
+@no_warning
+@pytest.mark.parametrize("form", ["${:,.2f}", "{:.2f}%", "{:,.2f} €"])
+def test_money_and_percentages_are_targets(form):
+    amounts = (5000 + 1000 * A).round(2)
+    typed = pd.Series(amounts).map(form.format)
+    model = regressor().fit(X, typed)
+    assert_same_model(model, regressor().fit(X, amounts), X)
+    assert model.score(X, typed) == pytest.approx(r2_score(amounts, model.predict(X)))
 
 
 def test_a_constant_target_is_predicted_with_no_values():

@@ -69,7 +69,8 @@ def test_very_many_times_keep_a_bounded_baseline_and_its_curve():
     ],
 )
 def test_every_form_of_the_target_is_read_alike(y):
-    np.testing.assert_array_equal(read_follow_up(y, 400, "y")[:2], [Y.time, Y.event])
+    rows = read_follow_up(y, 400, "y")
+    np.testing.assert_array_equal([rows.time, rows.event], [Y.time, Y.event])
 
 
 @pytest.mark.parametrize(

@@ -1,34 +1,59 @@
 """The tabular regressor."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.tabular import TabularEstimator
 from viashap.losses.base import Loss
-from viashap.losses.log_link import Exposed, LogLink
+from viashap.losses.exposure import Exposed, exposure_at, no_exposure, without_column
+from viashap.losses.log_link import LogLink
 from viashap.losses.quantile import Pinball
 from viashap.losses.squared_error import SquaredError
-from viashap.losses.target_cells import check_exposure
+from viashap.losses.wild_rows import WILD_TARGET_CHOICES
+from viashap.model.base import Model
 from viashap.notices import InputError
-from viashap.settings import Settings
-from viashap.settings.losses import LOSS_SETTINGS, Quantile, Tweedie, check_share, checked_loss, no_exposure
+from viashap.settings import Settings, check_option
+from viashap.settings.losses import LOSS_SETTINGS, Quantile, Tweedie, check_share, checked_loss
+from viashap.tables.selection import select_columns
+from viashap.tables.table import Table, as_table
+
+# These settings may point at columns by their position.
+_COLUMN_SETTINGS = (
+    "categorical_features",
+    "text_features",
+    "time_column",
+    "offset_column",
+    "interaction_cst",
+    "monotonic_cst",
+    "special_codes",
+)
 
 
 @dataclass(eq=False, repr=False)
 class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
     """A regressor of one target or several, whose raw score is the sum of its Shapley values.
 
-    It has the arguments and attributes of `ViaShapClassifier`, less those about classes, and one more. The example of
-    each method goes on from the one here.
+    It has the arguments and attributes of `ViaShapClassifier`, less those about classes, and those below. The example
+    of each method goes on from the one here.
 
     Args:
         loss: Under `"squared_error"` and `Quantile(q)`, the raw score is the prediction. The others take one target and
             have a log link, so the raw score is the log of the rate. `"poisson"` suits counts, `"gamma"` costs above 0,
             and `"tweedie"` or `Tweedie(power)` costs that are often 0.
+        exposure_column: Under a log link, the name or position of the column of `X` that says how long each row is at
+            risk. It is no feature. `y` and the predictions are then totals over that time, and the raw score is the log
+            of the rate.
+        wild_targets: What to do if a few targets stand far above the rest, and hold most of the total. `"error"` names
+            their rows. With `"keep"` the predictions add up to the whole total, and `"cap"` counts each as the most
+            extreme of the others. A quantile needs no such choice.
 
     Examples:
         >>> import numpy as np
@@ -45,6 +70,8 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
 
     _: KW_ONLY
     loss: str | Tweedie | Quantile = "squared_error"
+    exposure_column: str | int | None = None
+    wild_targets: str = "error"
 
     _choices: ClassVar[dict[str, tuple[type[Settings], ...]]] = TabularEstimator._choices | {"loss": LOSS_SETTINGS}
     _paper_params: ClassVar[dict[str, Any]] = {"backbone__bias": True}
@@ -74,7 +101,8 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
                 split.
             callback: A function that gets each epoch's row of `history_` as a dict. If it returns True, the fit ends
                 with what it has.
-            exposure: Under a log link, how long each row was at risk, of shape (rows,). The model then learns the rate.
+            exposure: In place of `exposure_column`, how long each row was at risk, of shape (rows,). `predict` then
+                gives the rate, unless it is given an exposure too.
             exposure_val: The exposure of `X_val`.
 
         Returns:
@@ -86,13 +114,22 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
             'log rate'
         """
         checked_loss(self.loss)
-        if (exposure_val is None) == (exposure is not None and y_val is not None):
+        check_option(self.wild_targets, WILD_TARGET_CHOICES, "wild_targets")
+        if self.exposure_column is not None:
+            if exposure is not None or exposure_val is not None:
+                raise InputError("Give either exposure_column or exposure, and not both.", parameter="exposure")
+            X, y = self._with_exposure_beside_target(X, y, "X")
+            if X_val is not None and y_val is not None:
+                X_val, y_val = self._with_exposure_beside_target(X_val, y_val, "X_val")
+        elif (exposure_val is not None) != (exposure is not None and y_val is not None):
             raise InputError(
                 "exposure_val is the exposure of X_val. Pass it if, and only if, you pass exposure, X_val and y_val.",
                 parameter="exposure_val",
             )
         if exposure is not None:
-            y, y_val = Exposed(y, exposure), None if y_val is None else Exposed(y_val, exposure_val)
+            y = Exposed(y, exposure)
+        if exposure_val is not None:
+            y_val = Exposed(y_val, exposure_val)
         return super().fit(X, y, sample_weight, X_val, y_val, groups, callback)
 
     def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
@@ -100,7 +137,8 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
 
         Args:
             X: A table of shape (rows, features).
-            exposure: How long each row is at risk, of shape (rows,), or one number for all.
+            exposure: How long each row is at risk, of shape (rows,), or one number for all. By default it is the
+                model's `exposure_column`, or 1 if it has none.
 
         Returns:
             An array of shape (rows,), or (rows, targets) for several targets.
@@ -109,19 +147,17 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
             >>> np.allclose(model.predict(X, exposure=2), 2 * np.exp(model.raw_score(X)))
             True
         """
-        scores = self.raw_score(X)
-        if exposure is None:
-            return self.model_.loss.link(scores)
-        if not isinstance(self.model_.loss, LogLink):
-            raise no_exposure()
-        return self.model_.loss.link(scores) * check_exposure(exposure, len(scores))[0]
+        table = self._fitted_table(X)
+        scores = self.raw_score(table)
+        return self.model_.loss.prediction(scores, self._predicted_exposures(table, exposure))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, exposure: Any = None) -> np.ndarray:
         """Bounds on one target, from the errors that the fit made on held-out rows with like predictions.
 
         Args:
             X: A table of shape (rows, features).
-            coverage: About this share of the targets of new rows lie within their bounds.
+            coverage: About this share of the targets of new rows lie within their bounds. If the fit held out too few
+                rows to back it, that is an error.
             exposure: As in `predict`.
 
         Returns:
@@ -131,34 +167,107 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
             >>> model.predict_interval(X, coverage=0.8).shape
             (500, 2)
         """
-        predictions = self.predict(X, exposure)
-        return interval(self.model_.loss, predictions, coverage)
+        table = self._fitted_table(X)
+        model, features = self._read(table)
+        exposure = self._predicted_exposures(table, exposure)
+        return intervals_of(model, features, self.raw_score(features), exposure, coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
-        """The R² of `predict(X, exposure)`.
+        """The R² of the predictions.
 
         Args:
             X: A table of shape (rows, features).
             y: The target, of shape (rows,) or (rows, targets).
             sample_weight: Each row's weight, of shape (rows,).
-            exposure: As in `predict`.
+            exposure: Each row's, if the model was fitted with one. By default it is the column of `X` with the name
+                that it had in `fit`.
 
         Returns:
             1 for perfect predictions, and 0 for those that are no better than the mean.
 
         Examples:
-            >>> model.score(X, y) > 0.5
+            >>> model.score(X, rng.poisson(years * X.debt), exposure=years) > 0
             True
         """
-        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
+        table = self._fitted_table(X)
+        loss = self.model_.loss
+        predictions = loss.prediction(self.raw_score(table), loss.exposures(table, exposure))
+        return float(r2_score(loss.read(y, table.n_rows), predictions, sample_weight=sample_weight))
 
     def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[Loss, None]:
         choice = checked_loss(self.loss)
         if isinstance(choice, Tweedie):
-            return LogLink.fit(float(choice.power), y, weights), None
+            return LogLink.fit(float(choice.power), y, weights, self.wild_targets), None
         if isinstance(y, Exposed):
             raise no_exposure()
-        return SquaredError.fit(y, weights) if choice is None else Pinball.at(float(choice.q), y, weights), None
+        if isinstance(choice, Quantile):
+            return Pinball.at(float(choice.q), y, weights), None
+        return SquaredError.fit(y, weights, self.wild_targets), None
+
+    def _read(self, X: Any) -> tuple[Model, Table]:
+        """A column of exposures is no feature, so it is left out before the columns are counted or matched."""
+        table = self._fitted_table(X)
+        loss = self.model_.loss
+        position = None if loss.exposure_position is None else loss.find_exposure(table)
+        return super()._read(table if position is None else without_column(table, position))
+
+    def _fitted_table(self, X: Any) -> Table:
+        if not hasattr(self, "model_"):  # scikit-learn's check takes longer than scoring a row.
+            check_is_fitted(self)
+        return as_table(X)
+
+    def _predicted_exposures(self, table: Table, given: Any) -> np.ndarray | None:
+        """A model that was handed its exposure beside X predicts rates, until it is handed one again."""
+        loss = self.model_.loss
+        if given is None and loss.exposure_position is None:
+            return None
+        return loss.exposures(table, given)
+
+    def _with_exposure_beside_target(self, X: Any, y: Any, argument: str) -> tuple[Table, Exposed]:
+        """The features alone, and the target with the exposure that was among them."""
+        if isinstance(self.exposure_column, bool) or not isinstance(self.exposure_column, str | Integral):
+            raise InputError(
+                "exposure_column must be the name or the position of one column of X. To give the exposures "
+                "themselves, pass exposure to fit.",
+                parameter="exposure_column",
+            )
+        table = as_table(X)
+        names = table.names or [f"x{i}" for i in range(len(table.columns))]
+        (position,) = select_columns([self.exposure_column], names, "exposure_column")
+        if len(names) == 1:
+            raise InputError(f"{argument} has no feature beside its exposure.", parameter="exposure_column")
+        if position < len(names) - 1:
+            self._refuse_positions_from(position)
+        exposed = Exposed(y, exposure_at(table, position), position, feature_count=len(names) - 1)
+        return without_column(table, position), exposed
+
+    def _refuse_positions_from(self, exposure_position: int) -> None:
+        """Past the exposure, a position could count the columns of X or only the features."""
+        for setting in _COLUMN_SETTINGS:
+            choice = getattr(self, setting, None)
+            is_list_of_directions = setting == "monotonic_cst" and not isinstance(choice, Mapping)
+            if not is_list_of_directions and max(_positions_in(choice), default=-1) >= exposure_position:
+                raise InputError(
+                    f"{setting} points at a column by position, and it is unclear whether that counts the exposure, "
+                    f"which is column {exposure_position}. Name the columns, or make the exposure the last one.",
+                    parameter=setting,
+                )
+
+
+def _positions_in(choice: Any) -> list[int]:
+    """The whole numbers in a setting: itself, its keys, or the items of its lists."""
+    if pd.api.types.is_list_like(choice):
+        return [position for item in choice for position in _positions_in(item)]
+    if isinstance(choice, Integral) and not isinstance(choice, bool):
+        return [int(choice)]
+    return []
+
+
+def intervals_of(
+    model: Model, table: Table, scores: np.ndarray, exposure: np.ndarray | None, coverage: float
+) -> np.ndarray:
+    """(rows, 2), around the raw `scores` of an aligned table."""
+    return interval(model.loss, model.loss.prediction(scores, exposure), coverage)
 
 
 def interval(loss: Loss, predictions: np.ndarray, coverage: float) -> np.ndarray:

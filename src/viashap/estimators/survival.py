@@ -53,12 +53,15 @@ class ViaShapSurvival(TabularEstimator):
         """
         return self.raw_score(X)
 
-    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """The chance of no event up to and at each time. It stays level after the last event of the training rows.
+    def predict_survival(self, X: Any, times: Any, after: Any = None) -> np.ndarray:
+        """The chance of no event up to and at each time.
 
         Args:
             X: A table of shape (rows, features).
-            times: In the units of `y`'s times, of shape (times,).
+            times: Of shape (times,), in the form that `y` had: numbers in its unit, or durations such as `"365 days"`.
+                A time past the longest that a training row was followed is an error.
+            after: How long each row has already lasted with no event, of shape (rows,), or one time for all. `times`
+                then count from there, and a row gets NaN where the two together pass the longest follow-up.
 
         Returns:
             An array of shape (rows, times).
@@ -66,9 +69,30 @@ class ViaShapSurvival(TabularEstimator):
         Examples:
             >>> model.predict_survival(X, times=[1, 2, 3]).shape
             (500, 3)
+            >>> first, both = model.predict_survival(X, times=[1, 3]).T
+            >>> np.allclose(first * model.predict_survival(X, times=[2], after=1)[:, 0], both)
+            True
         """
         scores = self.raw_score(X)
-        return self._cox.survival(scores, times)
+        return self.model_.loss.survival(scores, times, after)
+
+    def predict_median(self, X: Any, after: Any = None) -> np.ndarray:
+        """The time by which half of such rows have had their event.
+
+        Args:
+            X: A table of shape (rows, features).
+            after: As in `predict_survival`. The result is then the median time that is left.
+
+        Returns:
+            An array of shape (rows,), in the form of `y`'s times. If the median lies past the longest follow-up, it is
+                infinite, or NaT for durations.
+
+        Examples:
+            >>> model.predict_median({"age": [20, 79], "debt": [0.9, 0.1], "home": "own"}).round().tolist()
+            [0.0, inf]
+        """
+        scores = self.raw_score(X)
+        return self.model_.loss.median_time(scores, after)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's C: of the pairs of rows whose order of events is known, the share that the model orders rightly.
@@ -86,8 +110,9 @@ class ViaShapSurvival(TabularEstimator):
             True
         """
         risk = self.raw_score(X)
-        time, event = self._cox.read(y, len(risk)).T
-        if np.isnan(score := concordance(time, event, risk, check_weights(sample_weight, len(risk)))):
+        time, event = self.model_.loss.read(y, len(risk)).T
+        score = concordance(time, event, risk, check_weights(sample_weight, len(risk)))
+        if np.isnan(score):
             raise InputError(
                 "No row of y has an event that another row outlives, so there is no order to judge. Score more rows.",
                 parameter="y",
@@ -98,11 +123,6 @@ class ViaShapSurvival(TabularEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-    @property
-    def _cox(self) -> Cox:
-        assert isinstance(self.model_.loss, Cox)
-        return self.model_.loss
 
     def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[Cox, None]:
         return Cox.fit(y, weights), None

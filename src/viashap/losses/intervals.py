@@ -1,42 +1,117 @@
 """A table of held-out errors, from which prediction intervals are read.
 
-Each row of the table is a score, and then the quantiles of the errors that were made near that score.
+The held-out rows are sorted by their score, and cut into bands. Each line of the table is the middle score of a band,
+and then the quantiles of the errors near that score. A row's bounds are interpolated between the lines.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-_PROBITS = np.linspace(-3.6, 3.6, 49)  # the quantiles' levels, which lie closer together in the tails
-_ROWS_A_WINDOW, _MOST_WINDOWS = 150, 20
+from viashap.notices import InputError
+
+# The quantiles' levels are evenly spaced on the normal scale, so that they lie closer together in the tails. They reach
+# to 4.5 deviations, which is as far as 300,000 rows can show.
+_PROBIT_STEP = 0.15
+_LEVELS = 61
+
+_ROWS_A_BAND = 150  # These place each end of a 90% interval to within about 2% of the rows.
+_MOST_BANDS = 20
+_ROWS_BEYOND = 2  # A far quantile is read from bands so wide that this many of their rows lie beyond it.
 _FEWEST_ROWS = 8
 
 
-def error_table(scores: np.ndarray, errors: np.ndarray, weight: np.ndarray) -> np.ndarray | None:
-    """From rows that the scores did not learn from, all (B,). None if they are too few."""
+class ErrorTable(NamedTuple):
+    lines: np.ndarray | None  # (bands, 1 + levels), or None if the rows were too few
+    most_coverage: float
+
+
+def error_table(scores: np.ndarray, errors: np.ndarray, weight: np.ndarray) -> ErrorTable:
+    """From rows that the scores did not learn from, all (B,)."""
     if len(scores) < _FEWEST_ROWS:
-        return None
-    windows = int(np.clip(len(scores) // _ROWS_A_WINDOW, 1, _MOST_WINDOWS))
-    table = []
-    for rows in np.array_split(np.argsort(scores, kind="stable"), windows):
-        middle = weighted_quantiles(scores[rows], weight[rows], np.array([0.5]))
-        table.append(np.append(middle, weighted_quantiles(errors[rows], weight[rows], ndtr(_PROBITS))))
-    return np.array(table)
+        return ErrorTable(None, 0.0)
+    rows = effective_rows(weight)
+    levels = ndtr(_probits(_LEVELS))
+    rows_a_band = np.maximum(_ROWS_A_BAND, _ROWS_BEYOND / np.minimum(levels, 1 - levels))
+    band_counts = np.clip(rows // rows_a_band, 1, _MOST_BANDS).astype(int)
+
+    middles = _banded(scores, errors, weight, band_counts.max(), levels)[:, 0]
+    quantiles = np.empty((len(middles), len(levels)))
+    for count in np.unique(band_counts):
+        lines = _banded(scores, errors, weight, count, levels)
+        for level in np.flatnonzero(band_counts == count):
+            quantiles[:, level] = np.interp(middles, lines[:, 0], lines[:, 1 + level])
+
+    # A new error is as likely to fall in any of the n + 1 gaps that n errors leave, and two of those lie outside them.
+    most_coverage = (rows - 1) / (rows + 1)
+    return ErrorTable(np.column_stack([middles, _widening_outward(quantiles)]), most_coverage)
 
 
-def error_bounds(table: np.ndarray, scores: np.ndarray, coverage: float) -> np.ndarray:
+def error_bounds(table: ErrorTable, scores: np.ndarray, coverage: float) -> np.ndarray:
     """(B, 2): the errors that are passed, on each side, by half of the rows that are not covered."""
+    assert table.lines is not None
+    _check_coverage(coverage, table.most_coverage)
+    middles = table.lines[:, 0]
+    quantiles = table.lines[:, 1:]
+    probits = _probits(quantiles.shape[1])
     reach = ndtri((1 + coverage) / 2)
-    bounds = np.array([np.interp([-reach, reach], _PROBITS, quantiles) for quantiles in table[:, 1:]])
-    return np.stack([np.interp(scores, table[:, 0], side) for side in bounds.T], 1)
+    bounds = np.array([np.interp([-reach, reach], probits, line) for line in quantiles])
+    return np.stack([np.interp(scores, middles, side) for side in bounds.T], 1)
 
 
-def check_table(table: np.ndarray | None) -> None:
-    if table is not None and not (len(table) and table.shape[1:] == (1 + len(_PROBITS),) and np.isfinite(table).all()):
+def check_table(table: ErrorTable) -> None:
+    if table.lines is None:
+        return
+    # A line is a score and an odd number of quantiles.
+    is_shaped = table.lines.ndim == 2 and len(table.lines) and table.lines.shape[1] in range(4, _LEVELS + 2, 2)
+    if not (is_shaped and np.isfinite(table.lines).all() and 0 <= table.most_coverage <= 1):
         raise ValueError("its table of errors is impossible")
+
+
+def effective_rows(weight: np.ndarray) -> float:
+    """Kish's count: the number of equal rows that would say as much."""
+    weight = weight.astype(float)
+    return round(float(weight.sum() ** 2 / (weight @ weight)), 6)
 
 
 def weighted_quantiles(values: np.ndarray, weight: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Of n equal weights, the k-th least value has the level k / (n + 1): the chance that a new one is below it."""
     order = np.argsort(values, kind="stable")
     weight = weight[order] / weight.mean(dtype=float)
-    return np.interp(levels, (weight.cumsum(dtype=float) + (1 - weight) / 2) / (len(values) + 1), values[order])
+    ranks = weight.cumsum(dtype=float) + (1 - weight) / 2
+    return np.interp(levels, ranks / (len(values) + 1), values[order])
+
+
+def _probits(count: int) -> np.ndarray:
+    return _PROBIT_STEP * (np.arange(count) - count // 2)
+
+
+def _banded(scores: np.ndarray, errors: np.ndarray, weight: np.ndarray, count: int, levels: np.ndarray) -> np.ndarray:
+    """A line for each of `count` bands of equal size."""
+    lines = []
+    for rows in np.array_split(np.argsort(scores, kind="stable"), count):
+        middle = weighted_quantiles(scores[rows], weight[rows], np.array([0.5]))
+        lines.append(np.append(middle, weighted_quantiles(errors[rows], weight[rows], levels)))
+    return np.array(lines)
+
+
+def _widening_outward(quantiles: np.ndarray) -> np.ndarray:
+    """A wide band mixes in neighbours with smaller errors, but a higher coverage must not give a narrower interval."""
+    median = quantiles.shape[1] // 2
+    lower = np.minimum.accumulate(quantiles[:, median::-1], axis=1)
+    upper = np.maximum.accumulate(quantiles[:, median:], axis=1)
+    return np.hstack([lower[:, :0:-1], upper])
+
+
+def _check_coverage(coverage: float, most_coverage: float) -> None:
+    if coverage <= most_coverage:
+        return
+    needed = np.ceil(round((1 + coverage) / (1 - coverage), 6))
+    held = (1 + most_coverage) / (1 - most_coverage)
+    shown = np.floor(most_coverage * 1e5) / 1e5
+    raise InputError(
+        f"A coverage of {coverage:g} needs the errors of {needed:,.0f} held-out rows, and this fit had those of "
+        f"{held:,.0f}. They back a coverage of at most {shown:g}. Ask for less, or fit on more rows.",
+        parameter="coverage",
+    )

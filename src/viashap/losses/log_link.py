@@ -1,28 +1,27 @@
 """The Poisson, Tweedie and gamma losses: the raw score is the log of a rate, and a row expects exposure × rate."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from viashap.losses.base import Array, Finish, Loss, Scored, TrainingRows
-from viashap.losses.intervals import check_table, error_bounds, error_table
+from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
+from viashap.losses.exposure import Exposed, exposure_at
+from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table
 from viashap.losses.target_cells import TargetError, are_names, check_exposure, target_columns
+from viashap.losses.wild_rows import GAP, WildRows, wild_target_error
 from viashap.notices import InputError
+from viashap.tables.table import Table, as_table
 
-LOG_RATE, LOG_MEAN = "log rate", "log mean"
+LOG_RATE = "log rate"
+LOG_MEAN = "log mean"
 
-_REACH = 30.0  # of a log rate from the overall one. Beyond it, float32 could overflow
-_LEAST_SPREAD, _MOST_SPREAD = 1e-6, 1.0
-_TINY = 1e-30
-_MOST_BALANCED_ROWS = 2_000_000
-
-
-class Exposed(NamedTuple):
-    """A target with each row's exposure. It may stand wherever `LogLink` takes `y`."""
-
-    y: Any
-    exposure: Any
+_REACH = 30.0  # of a log rate from the overall one. Beyond it, float32 could overflow.
+_TINY = 1e-30  # It stands in for 0 under a logarithm, and float32 holds it.
+# A target that varies little is magnified for training, as far as float32 can follow. No target is shrunk.
+_LEAST_SPREAD = 1e-6
+_MOST_SPREAD = 1.0
+_MOST_BALANCED_ROWS = 2_000_000  # More rows would cost time, and would hardly move the total.
 
 
 @dataclass(frozen=True)
@@ -30,41 +29,59 @@ class LogLink(Loss):
     """Half the Tweedie deviance of a row's rate, times its exposure. That is the law of a total over that exposure.
 
     An encoded row is its target and its exposure, in units that make the mean of each 1. Models learn the log of the
-    rate over the overall rate, divided by `spread`. A report takes the target from `read`, looks for the exposure in
-    the column `exposure_name`, and compares the target with `predict(X, exposure)`.
+    rate over the overall rate, divided by `spread`.
     """
 
     name: str | None  # of the column that held the target
-    exposure_name: str | None  # None if the fit had no exposure
-    power: float
+    exposure_name: str | None = field()
+    power: float = field()
     mean_target: float
     mean_exposure: float
     spread: float
-    dispersion: float  # the loss is divided by it, and is then about a log likelihood
+    dispersion: float  # The loss is divided by it, and is then about a log likelihood.
     errors: np.ndarray | None = None  # the target over its prediction, by the log of the prediction
+    most_coverage: float = 1.0  # that `errors` can back
+    cap: float = np.inf  # A larger target counts as this one in training.
+    exposure_position: int | None = None
+    feature_count: int | None = None  # of the other columns of X, if the exposure was one of them
 
     kind = "log_link"
     classes = None
+    has_log_link = True
 
     def __post_init__(self) -> None:
         sizes = np.array([self.mean_target, self.mean_exposure, self.spread, self.dispersion], dtype=float)
-        if not (1 <= self.power <= 2 and np.isfinite(sizes).all() and sizes.min() > 0):
+        if not (1 <= self.power <= 2 and np.isfinite(sizes).all() and sizes.min() > 0 and self.cap > 0):
             raise ValueError("its power or its scales are impossible")
         if not are_names([each for each in (self.name, self.exposure_name) if each is not None]):
             raise ValueError("its list of targets is impossible")
-        check_table(self.errors)
+        if self.exposure_position is not None:
+            is_in_x = self.exposure_position in range((self.feature_count or 0) + 1)
+            if not (is_in_x and isinstance(self.exposure_position, int) and self.exposure_name is not None):
+                raise ValueError("its column of exposures is impossible")
+        check_table(ErrorTable(self.errors, self.most_coverage))
 
     @classmethod
-    def fit(cls, power: float, y: Any, weights: np.ndarray) -> "LogLink":
+    def fit(cls, power: float, y: Any, weights: np.ndarray, wild_targets: str = "error") -> "LogLink":
         target, name = read_target(y, len(weights), "y", power)
         exposure, exposure_name = _read_exposure(y, len(weights), "y")
-        mean_target, mean_exposure = (float(each @ (weights / weights.sum())) for each in (target, exposure))
-        if not mean_target:
+        if not target[weights > 0].any():
             raise InputError("y is 0 in every row that has a weight, so there is no rate to learn.", parameter="y")
-        # Pearson's estimate, under the overall rate.
-        dispersion = np.average((target / mean_target - exposure / mean_exposure) ** 2, weights=weights)
+        cap = _cap(target, exposure, weights, wild_targets, name)
+        target = target.clip(max=cap)
+        if wild_targets != "keep":
+            _refuse_wild_exposures(target, exposure, weights, exposure_name)
+
+        shares = weights / weights.sum()
+        mean_target = float(target @ shares)
+        mean_exposure = float(exposure @ shares)
+        # This is Pearson's estimate, under the overall rate.
+        dispersion = float((target / mean_target - exposure / mean_exposure) ** 2 @ shares)
         spread = float(np.clip(np.sqrt(dispersion), _LEAST_SPREAD, _MOST_SPREAD))
-        return cls(name, exposure_name, power, mean_target, mean_exposure, spread, max(float(dispersion), spread**2))
+        loss = cls(name, exposure_name, power, mean_target, mean_exposure, spread, max(dispersion, spread**2), cap=cap)
+        if isinstance(y, Exposed):
+            return replace(loss, exposure_position=y.position, feature_count=y.feature_count)
+        return loss
 
     @property
     def title(self) -> str:
@@ -90,69 +107,123 @@ class LogLink(Loss):
 
     def read(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """(rows, 1): the target as given, and not divided by the exposure."""
-        return read_target(y, n_rows, argument, self.power)[0][:, None]
+        target, _ = read_target(y, n_rows, argument, self.power)
+        return target[:, None]
 
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
-        target, exposure = self.read(y, n_rows, argument)[:, 0], _read_exposure(y, n_rows, argument)[0]
-        encoded = np.stack([target / self.mean_target, exposure / self.mean_exposure], 1)
+        target, _ = read_target(y, n_rows, argument, self.power)
+        exposure, _ = _read_exposure(y, n_rows, argument)
+        encoded = np.stack([target.clip(max=self.cap) / self.mean_target, exposure / self.mean_exposure], 1)
         return encoded.clip([0, _TINY], np.exp(_REACH)).astype(np.float32)
+
+    def decode(self, y: np.ndarray) -> Decoded:
+        target = y[:, :1].astype(float) * self.mean_target
+        if self.exposure_name is None:
+            return Decoded(target, None)
+        return Decoded(target, y[:, 1].astype(float) * self.mean_exposure)
 
     def start(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         target, exposure = weight.astype(float) @ y
         return np.log([max(target, _TINY) / exposure]) / self.spread
 
     def value(self, scores: Array, y: Array, xp: Any = np) -> Array:
-        if xp is np and self.spread < _MOST_SPREAD:  # the terms of a small deviance cancel, past float32's digits
-            scores, y = scores.astype(float), y.astype(float)
+        if xp is np and self.spread < _MOST_SPREAD:
+            # The terms of a small deviance cancel, past float32's digits.
+            scores = scores.astype(float)
+            y = y.astype(float)
         return half_deviance(self.power, scores[..., 0] * self.spread, y, xp) / self.dispersion
 
     def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gradient, curvature = deviance_derivatives(self.power, scores * self.spread, y)
         return gradient * (self.spread / self.dispersion), curvature * (self.spread**2 / self.dispersion)
 
+    def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
+        """The shift makes the training rows' predictions add up to their total, as a tariff's must."""
+        rows = training(_MOST_BALANCED_ROWS)
+        actual = max(rows.weight @ rows.y[:, 0], _TINY)
+        expected = rows.weight @ np.exp(self._log_expected(rows))
+        balance = np.log(actual / expected)
+
+        log_expected = self._log_expected(held_out) + balance
+        ratios = held_out.y[:, 0] / np.exp(log_expected)
+        errors, most_coverage = error_table(log_expected + np.log(self.mean_target), ratios, held_out.weight)
+        scale, shift = self.units
+        return Finish(replace(self, errors=errors, most_coverage=most_coverage), scale, shift + balance)
+
     def link(self, scores: Array, xp: Any = np) -> Array:
         return exponential(scores, xp)
 
-    def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
-        """The shift makes the training rows' predictions add up to their total, as a tariff's must."""
-        scores, y, weight, _ = training(_MOST_BALANCED_ROWS)
-        rates = np.exp(scores[:, 0] * self.spread)
-        balance = np.log(max(weight @ y[:, 0], _TINY) / (weight @ (y[:, 1] * rates)))
-        (scale, shift), (target, exposure) = self.units, held_out.y.astype(float).T
-        log_expected = held_out.scores[:, 0] * self.spread + balance + np.log(exposure)
-        errors = error_table(log_expected + np.log(self.mean_target), target / np.exp(log_expected), held_out.weight)
-        return Finish(replace(self, errors=errors), scale, shift + balance)
+    def prediction(self, scores: np.ndarray, exposure: np.ndarray | None = None) -> np.ndarray:
+        rates = self.link(scores)
+        if exposure is None:
+            return rates
+        return rates * (exposure if rates.ndim == 1 else exposure[:, None])
+
+    def exposures(self, X: Any, given: Any = None) -> np.ndarray | None:
+        if given is None and self.exposure_name is None:
+            return None
+        table = as_table(X)
+        if given is None:
+            position = self.find_exposure(table)
+            if position is None:
+                raise InputError(
+                    f"The model was fitted with an exposure, and X has no column {self.exposure_name!r}. Add that "
+                    "column, or give the exposure: 1 stands for the rate.",
+                    column=self.exposure_name,
+                    parameter="exposure",
+                )
+            given = exposure_at(table, position)
+        exposure, _ = check_exposure(given, table.n_rows)
+        return exposure
+
+    def find_exposure(self, table: Table) -> int | None:
+        if table.names is not None and self.exposure_name in table.names:
+            return table.names.index(self.exposure_name)
+        if table.names is None and len(table.columns) - 1 == self.feature_count:
+            return self.exposure_position
+        return None
 
     def interval(self, predictions: np.ndarray, coverage: float) -> np.ndarray | None:
         if self.errors is None:
             return None
-        ratios = error_bounds(self.errors, np.log(predictions.clip(min=np.finfo(float).tiny)), coverage)
+        log_predictions = np.log(predictions.clip(min=np.finfo(float).tiny))
+        ratios = error_bounds(ErrorTable(self.errors, self.most_coverage), log_predictions, coverage)
+        # The interval holds the prediction.
         return predictions[:, None] * ratios.clip([0, 1], [1, np.inf])
+
+    def _log_expected(self, rows: Scored) -> np.ndarray:
+        """The log of each row's expected target, in the encoded units."""
+        return rows.scores[:, 0] * self.spread + np.log(rows.y[:, 1].astype(float))
 
 
 def exponential(scores: Array, xp: Any = np) -> Array:
+    """It stops short of where float64, or float32, would overflow."""
     return xp.exp(scores.clip(max=700 if scores.itemsize == 8 else 80))
 
 
 def half_deviance(power: float, log_rate: Array, y: Array, xp: Any) -> Array:
     """(..., B), from `y` (B, 2) of targets and exposures."""
-    target, exposure, log_rate = y[:, 0], y[:, 1], log_rate.clip(-_REACH, _REACH)
+    target = y[:, 0]
+    exposure = y[:, 1]
+    log_rate = log_rate.clip(-_REACH, _REACH)
     observed = xp.log(target.clip(min=_TINY)) - xp.log(exposure)
     if power == 1:
         return target * (observed - log_rate - 1) + exposure * xp.exp(log_rate)
     if power == 2:
         return exposure * (log_rate - observed - 1) + target * xp.exp(-log_rate)
-    low, high = power - 1, 2 - power
+    low = power - 1
+    high = 2 - power
     least = target * xp.exp(-low * observed) / (low * high)
     return target * xp.exp(-low * log_rate) / low + exposure * xp.exp(high * log_rate) / high - least
 
 
 def deviance_derivatives(power: float, log_rate: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Those of `half_deviance` in `log_rate` (B, 1)."""
+    """The gradient and the curvature of `half_deviance` in `log_rate` (B, 1)."""
     log_rate = log_rate.clip(-_REACH, _REACH)
     observed = y[:, :1] if power == 1 else y[:, :1] * np.exp((1 - power) * log_rate)
     expected = y[:, 1:2] if power == 2 else y[:, 1:2] * np.exp((2 - power) * log_rate)
-    return expected - observed, expected if power == 1 else (2 - power) * expected + (power - 1) * observed
+    curvature = expected if power == 1 else (2 - power) * expected + (power - 1) * observed
+    return expected - observed, curvature
 
 
 def read_target(y: Any, n_rows: int, argument: str, power: float) -> tuple[np.ndarray, str | None]:
@@ -164,18 +235,50 @@ def read_target(y: Any, n_rows: int, argument: str, power: float) -> tuple[np.nd
             parameter=argument,
         )
     target = numbers[:, 0]
-    if (wrong := np.flatnonzero(target <= 0 if power == 2 else target < 0)).size:
-        row, name = int(wrong[0]), names[0] if names else None
-        problem, advice = (
-            ("is negative, and this loss takes none below 0.", "Correct such rows, or use {squared_error}.")
-            if target[row] < 0
-            else ("is not above 0, as the gamma loss needs.", "Leave out the rows of 0, or use {tweedie}.")
-        )
+    name = names[0] if names else None
+    is_wrong = target <= 0 if power == 2 else target < 0
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        if target[row] < 0:
+            problem = "is negative, and this loss takes none below 0."
+            advice = "Correct such rows, or use {squared_error}."
+        else:
+            problem = "is not above 0, as the gamma loss needs."
+            advice = "Leave out the rows of 0, or use {tweedie}."
         raise TargetError(argument, row, target[row], problem, advice, name)
-    return target, names[0] if names else None
+    return target, name
 
 
 def _read_exposure(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, str | None]:
     if not isinstance(y, Exposed):
         return np.ones(n_rows), None
     return check_exposure(y.exposure, n_rows, argument.replace("y", "exposure", 1))
+
+
+def _cap(target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None) -> float:
+    """The largest target that training takes as it is."""
+    wild = _wild_rows(target, exposure, weights)
+    if wild is None or wild_targets == "keep":
+        # This spares every training row. It stops a wild validation row from judging the fit alone.
+        return GAP * float(target[weights > 0].max())
+    if wild_targets == "error":
+        raise wild_target_error(wild, target, weights, name)
+    return float(target[wild.others(weights)].max())
+
+
+def _refuse_wild_exposures(target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, name: str | None) -> None:
+    wild = _wild_rows(exposure, target, weights)
+    if wild is not None:
+        advice = "Correct what is wrong. If it is real, choose wild_targets='keep'."
+        raise wild.error(exposure, weights, f"The exposure {name!r}", advice, name)
+
+
+def _wild_rows(sizes: np.ndarray, companions: np.ndarray, weights: np.ndarray) -> WildRows | None:
+    """A fleet has both a large target and a large exposure, and is not wild. A wild row has one without the other."""
+    wild = WildRows.among(sizes, weights)
+    if wild is None:
+        return None
+    others = wild.others(weights)
+    usual_size = np.average(sizes[others], weights=weights[others])
+    usual_companion = np.average(companions[others], weights=weights[others])
+    return WildRows.among(sizes, weights, may_be_wild=sizes / usual_size * usual_companion >= GAP * companions)

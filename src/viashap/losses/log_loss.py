@@ -1,5 +1,6 @@
 """The log loss of labels: log-odds for two classes, logits for more."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,10 +16,11 @@ from viashap.limits import MAX_OUTPUTS
 from viashap.losses.base import Array, Loss
 from viashap.losses.target_cells import label_column
 from viashap.notices import InputError, ViaShapWarning, warn_user
-from viashap.tables.cells import BOOLEAN_TWINS, as_level, convert, distinct
-from viashap.tables.inference import respelling
+from viashap.tables.cells import BOOLEAN_TWINS, FLAGS, as_level, convert, distinct
 
-_SPELLINGS = 4  # allowed for each class, before their number alone refuses the labels
+_SPELLINGS = 4  # This many are allowed for each class, before their number alone refuses the labels.
+_FEW_CLASSES = 20  # So many may be meant, however few the rows are.
+_PRIOR_WEIGHT = 0.01  # of each class, so that one with no weight starts at a finite logit
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,10 @@ class LogLoss(Loss):
     def fit(cls, y: Any, n_rows: int) -> "LogLoss":
         cells, name = label_column(y, n_rows, "y", warn=True)
         labels = _different_labels(cells)
-        if len(labels) > max(20, n_rows / 2):
+        if len(labels) > max(_FEW_CLASSES, n_rows / 2):
             message = f"y holds {len(labels):,} classes in {n_rows:,} rows."
             warn_user(ViaShapWarning(message, "If it is a quantity, use {regressor}.", parameter="y"))
-        if all(isinstance(label, str) for label in labels) and (pair := respelling(map(str, labels))):
-            message = (
-                f"y has labels that look alike, such as {pair[0]!r} and {pair[1]!r}, and each is a class of its own."
-            )
-            warn_user(f"{message} Spell them one way if they are the same.", parameter="y")
+        _refuse_respellings(labels)
         try:
             labels.sort()
         except TypeError:
@@ -86,7 +84,7 @@ class LogLoss(Loss):
         return codes.astype(np.int64)
 
     def start(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        logits = np.log(np.bincount(y, weight, len(self.classes)) + 0.01)
+        logits = np.log(np.bincount(y, weight, len(self.classes)) + _PRIOR_WEIGHT)
         return logits - logits.mean() if self.is_centred else np.diff(logits)
 
     def value(self, scores: Array, y: Array, xp: Any = np) -> Array:
@@ -98,13 +96,15 @@ class LogLoss(Loss):
         return xp.log(xp.exp(scores).sum(-1)) - (scores * is_own).sum(-1)
 
     def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        chance = self.link(np.asfortranarray(scores))  # NumPy is slow to reduce a short last axis that is contiguous
-        gradient = np.subtract(chance, y[:, None] == np.arange(len(self.classes))[-self.outputs :], order="C")
-        return gradient, np.multiply(chance, 1 - chance, order="C")
+        chance = self.link(np.asfortranarray(scores))  # NumPy is slow to reduce a short last axis that is contiguous.
+        scored_classes = np.arange(len(self.classes))[-self.outputs :]
+        gradient = np.subtract(chance, y[:, None] == scored_classes, order="C")
+        curvature = np.multiply(chance, 1 - chance, order="C")
+        return gradient, curvature
 
     def link(self, scores: Array, xp: Any = np) -> Array:
         if self.outputs == 1:
-            return 1 / (1 + xp.exp((-scores).clip(max=80)))
+            return 1 / (1 + xp.exp((-scores).clip(max=80)))  # float32 would overflow soon after.
         odds = xp.exp(scores - xp.amax(scores, axis=-1, keepdims=True))
         return odds / odds.sum(-1)[..., None]
 
@@ -126,13 +126,17 @@ class LogLoss(Loss):
         return factors
 
     def number_of(self, label: Any) -> int | None:
-        return self._codes.get(label if isinstance(label, str) and label in self._codes else as_level(label))
+        if isinstance(label, str) and label in self._codes:
+            return self._codes[label]
+        return self._codes.get(as_level(label))
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
+        """A class is found by its own text first, then by its value, and last as True for 1 or False for 0."""
         codes = {as_level(label): code for code, label in enumerate(self.classes)}
         codes |= {label: code for code, label in enumerate(self.classes) if isinstance(label, str)}
-        return {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes} | codes
+        twins = {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes}
+        return twins | codes
 
 
 def probabilities(scores: np.ndarray) -> np.ndarray:
@@ -176,3 +180,21 @@ def _different_labels(cells: np.ndarray) -> list[Any]:
             parameter="y",
         )
     return different
+
+
+def _refuse_respellings(labels: list[Any]) -> None:
+    """Labels such as "yes" and "Yes" would share one outcome between two classes, and halve its probability."""
+    spellings = [" ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).rstrip(".") for label in labels]
+    meanings = {word: str(truth) for pair in FLAGS for truth, word in enumerate(pair)}
+    # "Y" beside "yes" and "no" is a yes. Among other letters or words, it is a class like them.
+    if meanings.keys() >= set(spellings) and max(map(len, spellings)) > 1:
+        spellings = [meanings[spelling] for spelling in spellings]
+    first_label: dict[str, Any] = {}
+    for spelling, label in sorted(zip(spellings, labels, strict=True), key=repr):
+        if spelling in first_label:
+            raise InputError(
+                f"y has the labels {str(first_label[spelling])!r} and {str(label)!r}, which look like one class.",
+                "Spell them one way. If they are two classes, give them names that differ by more than case or spaces.",
+                parameter="y",
+            )
+        first_label[spelling] = label

@@ -1,28 +1,47 @@
 """The squared error of one quantity or several."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from viashap.limits import MAX_OUTPUTS
-from viashap.losses.base import Array, Finish, Loss, Scored, TrainingRows
-from viashap.losses.intervals import check_table, error_bounds, error_table
+from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
+from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table
 from viashap.losses.target_cells import are_names, target_columns
+from viashap.losses.wild_rows import WildRows, wild_target_error
 from viashap.notices import ViaShapWarning, warn_user
 from viashap.tables.inference import centre_and_scale
 
-_TARGET_REACH = 200  # deviations; one wild target would otherwise be the whole of the squared error
-_WILD_SHARE = 0.01  # more of the rows than this are no accident, however far out they lie
-_PLACEHOLDER_REACH = 1e6  # deviations; such a target is no measurement, and tells at most a direction
-_CHECKED_ROWS = 5000
-_LARGE_COUNT = 200
-_ROUNDING = 1e-3  # deviations below 0, which are not yet a negative prediction
+# A target this many deviations from the usual ones would be most of the squared error, and hide what the others teach.
+_TARGET_REACH = 200
+# No model can learn which rows lie that far out from so few of them, with so small a share of the weight.
+_UNLEARNABLE_ROWS = 5
+_UNLEARNABLE_SHARE = 0.01
+_LARGEST_ENCODED = 1e6  # in deviations. Its square leaves float32 room for sums.
+
+_CHECKED_ROWS = 5000  # These show a share of negative predictions as small as 0.1%.
+_LARGE_COUNT = 200  # Whole numbers that are mostly larger are likelier prices than counts.
+_ROUNDING = 1e-3  # A prediction this many deviations below 0 is not yet negative.
+
+
+class Scaling(NamedTuple):
+    """How one target is brought to the size that models learn."""
+
+    centre: float
+    scale: float  # A constant has nothing to explain, and a scale of 0 makes every value 0.
+    least: float = -np.inf  # Targets are capped at these two in training.
+    most: float = np.inf
+    loading: float = 0.0  # the mean of what the caps take off, which every prediction gets back
 
 
 @dataclass(frozen=True)
 class SquaredError(Loss):
-    """Models learn (y − centre) / scale."""
+    """Models learn (y − centre) / scale.
+
+    As an actuary does with large losses, training caps the few targets that lie very far out, and their excess is
+    spread over all rows. So the predictions keep the total.
+    """
 
     names: list[str]
     centre: np.ndarray
@@ -30,6 +49,9 @@ class SquaredError(Loss):
     has_names: bool = False
     positive_loss: str | None = None  # if the one target is never negative, the loss with a log link that suits it
     errors: np.ndarray | None = None  # of the one target in deviations, by the score
+    most_coverage: float = 1.0  # that `errors` can back
+    caps: np.ndarray | None = None  # (2, O): the least and the most that training takes as they are
+    loading: np.ndarray | None = None  # (O,): the mean of what the caps took off
 
     kind = "squared_error"
     classes = None
@@ -38,20 +60,36 @@ class SquaredError(Loss):
         is_shaped = self.centre.shape == self.scale.shape == (self.outputs,) and 1 <= self.outputs <= MAX_OUTPUTS
         if not (is_shaped and are_names(self.names)):
             raise ValueError("its list of targets is impossible")
-        check_table(self.errors)
+        for ends in (self.caps, self.bounds):
+            if ends is not None and not (ends.shape == (2, self.outputs) and (ends[0] <= ends[1]).all()):
+                raise ValueError("the range of its targets is impossible")
+        if self.loading is not None and self.loading.shape != (self.outputs,):
+            raise ValueError("its loading is impossible")
+        check_table(ErrorTable(self.errors, self.most_coverage))
 
     @classmethod
-    def fit(cls, y: Any, weights: np.ndarray) -> Self:
-        numbers, names = target_columns(y, len(weights), "y")
-        if numbers.shape[1] > MAX_OUTPUTS:
-            raise ValueError(
-                f"y has {numbers.shape[1]:,} targets, and the limit is {MAX_OUTPUTS:,}. Fit several models."
-            )
-        plain = ["y"] if numbers.shape[1] == 1 else [f"y{i}" for i in range(numbers.shape[1])]
-        used = weights > 0
-        columns = zip(numbers[used].T, names or plain, strict=True)
-        centre, scale = np.transpose([_typical(values, weights[used], name) for values, name in columns])
-        return cls(names or plain, centre, scale, names is not None, _positive_loss(numbers[used]))
+    def fit(cls, y: Any, weights: np.ndarray, wild_targets: str = "error") -> Self:
+        numbers, names = read_targets(y, len(weights))
+        scalings = []
+        for position, values in enumerate(numbers.T):
+            name = None if names is None else names[position]
+            scalings.append(_scaling(values, weights, wild_targets, name))
+        return cls.scaled_by(scalings, numbers[weights > 0], names)
+
+    @classmethod
+    def scaled_by(cls, scalings: list[Scaling], numbers: np.ndarray, names: list[str] | None) -> Self:
+        """The loss of the targets `numbers` (rows, O)."""
+        plain_names = ["y"] if len(scalings) == 1 else [f"y{i}" for i in range(len(scalings))]
+        centre, scale, least, most, loading = np.array(scalings).T
+        return cls(
+            names=names or plain_names,
+            centre=centre,
+            scale=scale,
+            has_names=names is not None,
+            positive_loss=_positive_loss(numbers),
+            caps=np.array([least, most]),
+            loading=loading,
+        )
 
     @property
     def output_names(self) -> list[str]:
@@ -73,10 +111,6 @@ class SquaredError(Loss):
     def units(self) -> tuple[np.ndarray, np.ndarray]:
         return self.scale, self.centre
 
-    @property
-    def predicts_mean(self) -> bool:
-        return True
-
     def read(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """(rows, targets) in their own units, and in the model's order."""
         numbers, names = target_columns(y, n_rows, argument)
@@ -89,13 +123,18 @@ class SquaredError(Loss):
         return numbers
 
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
+        numbers = self.read(y, n_rows, argument)
+        if self.caps is not None:
+            numbers = numbers.clip(*self.caps)
         with np.errstate(over="ignore"):
-            scaled = (self.read(y, n_rows, argument) - self.centre) / np.where(self.scale > 0, self.scale, np.inf)
-        reach = np.where(np.abs(scaled) > _PLACEHOLDER_REACH, 1, _TARGET_REACH)
-        return scaled.clip(-reach, reach).astype(np.float32)
+            deviations = self._in_deviations(numbers - self.centre)
+        return deviations.clip(-_LARGEST_ENCODED, _LARGEST_ENCODED).astype(np.float32)
+
+    def decode(self, y: np.ndarray) -> Decoded:
+        return Decoded(y * self.scale + self.centre, None)
 
     def start(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return np.zeros(self.outputs)
+        return np.average(y, axis=0, weights=weight.astype(float))
 
     def value(self, scores: Array, y: Array, xp: Any = np) -> Array:
         return ((scores - y) ** 2).mean(-1)
@@ -103,62 +142,100 @@ class SquaredError(Loss):
     def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (scores - y) * (2 / self.outputs), np.full_like(scores, 2 / self.outputs)
 
+    def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
+        """The shift gives back what the caps took off."""
+        loading = np.zeros(self.outputs) if self.loading is None else self.loading
+        shift = self.centre + loading
+        self._warn_of_negative_predictions(training, shift)
+        loaded = held_out._replace(scores=held_out.scores + self._in_deviations(loading))
+        return Finish(self._with_errors(loaded), self.scale, shift)
+
     def link(self, scores: Array, xp: Any = np) -> Array:
         return scores
-
-    def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
-        if self.positive_loss is not None and self.scale[0] > 0:
-            share = np.mean(training(_CHECKED_ROWS).scores + self.centre / self.scale < -_ROUNDING)
-            if share:
-                message = (
-                    f"The target {self.names[0]!r} is never negative, but {100 * share:.2g}% of the training rows get "
-                    "a negative prediction."
-                )
-                advice = f"Use {{{self.positive_loss}}}, whose predictions are positive."
-                warn_user(ViaShapWarning(message, advice, parameter="loss"))
-        return Finish(self._with_errors(held_out), *self.units)
 
     def interval(self, predictions: np.ndarray, coverage: float) -> np.ndarray | None:
         if self.errors is None:
             return None
-        scores = (predictions - self.centre) / np.where(self.scale > 0, self.scale, np.inf)
-        errors = error_bounds(self.errors, scores, coverage)
-        bounds = (predictions[:, None] + errors * self.scale).clip(min=0 if self.positive_loss else None)
-        if self.predicts_mean:
-            bounds = np.stack([np.minimum(bounds[:, 0], predictions), np.maximum(bounds[:, 1], predictions)], 1)
-        return bounds
+        scores = self._in_deviations(predictions - self.centre)
+        errors = error_bounds(ErrorTable(self.errors, self.most_coverage), scores, coverage)
+        ends = predictions[:, None] + errors * self.scale
+        if self.positive_loss is not None:
+            ends = ends.clip(min=0)
+        if self.q is not None:  # A quantile may well lie outside a narrow interval.
+            return ends
+        return np.stack([np.minimum(ends[:, 0], predictions), np.maximum(ends[:, 1], predictions)], 1)
+
+    def _in_deviations(self, differences: np.ndarray) -> np.ndarray:
+        """0 for a constant target."""
+        return differences / np.where(self.scale > 0, self.scale, np.inf)
 
     def _with_errors(self, held_out: Scored) -> Self:
         if self.outputs > 1:
             return self
         scores = held_out.scores[:, 0]
-        return replace(self, errors=error_table(scores, held_out.y[:, 0] - scores, held_out.weight))
+        errors, most_coverage = error_table(scores, held_out.y[:, 0] - scores, held_out.weight)
+        return replace(self, errors=errors, most_coverage=most_coverage)
+
+    def _warn_of_negative_predictions(self, training: TrainingRows, shift: np.ndarray) -> None:
+        if self.positive_loss is None or self.scale[0] == 0:
+            return
+        share = np.mean(training(_CHECKED_ROWS).scores + shift / self.scale < -_ROUNDING)
+        if share:
+            message = (
+                f"The target {self.names[0]!r} is never negative, but {100 * share:.2g}% of the training rows get a "
+                "negative prediction."
+            )
+            advice = f"Use {{{self.positive_loss}}}, whose predictions are positive."
+            warn_user(ViaShapWarning(message, advice, parameter="loss"))
+
+
+def read_targets(y: Any, n_rows: int) -> tuple[np.ndarray, list[str] | None]:
+    """(rows, targets) to fit a loss to, and their names if they have any."""
+    numbers, names = target_columns(y, n_rows, "y")
+    if numbers.shape[1] > MAX_OUTPUTS:
+        raise ValueError(f"y has {numbers.shape[1]:,} targets, and the limit is {MAX_OUTPUTS:,}. Fit several models.")
+    return numbers, names
 
 
 def _positive_loss(numbers: np.ndarray) -> str | None:
     if numbers.shape[1] > 1 or numbers.min() < 0:
         return None
-    # Whole numbers that are mostly large are likelier prices than counts.
-    if (numbers % 1 == 0).all() and np.median(numbers[numbers > 0] if numbers.any() else 0) < _LARGE_COUNT:
+    usual_size = np.median(numbers[numbers > 0]) if numbers.any() else 0
+    if (numbers % 1 == 0).all() and usual_size < _LARGE_COUNT:
         return "poisson"
     return "gamma" if numbers.min() > 0 else "tweedie"
 
 
-def _typical(values: np.ndarray, weights: np.ndarray, name: str) -> tuple[float, float]:
-    """A target's centre and scale. A constant has nothing to explain: a scale of 0 makes every value 0."""
+def _scaling(values: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None) -> Scaling:
+    is_used = weights > 0
+    # The total is measured from the median, since this loss is the same wherever the target's 0 lies.
+    median = np.quantile(values[is_used], 0.5, method="lower")
+    wild = WildRows.among(np.abs(values / 2 - median / 2), weights)
+    if wild is None or wild_targets == "keep":
+        return _scaling_with_loading(values[is_used], weights[is_used])
+    if wild_targets == "error":
+        raise wild_target_error(wild, values, weights, name)
+    others = values[wild.others(weights)]
+    capped = values.clip(others.min(), others.max())
+    scaling = _scaling_with_loading(capped[is_used], weights[is_used])
+    return scaling._replace(least=max(scaling.least, others.min()), most=min(scaling.most, others.max()))
+
+
+def _scaling_with_loading(values: np.ndarray, weights: np.ndarray) -> Scaling:
+    """Differences are of halves, and squares are of shares of the largest, so that no huge target overflows."""
     centre, scale, low, high = centre_and_scale(values, weights)
     if low == high:
-        return centre, 0.0
-    is_wild = np.abs(values / 2 - centre / 2) / _TARGET_REACH > scale / 2
-    if is_wild.sum() > 1 and weights[is_wild].sum() > _WILD_SHARE * weights.sum():
-        largest = np.abs(values).max()  # the unit, so that no square overflows
+        return Scaling(centre, 0.0)
+    half_distances = np.abs(values / 2 - centre / 2)
+    half_reach = _TARGET_REACH * (scale / 2)
+    is_far = half_distances > half_reach
+    are_learnable = is_far.sum() > _UNLEARNABLE_ROWS or weights[is_far].sum() > _UNLEARNABLE_SHARE * weights.sum()
+    if are_learnable and is_far.sum() > 1:
+        largest = np.abs(values).max()
         mean = np.average(values / largest, weights=weights)
-        return mean * largest, np.sqrt(np.average((values / largest - mean) ** 2, weights=weights)) * largest
-    if is_wild.any():
-        warn_user(
-            f"The target {name!r} is over {_TARGET_REACH} deviations from its usual values in {is_wild.sum():,} rows, "
-            f"such as {values[is_wild][0]:g}. They are capped in training, so predictions leave out most of their "
-            "effect. Correct them, or fit a transformed target.",
-            parameter="y",
-        )
-    return centre, scale
+        deviation = np.sqrt(np.average((values / largest - mean) ** 2, weights=weights))
+        return Scaling(mean * largest, deviation * largest)
+    least = centre - 2 * half_reach
+    most = centre + 2 * half_reach
+    loading = (values - values.clip(least, most)) @ (weights / weights.sum())
+    return Scaling(centre, scale, least, most, loading)

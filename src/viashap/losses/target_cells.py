@@ -8,8 +8,10 @@ import pandas as pd
 import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
 
+from viashap.losses.exposure import UNNAMED
 from viashap.notices import InputError, warn_user
-from viashap.tables.cells import as_number, convert
+from viashap.tables.amounts import read_amounts
+from viashap.tables.cells import holds_durations
 from viashap.tables.columns import CellError
 from viashap.tables.table import unmasked
 
@@ -18,10 +20,11 @@ class TargetError(CellError):
     """A target or an exposure that the loss cannot take. `column` is None if it came without a name."""
 
     def __init__(self, argument: str, row: int, cell: Any, problem: str, advice: str, column: str | None) -> None:
-        self.cell, self.problem = cell.item() if isinstance(cell, np.generic) else cell, problem
+        self.cell = cell.item() if isinstance(cell, np.generic) else cell
+        self.problem = problem
         where = argument if column in (None, argument) else f"{argument}, column {column!r}"
         InputError.__init__(self, f"{where}, row {row}: {self.cell!r} {problem}", advice, column, int(row), argument)
-        self.args = argument, row, self.cell, problem, advice, column  # from which a pickle builds it again
+        self.args = argument, row, self.cell, problem, advice, column  # A pickle builds it again from these.
 
 
 def label_column(y: Any, n_rows: int, argument: str, warn: bool) -> tuple[np.ndarray, str | None]:
@@ -43,8 +46,10 @@ def target_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list
     if names and len(set(names)) < len(names):
         raise ValueError(f"{argument} has two targets of one name, among {names}. Rename them.")
     cells = cells.reshape(n_rows, -1)
-    numbers = as_numbers(cells)
-    for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
+    # Each target has its own currency and its own decimal mark.
+    numbers = np.stack([as_numbers(column) for column in cells.T], 1)
+    if not np.isfinite(numbers).all():
+        row, column = np.argwhere(~np.isfinite(numbers))[0]
         raise InputError(
             f"{argument} holds {cells[row, column]} in row {row}. Targets must be numbers, with no NaN or infinity: "
             "drop such rows, or use ViaShapClassifier for labels.",
@@ -66,9 +71,11 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if cells.shape != (n_rows,):
         raise ValueError(f"sample_weight must hold one number for each of the {n_rows} rows, not shape {cells.shape}.")
     weights = as_numbers(cells)
-    for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+    is_weight = np.isfinite(weights) & (weights >= 0)
+    if not is_weight.all():
+        row = int(is_weight.argmin())
         message = f"sample_weight is {cells[row]} in row {row}, and must be a finite number, not negative."
-        raise InputError(message, row=int(row), parameter="sample_weight")
+        raise InputError(message, row=row, parameter="sample_weight")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row. At least one weight must be above zero.")
     return weights
@@ -77,26 +84,31 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 def check_exposure(exposure: Any, n_rows: int, argument: str = "exposure") -> tuple[np.ndarray, str]:
     """A positive number for each row, and the name of their column. One number stands for all rows."""
     if isinstance(exposure, str):
-        message = f"{argument} must be each row's exposure, not a name. Pass table[{exposure!r}], and drop it from X."
+        message = f"{argument} must be numbers, not a name. Pass table[{exposure!r}], or use exposure_column."
         raise InputError(message, parameter=argument)
-    cells, names = as_columns(np.full(n_rows, exposure) if np.isscalar(exposure) else exposure, n_rows, argument)
-    if cells.size != n_rows or cells.dtype.kind in "mM":
+    if np.ndim(exposure) == 0:
+        exposure = np.full(n_rows, exposure)
+    cells, names = as_columns(exposure, n_rows, argument)
+    if cells.size != n_rows or cells.dtype.kind in "mM" or holds_durations(cells.ravel()):
         message = f"{argument} must be one column of numbers, such as years, not {cells.dtype} of shape {cells.shape}."
         raise InputError(message, parameter=argument)
-    numbers = as_numbers(cells.ravel())
-    for row in np.flatnonzero(~(np.isfinite(numbers) & (numbers > 0)))[:1]:
+    cells = cells.ravel()
+    name = names[0] if names else None
+    numbers = as_numbers(cells)
+    is_exposure = np.isfinite(numbers) & (numbers > 0)
+    if not is_exposure.all():
+        row = int(is_exposure.argmin())
         advice = "Correct it, or leave out the rows that were never at risk."
-        raise TargetError(
-            argument, row, cells.ravel()[row], "is no exposure above 0.", advice, names[0] if names else None
-        )
-    return numbers, names[0] if names else "exposure"
+        raise TargetError(argument, row, cells[row], "is no exposure above 0.", advice, name)
+    return numbers, name or UNNAMED
 
 
 def as_numbers(cells: np.ndarray) -> np.ndarray:
-    """NaN where a cell is missing, or is no number."""
+    """One column, which may be typed as money or as percentages. NaN where a cell is missing, or is no number."""
     if cells.dtype.kind in "fiub":
         return cells.astype(float)
-    return convert(cells.ravel(), as_number)[0].reshape(cells.shape)
+    numbers, _ = read_amounts(cells)
+    return numbers
 
 
 def as_columns(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, list[str] | None]:

@@ -1,0 +1,83 @@
+"""Rows that would decide a mean alone. Only their owner knows whether they are errors or real large losses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from viashap.notices import InputError
+
+WILD_TARGET_CHOICES = ("error", "keep", "cap")
+
+# A heavy tail rises step by step. Wild rows stand at least this many times above the largest of the others.
+GAP = 10
+# A few rows are this many, or this share of a larger table.
+_FEW_ROWS = 5
+_FEW_SHARE = 0.01
+# One number that stands this far above the others is a placeholder, such as 99,999,999, even if more rows hold it.
+_PLACEHOLDER_GAP = 1000
+# A larger part of the rows, or of their weight, is a kind of row that the model can learn.
+_MOST_SHARE = 0.1
+_NAMED_ROWS = 10  # in a message
+
+
+class WildRows(NamedTuple):
+    """`rows` are positions, the wildest first, and `share` is their part of the total."""
+
+    rows: np.ndarray
+    share: float
+
+    @classmethod
+    def among(cls, sizes: np.ndarray, weights: np.ndarray, may_be_wild: np.ndarray | None = None) -> "WildRows | None":
+        """The few rows that stand far above all others, if they hold most of the total of `sizes` (B,).
+
+        Rows of size 0 do not count as others, or the few claims of a quiet year would all be wild.
+        """
+        counted = np.flatnonzero((sizes > 0) & (weights > 0))
+        order = counted[np.argsort(-sizes[counted], kind="stable")]
+        rows = order[: _count_apart(sizes[order], weights[order])]
+        if may_be_wild is not None:
+            rows = rows[may_be_wild[rows]]
+        if not len(rows):
+            return None
+        largest = sizes[order[0]]  # the unit, so that no sum overflows
+        share = (sizes[rows] / largest) @ weights[rows] / ((sizes[order] / largest) @ weights[order])
+        return cls(rows, float(share)) if share > 0.5 else None
+
+    def others(self, weights: np.ndarray) -> np.ndarray:
+        """A mask of the other rows that have any weight."""
+        is_other = weights > 0
+        is_other[self.rows] = False
+        return is_other
+
+    def error(self, values: np.ndarray, weights: np.ndarray, what: str, advice: str, name: str | None) -> InputError:
+        named = [f"{values[row]:,.10g} in row {row}" for row in self.rows[:_NAMED_ROWS]]
+        if len(self.rows) > _NAMED_ROWS:
+            named.append(f"as much in {len(self.rows) - _NAMED_ROWS:,} more rows")
+        others = values[self.others(weights)]
+        message = (
+            f"{what} holds {', '.join(named)}, and the other {len(others):,} rows lie between {others.min():,.6g} and "
+            f"{others.max():,.6g}. That is {self.share:.0%} of the total, so it would decide every prediction."
+        )
+        return InputError(message, advice, name, int(self.rows[0]), "wild_targets")
+
+
+def wild_target_error(wild: WildRows, values: np.ndarray, weights: np.ndarray, name: str | None) -> InputError:
+    advice = (
+        "Correct what is wrong. If it is real, choose wild_targets='keep', for predictions that add up to the whole "
+        "total, or wild_targets='cap', to count such a row as the most extreme of the others."
+    )
+    what = "y" if name is None else f"The target {name!r}"
+    return wild.error(values, weights, what, advice, name)
+
+
+def _count_apart(falling: np.ndarray, weights: np.ndarray) -> int:
+    """The most leading rows that are few, and that a gap parts from all the rest."""
+    counts = np.arange(1, int(_MOST_SHARE * len(falling)) + 1)
+    if not len(counts):
+        return 0
+    last = falling[counts - 1]
+    following = falling[counts]
+    are_few = (counts <= max(_FEW_ROWS, _FEW_SHARE * len(falling))) & (last / GAP >= following)
+    are_placeholders = (last == falling[0]) & (last / _PLACEHOLDER_GAP >= following)
+    are_light = weights.cumsum()[counts - 1] <= _MOST_SHARE * weights.sum()
+    return int(counts[(are_few | are_placeholders) & are_light].max(initial=0))
