@@ -15,6 +15,7 @@ class Nodes:
     def __init__(self, names: Iterator[str]) -> None:
         self.names = names
         self.written: list[NodeProto] = []
+        self._bodies: list[Nodes] = []  # of its loops
 
     def __call__(self, operator: str, *arguments: Any, output: str | None = None, **attributes: Any) -> str:
         inputs = list(map(self.named, arguments))
@@ -24,8 +25,10 @@ class Nodes:
 
     def domains(self) -> list[tuple[str, int]]:
         """The other operator sets that the graph needs, with their versions. Only free text needs onnxruntime's own."""
-        has_text = any(node.domain == "com.microsoft" for node in self.written)
-        return [("ai.onnx.ml", 2)] + [("com.microsoft", 1)] * has_text
+        domains = [("ai.onnx.ml", 2)]
+        if self._uses("com.microsoft"):
+            domains.append(("com.microsoft", 1))
+        return domains
 
     def named(self, value: Any) -> str:
         return value if isinstance(value, str) else self("Constant", value=numpy_helper.from_array(np.asarray(value)))
@@ -64,19 +67,44 @@ class Nodes:
         chunks = self("Reshape", padded, self("Concat", [-1], size, [width], axis=0))
         return self("Slice", self("Reshape", self.map(chunks, step), [-1, *shape]), [0], rows, [0])
 
-    def map(self, items: Any, step: Callable[["Nodes", str], str]) -> str:
-        """A loop that stacks `step(body, item)` for each item along the first axis. All are float32."""
-        body, item = Nodes(self.names), next(self.names)
-        return self("Scan", items, body=self._graph(body, [item], step(body, item)), num_scan_inputs=1)
+    def texts_in_chunks(self, texts: str, size: int, width: int, step: Callable[["Nodes", str], str]) -> str:
+        """`step` from texts (B,) to float64 (B, width), `size` at a time. Empty texts fill the last chunk."""
+        rows = self("Shape", texts)
+        # A whole chunk is added where none is partly filled, since a loop cannot run zero times.
+        filling = self("Expand", np.array([""], object), self("Sub", [size], self("Mod", rows, [size])))
+        chunks = self("Reshape", self("Concat", texts, filling, axis=0), [-1, size])
+        results = self.map(chunks, step, TensorProto.STRING, TensorProto.DOUBLE)
+        return self("Slice", self("Reshape", results, [-1, width]), [0], rows, [0])
+
+    def map(
+        self,
+        items: Any,
+        step: Callable[["Nodes", str], str],
+        item_type: int = TensorProto.FLOAT,
+        result_type: int = TensorProto.FLOAT,
+    ) -> str:
+        """A loop that stacks `step(body, item)` for each item along the first axis."""
+        body = Nodes(self.names)
+        item = next(self.names)
+        loop = self._graph(body, [item], step(body, item), item_type, result_type)
+        return self("Scan", items, body=loop, num_scan_inputs=1)
 
     def sum(self, items: np.ndarray, shape: str, step: Callable[["Nodes", str], str]) -> str:
-        """As `map`, but adds up results of the given `shape`."""
+        """As `map` in float32, but adds up results of the given `shape`."""
         if len(items) == 1:
             return step(self, self.named(items[0]))
-        body, so_far, item = Nodes(self.names), next(self.names), next(self.names)
-        loop = self._graph(body, [so_far, item], body("Add", so_far, step(body, item)))
+        body = Nodes(self.names)
+        so_far = next(self.names)
+        item = next(self.names)
+        total = body("Add", so_far, step(body, item))
+        loop = self._graph(body, [so_far, item], total, TensorProto.FLOAT, TensorProto.FLOAT)
         return self("Scan", self("ConstantOfShape", shape), items, body=loop, num_scan_inputs=1)
 
-    def _graph(self, body: "Nodes", inputs: list[str], output: str) -> Any:
-        *given, result = (helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in [*inputs, output])
+    def _graph(self, body: "Nodes", inputs: list[str], output: str, input_type: int, output_type: int) -> Any:
+        self._bodies.append(body)
+        given = [helper.make_tensor_value_info(name, input_type, None) for name in inputs]
+        result = helper.make_tensor_value_info(output, output_type, None)
         return helper.make_graph(body.written, next(self.names), given, [result])
+
+    def _uses(self, domain: str) -> bool:
+        return any(node.domain == domain for node in self.written) or any(body._uses(domain) for body in self._bodies)

@@ -8,6 +8,7 @@ from tests.estimators import tiny
 from tests.estimators.loans import ODD_LEVELS, full_model, loans, scorecard
 from viashap import ViaShapClassifier, ViaShapRegressor
 from viashap.notices import InputError
+from viashap.review.counterfactual_search import search
 
 X, y, _ = loans()
 both_models = pytest.mark.parametrize("fitted", [scorecard, full_model])
@@ -149,3 +150,77 @@ def test_free_text_stays_as_it_is_and_has_no_shape():
     assert set(found.note) == set(row.note)
     with pytest.raises(InputError, match="is free text"):
         model.shape("note")
+
+
+@pytest.mark.parametrize(("dtype", "drop_first"), [(int, False), (bool, False), (float, True)])
+def test_one_hot_columns_change_as_one_and_keep_their_rules(dtype, drop_first):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"income": rng.random(2000), "home": rng.choice(["boat", "own", "rent"], 2000)})
+    defaults = rng.logistic(size=2000) < 1 - 2 * people.income - 2 * (people.home == "own") + (people.home == "rent")
+    table = pd.get_dummies(people, dtype=dtype, drop_first=drop_first)
+    model = ViaShapClassifier("scorecard", random_state=0).fit(table, defaults)
+    renters = table[(people.home == "rent") & (people.income < 0.4)][:10]
+
+    found = model.counterfactual(renters, at_most=0.4, count=5)
+    assert set(found.index) == set(renters.index)
+    assert found.home_own.any()
+    assert set(found.filter(like="home_").sum(axis=1)) <= ({0, 1} if drop_first else {1})
+
+    found = model.counterfactual(renters, at_most=0.4, count=5, fixed="home_own")
+    assert len(found)
+    assert not found.home_own.any()
+    assert not found.home_rent.all()
+
+
+@pytest.mark.parametrize("backbone", ["scorecard", "exact"])
+@pytest.mark.filterwarnings("ignore:No counterfactual")
+def test_no_number_is_proposed_where_training_had_none(backbone):
+    rng = np.random.default_rng(0)
+    draw = rng.random(3000)
+    table = pd.DataFrame(
+        {
+            "months": np.select([draw < 0.1, draw > 0.9], [-9, 999], rng.integers(0, 60, 3000)),
+            "balance": np.where(rng.random(3000) < 0.1, -9, rng.lognormal(7, 1, 3000).round()),
+            "excess": rng.choice([0.125, 1.375, 2.5], 3000),
+        }
+    )
+    risk = 3 - 3 * table.months.isin([-9, 999]) - 3 * (table.balance < 0) - table.excess
+    model = ViaShapRegressor(backbone, max_epochs=2, random_state=0).fit(table, risk)
+    rows = table[risk > 2][:10]
+    for allowed in None, {"months": (-5, 500)}:
+        found = model.counterfactual(rows, at_most=1.0, count=5, allowed=allowed)
+        assert changed(found, rows)[["balance", "excess"]].any().all()
+        assert found.months.isin(table.months).all()
+        assert found.excess.isin(table.excess).all()
+        assert ((found.balance == -9) | (found.balance > 0)).all()
+
+
+@pytest.mark.parametrize("needed", [3, 50, None])
+def test_the_rows_that_a_wide_search_scores_do_not_grow_with_the_fields(needed):
+    """The score is a sum, so the fewest changes are those of the strongest fields."""
+    scored = []
+    for fields in 100, 400:
+        strengths = np.random.default_rng(0).permutation(1 / np.arange(1, fields + 1))
+        gains = np.linspace(0, 1, 20)[:, None] * strengths
+        costs = np.append(0, np.linspace(1, 2, 19))[:, None].repeat(fields, 1)
+        goal = 100 if needed is None else np.sort(strengths)[-needed:].sum() - 1e-9
+        sizes = []
+
+        def margins(plans, gains=gains, goal=goal, sizes=sizes):
+            sizes.append(len(plans))
+            return np.minimum(gains[plans, np.arange(gains.shape[1])].sum(1) - goal, 0)
+
+        plans = search(margins, lambda gains=gains: gains, costs, count=1, most_changes=fields)
+        assert np.count_nonzero(plans, axis=1).tolist() == ([needed] if needed else [])
+        scored.append(sum(sizes))
+    assert scored[1] <= 1.1 * scored[0]
+
+
+def test_a_wide_table_gets_changes_in_the_columns_that_matter():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 60))).add_prefix("x")
+    model = tiny.regressor(max_epochs=10).fit(table, table.x57 - table.x41)
+    row = table[:1].assign(x57=1.0, x41=-1.0)
+    goal = model.predict(row.assign(x57=-1.0, x41=1.0))[0]
+    best = model.counterfactual(row, at_most=goal)[:1]
+    assert len(best) == 1
+    assert set(table.columns[changed(best, row).any()]) <= {"x41", "x57"}

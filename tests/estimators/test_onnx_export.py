@@ -126,3 +126,25 @@ def test_an_unfitted_model_or_a_missing_package_is_refused(exported, tmp_path, m
     with pytest.raises(ImportError, match=r"viashap\[onnx\]"):
         exported[0].to_onnx(tmp_path / "model.onnx")
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
+def test_one_long_note_does_not_pad_all_the_others(tmp_path):
+    rng = np.random.default_rng(0)
+    words = np.array(["paid", "late", "early", "called", "moved", "house", "again", "never"])
+    X = pd.DataFrame({"note": [" ".join(rng.choice(words, 6)) for _ in range(1000)]})
+    model = ViaShapRegressor(SMALL, text_features=["note"], max_epochs=1, random_state=0)
+    model.fit(X, X.note.str.count("late") - 1).to_onnx(path := tmp_path / "model.onnx")
+    X.loc[500, "note"] = "paid late " * 5000
+    for rows in slice(495, 503), slice(490, 509):
+        assert_same(model, path, X[rows])
+    assert run(path, X[:0])[0].shape == (0,)
+
+    script = """if True:
+        import json, re, sys, numpy, onnxruntime
+        onnxruntime.InferenceSession(sys.argv[1]).run(None, {"note": numpy.array(json.load(sys.stdin), object)})
+        print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+    """
+    notes = json.dumps(X.note.tolist())
+    peak = subprocess.run([sys.executable, "-c", script, path], input=notes, text=True, capture_output=True, check=True)
+    assert int(peak.stdout) < 500_000, "kilobytes; padding 1,000 notes to 50,000 letters takes over 3 GB"

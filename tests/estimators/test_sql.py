@@ -47,14 +47,17 @@ def awkward():
     return model, rows.assign(id=np.arange(400))
 
 
-@pytest.mark.parametrize("reference", [None, "population", "rows"])
+@pytest.mark.parametrize("reference", ["baseline", "population", "rows"])
 def test_the_query_gives_the_scores_and_values_of_python(engine, reference):
     (dialect, run), (model, rows) = engine, awkward()
     model = copy.copy(model).set_reference(rows[:50] if reference == "rows" else reference)
     result = run(rows, "new loans", model.to_sql("new loans", dialect, ids="id")).sort_values("id")
-    assert result.columns.tolist() == ["id", "score", *(f"value_{name}" for name in model.feature_names_in_)]
+    values = [f"value_{name}" for name in model.feature_names_in_]
+    assert result.columns.tolist() == ["id", "score", *values, "probability", "points"]
+    np.testing.assert_allclose(result.probability, model.predict_proba(rows)[:, 1], atol=1e-9)
+    np.testing.assert_allclose(result.points, model.scorecard().points(rows), atol=1e-7)
     np.testing.assert_allclose(result.score, model.raw_score(rows), atol=1e-9)
-    np.testing.assert_allclose(result.iloc[:, 2:], model.explain(rows).values, atol=1e-9)
+    np.testing.assert_allclose(result[values], model.explain(rows).values, atol=1e-9)
 
 
 def test_several_targets_have_their_names(engine, customers):

@@ -1,110 +1,106 @@
-"""SQL that reads a cell as the encoder does, and finds its bin."""
+"""SQL that reads a cell of the user's table as the encoder does, whatever type the table gives it."""
 
+import math
 import re
-from functools import cache
+from collections import defaultdict
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import sqlglot
 from sqlglot import exp
 
+from viashap.export.sql_select import Select, case, number
 from viashap.notices import InputError
-from viashap.review.card_tables import Bin
-from viashap.tables.cells import BOOLEAN_TWINS, as_number
-from viashap.tables.columns import Category, Column
+from viashap.tables.cells import BOOLEAN_TWINS, MISSING_MARKS, as_level, as_number
+from viashap.tables.columns import Category, Column, Quantity
 
-# Each is written in its own dialect, about a column named cell, and gives NULL for a missing one.
-_NUMBER = {
-    "duckdb": "NULLIF(CAST(cell AS DOUBLE), CAST('NaN' AS DOUBLE))",
-    "postgres": "NULLIF(CAST(cell AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))",
-    "sqlite": "CASE WHEN cell GLOB '*[0-9]*' THEN CAST(cell AS REAL) END",  # it would read '' and 'NA' as 0
-    "snowflake": "NULLIF(CAST(cell AS DOUBLE), CAST('NaN' AS DOUBLE))",
-    "bigquery": "CASE WHEN NOT IS_NAN(CAST(cell AS FLOAT64)) THEN CAST(cell AS FLOAT64) END",
-    "spark": "NULLIF(CAST(cell AS DOUBLE), CAST('NaN' AS DOUBLE))",
-}
-_SECONDS = {
-    "duckdb": "EPOCH(cell)",
-    "postgres": "CAST(EXTRACT(EPOCH FROM cell) AS DOUBLE PRECISION)",
-    "sqlite": "CAST(STRFTIME('%s', cell) AS REAL)",
-    "snowflake": "DATE_PART(EPOCH_SECOND, cell)",
-    "bigquery": "UNIX_SECONDS(CAST(cell AS TIMESTAMP))",
-    "spark": "UNIX_SECONDS(CAST(cell AS TIMESTAMP))",
-}
-DIALECTS = tuple(_NUMBER)
-_WITH_INTERVALS = ("duckdb", "postgres")
+# A number with a zero in front, such as 007, is a code. No column of numbers can hold it.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def read_cell(column: Column, cell: Any, dialect: str) -> Any:
-    """A number, a time's seconds or a level's text."""
+def read_cell(select: Select, column: Column, name: str) -> Any:
+    """A number, a time's seconds or a level's text, and NULL for a missing cell. Its steps are named after `name`."""
+    cell = select.source(column.name)
     if isinstance(column, Category):
-        text = exp.cast(cell, "text")
-        # Among levels that are all numbers, NaN is a missing number and not a word.
-        are_numbers = all(np.isfinite(np.array([as_number(level) for level in column.levels], float)))
-        blanks = map(exp.Literal.string, ["", "nan", "NaN"] if are_numbers else [""])
-        return exp.case().when(exp.not_(exp.Trim(this=text.copy()).isin(*blanks)), text)
-    if column.is_duration and dialect not in _WITH_INTERVALS:
-        raise InputError(
-            f"Column {column.name!r} holds durations, which {dialect} has no one type for. Fit on a number of days.",
-            column=column.name,
-        )
-    return _filled((_SECONDS if column.kind == "time" or column.is_duration else _NUMBER)[dialect], cell, dialect)
+        return select.step(name, _level(select, column, cell))
+    if column.kind == "time" or column.is_duration:
+        return select.step(name, _seconds(select, column, cell))
+    return select.step(name, _number(select, cell))
 
 
-def read_exposure(cell: Any, dialect: str) -> Any:
+def read_exposure(select: Select, column: str) -> Any:
     """Python refuses an exposure that is missing or not above 0. A query cannot, so it gives that row NULL."""
-    exposure = _filled(_NUMBER[dialect], cell, dialect)
-    return exp.case().when(exp.GT(this=exposure.copy(), expression=number(0)), exposure)
+    exposure = select.step("exposure", _number(select, select.source(column)))
+    return case([(exposure > number(0), exposure)])
 
 
-def case(column: Column, cell: Any, bins: list[Bin], results: list[Any]) -> Any:
-    """The result of the bin that `cell` falls into."""
-    tests, otherwise = list[tuple[Any, Any]](), None
-    for own, result in zip(bins, results, strict=True):
-        is_last = own.has_others or own.high == np.inf
-        if own.has_missing and not is_last:
-            tests.insert(0, (exp.Is(this=cell.copy(), expression=exp.Null()), result.copy()))
-        if is_last:
-            otherwise = result
-        elif own.levels:
-            assert isinstance(column, Category)
-            texts = [exp.Literal.string(text) for level in own.levels for text in _spellings(column, level)]
-            tests.append((exp.In(this=cell.copy(), expressions=texts), result))
-        elif np.isfinite(own.high):
-            tests.append((exp.LT(this=cell.copy(), expression=number(own.high)), result))
-    return (
-        exp.Case(ifs=[exp.If(this=test, true=result) for test, result in tests], default=otherwise)
-        if tests
-        else otherwise
-    )
-
-
-def number(value: Any) -> Any:
-    """With an exponent, since several engines take a number without one for a decimal of limited length."""
-    text = repr(abs(float(value))).removesuffix(".0")
-    literal = exp.Literal(this=text if "e" in text else f"{text}e0", is_string=False)
-    return exp.Neg(this=literal) if value < 0 else literal
-
-
-def _filled(template: str, cell: Any, dialect: str) -> Any:
-    return _parsed(template, dialect).transform(
-        lambda node: cell.copy() if isinstance(node, exp.Column) and node.name == "cell" else node
-    )
-
-
-@cache
-def _parsed(template: str, dialect: str) -> Any:
-    return sqlglot.parse_one(template, read=dialect)
-
-
-def _spellings(column: Category, level: str) -> list[str]:
-    """The texts that an engine may give for a level: a whole number may be held as a float, and a flag as a number."""
-    if "\0" in level:
-        raise InputError(
-            f"The level {level!r} of {column.name!r} holds a character that SQL cannot.", column=column.name
-        )
+def spellings(column: Category, level: str) -> list[str]:
+    """The texts that stand for a level: a whole number may have a point, and a flag may be held as a number."""
     texts = [level, *filter(None, [BOOLEAN_TWINS.get(level)])]
     texts = [each for text in texts for each in (text, text.lower(), text.upper(), f"{text}.0", f"{text}.00")]
     codes = column.read(np.array(texts, dtype=object))
-    is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", level) and f"{level} 00:00:00" not in column.levels
     same = [text for text, code in zip(texts, codes, strict=True) if code == codes[0]]
-    return [*dict.fromkeys(same), *([f"{level} 00:00:00"] if is_date else [])]
+    if _DATE.fullmatch(level) and f"{level} 00:00:00" not in column.levels:
+        same.append(f"{level} 00:00:00")
+    return list(dict.fromkeys(same))
+
+
+def _number(select: Select, cell: Any) -> Any:
+    return _unless_marked_missing(cell, select.dialect.filled(select.dialect.number, cell))
+
+
+def _seconds(select: Select, column: Quantity, cell: Any) -> Any:
+    dialect = select.dialect
+    if column.is_duration and not dialect.has_intervals:
+        raise InputError(
+            f"Column {column.name!r} holds durations, which {dialect.name} has no one type for. Fit on a number of days.",
+            column=column.name,
+        )
+    return _unless_marked_missing(cell, dialect.filled(dialect.seconds, cell))
+
+
+def _unless_marked_missing(cell: Any, value: Any) -> Any:
+    """Blank text and marks such as NA would be an error in a cast."""
+    text = exp.Lower(this=exp.Trim(this=exp.cast(cell, "text")))
+    return case([(exp.not_(text.isin(*sorted(MISSING_MARKS))), value)])
+
+
+def _level(select: Select, column: Category, cell: Any) -> Any:
+    """Text stays as it is. Numbers and padded text are first turned into the level that they stand for."""
+    dialect = select.dialect
+    text = exp.cast(cell, "text")
+    # Among levels that are all numbers, NaN is a missing number and not a word.
+    are_numbers = np.isfinite(np.array([as_number(level) for level in column.levels], float)).all()
+    blanks = ["", "nan", "NaN", "-nan"] if are_numbers else [""]
+    branches = [(exp.Trim(this=text.copy()).isin(*blanks), exp.Null())]
+
+    # An engine writes 2.5 as 2.500 or 10010001 as 1.0010001E7, by the type of its column.
+    if numbered := _levels_by_number(column):
+        # The text keeps a float32's own digits, and unlike a date or a flag it can be cast in every engine.
+        value = exp.cast(cell if dialect.rounds_text else text, "double")
+        levels = [(number(own), select.text(level)) for own, level in numbered.items()]
+        branches.append((dialect.filled(dialect.is_number, cell), case(levels, text, of=value)))
+
+    padded = [level for level in column.levels if level.endswith(" ")]
+    if dialect.is_padded is not None and padded:
+        levels = [(select.text(level.rstrip(" ")), select.text(level)) for level in padded]
+        branches.append((dialect.filled(dialect.is_padded, cell), case(levels, text, of=text)))
+    if dialect.may_pad:
+        if padded:
+            branches.append((text.isin(*map(select.text, padded)), text))
+        return case(branches, exp.Trim(this=text, position="TRAILING"))
+    return case(branches, text)
+
+
+def _levels_by_number(column: Category) -> dict[float, str]:
+    """The level that each number stands for. Long codes that a double cannot tell apart are left to their text."""
+    candidates: dict[float, list[str]] = defaultdict(list)
+    for level in column.codes:
+        if level is not None and _PLAIN_NUMBER.fullmatch(level) and math.isfinite(float(level)):
+            candidates[float(level)].append(level)
+    return {
+        value: next((level for level in levels if level == as_level(value)), levels[0])
+        for value, levels in candidates.items()
+        if len(set(map(Decimal, levels))) == 1
+    }

@@ -13,12 +13,17 @@ if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 _BLANK = r"[\s\x0b\x1c-\x1f\x85\p{Z}]*"  # what Python's `strip` leaves nothing of
+# onnxruntime pads all the texts that it splits to the longest, so one long note must have few neighbours.
+_TEXTS_AT_ONCE = 8
 
 
 def write_numbers(node: "Nodes", inputs: list[str], encoder: Encoder) -> str:
     """`Encoder.read`, of the graph's inputs."""
     cells = [_read(node, name, column) for name, column in zip(inputs, encoder.columns, strict=True)]
-    scores = [each.write_parts(node, inputs[each.column]) for each in encoder.lexicons]
+    scores = [
+        node.texts_in_chunks(inputs[each.column], _TEXTS_AT_ONCE, each.count, each.write_parts)
+        for each in encoder.lexicons
+    ]
     return node("Concat", *(node("Unsqueeze", each, [1]) for each in cells), *scores, axis=1)
 
 

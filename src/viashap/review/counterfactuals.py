@@ -15,6 +15,7 @@ from viashap.model.base import Model
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.review.counterfactual_cells import Choices, choices
+from viashap.review.counterfactual_moves import Moves
 from viashap.review.counterfactual_search import search, total_costs
 from viashap.review.shapes import Chosen, one_chosen_output, with_population
 from viashap.settings import check_whole
@@ -23,6 +24,7 @@ from viashap.tables.columns import Category, Column
 from viashap.tables.table import Cells, Table
 
 ADDED = ("prediction", "changes", "cost")  # after the model's columns
+_PAST_ANY_SCORE = 1e4  # in standard deviations of the target, or in log-odds
 
 
 class NoneFoundWarning(ViaShapWarning):
@@ -57,12 +59,15 @@ class Goal:
             return probabilities(scores)[:, self.output.number]
         return probabilities(scores[:, 0])[:, int(self.output.sign > 0)]
 
+    def progress(self, scores: np.ndarray) -> np.ndarray:
+        """The output's own part of `scores` (..., O), with the sign that rises toward the goal."""
+        return self.side * self.output.sign * scores[..., self.output.number]
+
     def margins(self, scores: np.ndarray) -> np.ndarray:
         """0 where the goal is met. Elsewhere below 0, and in the order of the scores, which do not level off."""
-        scores_of_one = (log_softmax(scores, 1) if self.model.loss.is_centred else scores)[:, self.output.number]
-        progress = self.side * self.output.sign * (scores_of_one - self.model.shift[self.output.number])
-        progress = progress / (self.model.scale[self.output.number] or 1)
-        return np.where(self.is_met(scores), 0, np.minimum(progress - 1e4, -1))
+        own = log_softmax(scores, 1) if self.model.loss.is_centred else scores
+        progress = self.progress(own - self.model.shift) / (self.model.scale[self.output.number] or 1)
+        return np.where(self.is_met(scores), 0, np.minimum(progress - _PAST_ANY_SCORE, -1))
 
     def is_met(self, scores: np.ndarray) -> np.ndarray:
         return self.side * (self.predictions(scores) - self.threshold) >= 0
@@ -109,19 +114,23 @@ def _for_row(
     goal: Goal, numbers: np.ndarray, each: list[Choices], count: int, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The new cells (plans, P), with NaN for those that stay, and each plan's cost."""
-    model, moves = goal.model, [own.from_cell(cell) for own, cell in zip(each, numbers, strict=False)]
-    cells = numbers[None].repeat(1 + max(len(new) for new, _ in moves), 0)
-    costs = np.full((len(cells), len(each)), np.inf)
-    costs[0] = 0
-    for position, (new, own) in enumerate(moves):
-        cells[1 : len(new) + 1, position], costs[1 : len(new) + 1, position] = new, own
-    x, owners = model.encode(cells), model.owners
+    model = goal.model
+    moves = Moves.of(model.encoder, numbers, each)
+    x = model.encode(moves.numbers)
+    fields = moves.field_of_column[model.owners]
 
     def margins(plans: np.ndarray) -> np.ndarray:
-        return goal.margins(model.raw_scores(x[plans[:, owners], np.arange(len(owners))]))
+        return goal.margins(model.raw_scores(x[plans[:, fields], np.arange(len(fields))]))
 
-    plans = search(margins, costs, count, most)
-    return np.where(plans > 0, cells[plans, np.arange(len(each))], np.nan), total_costs(plans, costs)
+    def promises() -> np.ndarray:
+        """What each move gains on average over the population, which one pass gives for all fields."""
+        effects = goal.progress(model.effects(x))
+        gains = np.zeros(moves.costs.shape)
+        np.add.at(gains.T, moves.field_of_column, (effects - effects[0]).T)
+        return gains
+
+    plans = search(margins, promises, moves.costs, count, most)
+    return moves.new_cells(plans), total_costs(plans, moves.costs)
 
 
 def _with_cells(column: Column, given: Cells, new: np.ndarray, rows: np.ndarray) -> Cells:
