@@ -415,10 +415,24 @@ class TabularEstimator(ViaShapEstimator):
         with replacing(path) as draft:
             draft.write_bytes(serialised(self.model_))
 
-    def to_sql(self, table: Any, dialect: str = "duckdb", ids: Any = None, exposure: Any = None) -> str:
-        """A scorecard as one SELECT, which gives the raw `score`, and `value_<column>` for each column.
+    def to_sql(
+        self,
+        table: Any,
+        dialect: str = "duckdb",
+        ids: Any = None,
+        exposure: Any = None,
+        *,
+        card: Card | None = None,
+        top: int | None = None,
+        output: Any = None,
+        direction: str = "both",
+        labels: dict[Any, str] | None = None,
+        exclude: Any = None,
+    ) -> str:
+        """A scorecard as one query, which gives the raw `score`, and `value_<column>` for each column.
 
-        Several classes or targets give `score_<class>` and `value_<class>_<column>`. With an exposure the query also
+        A model of two classes also gives the `probability` of `classes_[1]`, and the `points`. Several classes or
+        targets give `score_<class>`, `value_<class>_<column>` and `probability_<class>`. With an exposure the query
         gives the `prediction`, which is `EXP(score)` times the exposure, or NULL where that is missing or not above 0.
 
         Args:
@@ -427,6 +441,13 @@ class TabularEstimator(ViaShapEstimator):
             ids: Columns to copy to the result.
             exposure: Under a log link, the name of the column of exposures, or one number for all rows. The default is
                 the name that the exposure had in `fit`, or `"exposure"` if it had none.
+            card: What `scorecard` returned, for points on its scale. The default is `scorecard()`. Where the labels do
+                not show the good class, there are no points without it.
+            top: Also give each row's strongest reasons, as `reason_1` to `reason_<top>`.
+            output: The class or target that the reasons explain, as in `Explanation.reasons`.
+            direction: `"both"`, or only the reasons `"for"` or `"against"` that output.
+            labels: Maps a column to the wording of its reason.
+            exclude: Columns that are never a reason.
 
         Returns:
             The text of the query.
@@ -447,7 +468,8 @@ class TabularEstimator(ViaShapEstimator):
             raise ImportError("SQL export needs another package: pip install 'viashap[sql]'.")
         from viashap.export.sql import query
 
-        return query(model, table, dialect, ids, exposure)
+        choices = {"output": output, "direction": direction, "labels": labels, "exclude": exclude}
+        return query(model, table, dialect, ids, exposure, card, top=top, **choices)
 
     @property
     def baseline_(self) -> pd.DataFrame:

@@ -29,7 +29,7 @@ def reason_table(
     check_option(direction, tuple(_STRENGTH), "direction")
     batch = explanation.with_row_axis()
     names = np.array(batch.feature_names, dtype=object)
-    wording = None if labels is None else _wording(labels, batch.feature_names)
+    wording = None if labels is None else wording_of(labels, batch.feature_names)
 
     excluded = select_columns(exclude, batch.feature_names, "exclude")
     outputs = [one_output(batch, output)] if batch.classes else each_output(batch, output)
@@ -78,7 +78,7 @@ def _strongest(output: Output, top: int, direction: str, excluded: list[int]) ->
     return rows, ranks, features, output.values[rows, features], output.labels[rows], *spread
 
 
-def _wording(labels: Mapping[Any, str], names: list[str]) -> np.ndarray:
+def wording_of(labels: Mapping[Any, str], names: list[str]) -> np.ndarray:
     if not isinstance(labels, Mapping):
         raise TypeError(f"labels must map a column to its wording, such as {{'dti': 'Debt ratio'}}, not {labels!r}.")
     given = {str(name): str(text) for name, text in labels.items()}
