@@ -10,6 +10,8 @@ _PACKAGE = str(Path(__file__).parent)
 
 # What the fields of a piece of advice stand for in Python. The command line has its own words for them.
 PYTHON_WORDS = {
+    "keep": "wild_targets='keep'",
+    "cap": "wild_targets='cap'",
     "time": "time_column",
     "special": "special_codes",
     "categorical": "categorical_features",
