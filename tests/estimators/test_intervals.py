@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import gamma
 
 from tests.estimators.tiny import regressor
-from viashap import InputError, Quantile
+from viashap import Exact, InputError, Quantile, load
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"size": RNG.uniform(size=12_000), "noise": RNG.normal(size=12_000)})
@@ -61,3 +61,30 @@ def test_what_has_no_interval_says_why():
         regressor().fit(X[:99], X[:99]).predict_interval(X[:9])
     with pytest.raises(InputError, match="coverage must be between 0 and 1"):
         regressor().fit(X[:99], Y[:99]).predict_interval(X[:9], 90)
+
+
+@pytest.mark.parametrize("backbone", ["exact", "scorecard"])
+def test_a_low_quantile_of_a_skewed_cost_is_positive_and_covers_cheap_and_dear_rows(backbone):
+    y = MEAN * np.exp(2.5 * RNG.normal(size=12_000))
+    model = regressor(loss=Quantile(0.05), **QUICK).set_params(backbone=backbone if backbone != "exact" else Exact(3))
+    predicted = model.fit(X[OLD], y[OLD]).predict(X[NEW])
+    assert predicted.min() >= y[OLD].min()
+    is_below = y[NEW] < predicted
+    is_dear = X["size"][NEW] > 0.5
+    np.testing.assert_allclose([is_below[is_dear].mean(), is_below[~is_dear].mean()], 0.05, atol=0.025)
+
+
+def test_the_median_of_a_mostly_zero_cost_stays_in_its_range_also_in_a_file(tmp_path):
+    y = (Y * (RNG.uniform(size=12_000) < X["size"] ** 2)).clip(upper=1000)
+    regressor(loss=Quantile(0.5), **QUICK).fit(X[OLD], y[OLD]).save(tmp_path / "m")
+    predicted = load(tmp_path / "m").predict(X[NEW])
+    assert 0 <= predicted.min() < 900 < predicted.max() <= 1000
+    assert predicted[X["size"][NEW] < 0.5].mean() < 10
+    assert np.mean(y[NEW] < predicted) < 0.53 and np.mean(y[NEW] <= predicted) > 0.47
+
+
+def test_a_coverage_that_the_rows_cannot_back_is_refused():
+    model = regressor(**QUICK).fit(X[:500], Y[:500], X_val=X[500:560], y_val=Y[500:560])
+    assert np.isfinite(model.predict_interval(X, 0.96)).all()
+    with pytest.raises(InputError, match=r"needs the errors of 199 held-out rows.* of 60\..*at most 0\.967"):
+        model.predict_interval(X, 0.99)

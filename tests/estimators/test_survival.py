@@ -55,10 +55,28 @@ def test_other_ways_to_fit_find_them_too(params, arguments):
     assert_finds_the_truth(survival(**params).fit(X, Y, **arguments))
 
 
+def test_validation_rows_with_a_longer_follow_up_do_no_harm():
+    end = Y.time.quantile(0.4)
+    short = pd.DataFrame({"time": Y.time.clip(upper=end), "event": Y.event & (Y.time < end)})
+    model = survival(backbone__effort="quick").fit(X, short, X_val=NEW_X, y_val=NEW_Y)
+    assert np.polyfit(TRUTH, model.predict(NEW_X), 1)[0] == pytest.approx(1, abs=0.15)
+
+
+def test_those_who_are_still_here_get_their_true_curves_and_medians(model):
+    lasted = np.linspace(0, 0.6, 1000)
+    hazard_ratio = np.exp(TRUTH)
+    true_curve = np.exp(-hazard_ratio * ((lasted + 0.4) ** 2 - lasted**2))
+    assert np.abs(model.predict_survival(NEW_X, [0.4], after=lasted)[:, 0] - true_curve).mean() < 0.05
+    true_median = np.sqrt(lasted**2 + np.log(2) / hazard_ratio) - lasted
+    assert np.median(np.abs(model.predict_median(NEW_X, after=lasted) / true_median - 1)) < 0.15
+
+
 def test_a_file_and_a_graph_give_the_same(model, tmp_path):
     model.save(tmp_path / "m")
     loaded = viashap.load(tmp_path / "m")
     np.testing.assert_array_equal(loaded.predict_survival(X, TIMES), model.predict_survival(X, TIMES))
+    with pytest.raises(InputError, match="No training row was followed"):
+        loaded.predict_survival(X, [100])
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     onnxruntime = pytest.importorskip("onnxruntime")
     loaded.to_onnx(tmp_path / "m.onnx")

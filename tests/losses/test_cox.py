@@ -1,10 +1,13 @@
 """Cox's loss against lifelines, and the forms that its target may take."""
 
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from lifelines import CoxPHFitter
+from lifelines.utils import concordance_index
 
 from viashap import InputError
 from viashap.evaluation.measures import kaplan_meier
@@ -65,6 +68,8 @@ def test_very_many_times_keep_a_bounded_baseline_and_its_curve():
         Y.to_dict("list"),
         Y.to_numpy(float),
         pl.from_pandas(Y),
+        Y.rename(columns={"event": "not_censored"}),
+        np.rec.fromarrays([Y.event, Y.time], names=["cens", "time"]),
         np.rec.fromarrays([Y.event, Y.time], names=["Status", "Survival_in_days"]),
     ],
 )
@@ -88,3 +93,92 @@ def test_every_form_of_the_target_is_read_alike(y):
 def test_a_wrong_target_is_named(y, message):
     with pytest.raises(InputError, match=message):
         Cox.fit(y, ONES)
+
+
+@pytest.fixture(scope="module")
+def with_oracle():
+    """Our loss and its raw scores, and the model of lifelines that has the same coefficient."""
+    oracle = CoxPHFitter().fit(Y.assign(x=X), "time", "event")
+    scores = oracle.params_["x"] * X
+    loss, scale, shift = finished(Y, scores)
+    return loss, scores * scale + shift, oracle
+
+
+def test_survival_after_a_time_is_that_of_lifelines(with_oracle):
+    """The times are those of rows, since lifelines draws a line between them where we take a step."""
+    loss, scores, oracle = with_oracle
+    known = np.sort(Y.time)
+    for row, start in enumerate(range(0, 300, 30)):
+        times = known[start + 10 :: 40] - known[start] + 1e-12
+        expected = oracle.predict_survival_function(pd.DataFrame({"x": X[[row]]}), times, [known[start]])
+        np.testing.assert_allclose(loss.survival(scores[[row]], times, known[start]), expected.T, atol=1e-3)
+
+
+def test_medians_are_those_of_lifelines(with_oracle):
+    loss, scores, oracle = with_oracle
+    rows = pd.DataFrame({"x": X})
+    expected = oracle.predict_median(rows)
+    assert np.isinf(expected).any()
+    assert np.isclose(loss.median_time(scores), expected).mean() > 0.99
+
+    lasted = np.sort(Y.time)[RNG.integers(200, size=400)]
+    curves = oracle.predict_survival_function(rows, np.arange(0, Y.time.max(), 0.002), conditional_after=lasted)
+    has_median = (curves <= 0.5).any()
+    left = loss.median_time(scores, lasted)
+    assert (np.isfinite(left) == has_median).mean() > 0.99
+    assert np.quantile(np.abs(left - (curves <= 0.5).idxmax())[has_median], 0.8) < 0.02
+
+
+def test_nothing_is_said_of_times_past_the_follow_up():
+    loss = Cox.fit(pd.DataFrame({"time": Y.time.clip(upper=2), "event": Y.event & (Y.time < 2)}), ONES)
+    scores = np.zeros(3)
+    assert loss.survival(scores, [2]).min() > 0
+    for times, after in ([1, 2.5], None), ([1], 1.5), ([1], [1.5, 1.6, 3]):
+        with pytest.raises(InputError, match=r"longer than 2, .* the time 2\.5"):
+            loss.survival(scores, times, after)
+    with pytest.warns(UserWarning, match="2 rows get NaN"):
+        curves = loss.survival(scores, [0.4, 1], after=[0, 1.5, 3])
+    assert np.isnan(curves).tolist() == [[False, False], [False, True], [True, True]]
+    with pytest.warns(UserWarning, match="1 rows get NaN"):
+        np.testing.assert_array_equal(loss.median_time(scores, [0, 1.99, 3])[1:], [np.inf, np.nan])
+    with pytest.raises(InputError, match="one for each of the 3 rows"):
+        loss.survival(scores, [1], after=[0, 1])
+
+
+@pytest.mark.parametrize(
+    "year",
+    [
+        ["365 days"],
+        "365D",
+        pd.to_timedelta([365], "D"),
+        [dt.timedelta(365)],
+        np.array([365], "m8[D]"),
+        pd.Timedelta("365D"),
+    ],
+    ids=str,
+)
+def test_times_have_the_form_that_the_fit_had(year):
+    days = np.ceil(400 * Y.time)
+    on_numbers = Cox.fit(Y.assign(time=days), ONES)
+    on_durations = Cox.fit(Y.assign(time=pd.to_timedelta(days, "D")), ONES)
+    np.testing.assert_array_equal(on_durations.survival(X, year, year), on_numbers.survival(X, [365], 365))
+    medians = on_numbers.median_time(X)
+    expected = np.where(np.isinf(medians), np.nan, medians)
+    np.testing.assert_array_equal(on_durations.median_time(X) / np.timedelta64(1, "D"), expected)
+    with pytest.raises(InputError, match="fitted on durations"):
+        on_durations.survival(X, [365])
+    with pytest.raises(InputError, match="fitted on plain numbers"):
+        on_numbers.survival(X, year)
+
+
+@pytest.mark.parametrize("name", ["censored", "Is_Censored", "rightCensored", "CNSR", "cens", "still alive"])
+def test_a_column_whose_name_says_no_event_is_not_taken_for_the_event(name):
+    with pytest.raises(InputError, match=f"{name!r} as its event"):
+        Cox.fit(Y.rename(columns={"event": name}), ONES)
+    np.testing.assert_array_equal(Cox.fit(Y.assign(**{name: ~Y.event}), ONES).times, np.sort(Y.time[Y.event]))
+
+
+def test_decoding_keeps_the_order_of_the_times():
+    loss = Cox.fit(Y, ONES)
+    time, event = loss.decode(loss.encode(Y, 400)).observed.T
+    assert concordance_index(time, X, event) == pytest.approx(concordance_index(Y.time, X, Y.event))

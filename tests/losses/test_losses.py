@@ -70,6 +70,9 @@ def test_a_log_link_has_scikit_learns_deviance_and_torchs_derivatives(power):
     total = metrics.mean_tweedie_deviance(target / YEARS, rates, power=power, sample_weight=YEARS) * YEARS.sum()
     assert 2 * loss.dispersion * unit * loss.value(scores, y).sum() == pytest.approx(total, rel=1e-4)
 
+    observed, exposure = loss.decode(y)
+    np.testing.assert_allclose([observed[:, 0], exposure], [target, YEARS], rtol=1e-6)
+
     leaf = torch.tensor(scores, requires_grad=True)
     (gradient,) = torch.autograd.grad(loss.value(leaf, torch.from_numpy(y), torch).sum(), leaf, create_graph=True)
     expected = [gradient.detach(), torch.autograd.grad(gradient.sum(), leaf)[0]]

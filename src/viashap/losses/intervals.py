@@ -21,6 +21,10 @@ _MOST_BANDS = 20
 _ROWS_BEYOND = 2  # A far quantile is read from bands so wide that this many of their rows lie beyond it.
 _FEWEST_ROWS = 8
 
+# The errors of one period hang together, so its rows say less than their number, and back fewer bands.
+_FORWARD_ROWS_A_BAND = 400
+_MOST_FORWARD_BANDS = 8
+
 
 class ErrorTable(NamedTuple):
     lines: np.ndarray | None  # (bands, 1 + levels), or None if the rows were too few
@@ -32,20 +36,22 @@ def error_table(scores: np.ndarray, errors: np.ndarray, weight: np.ndarray) -> E
     if len(scores) < _FEWEST_ROWS:
         return ErrorTable(None, 0.0)
     rows = effective_rows(weight)
-    levels = ndtr(_probits(_LEVELS))
-    rows_a_band = np.maximum(_ROWS_A_BAND, _ROWS_BEYOND / np.minimum(levels, 1 - levels))
-    band_counts = np.clip(rows // rows_a_band, 1, _MOST_BANDS).astype(int)
+    band_counts = _band_counts(rows, _ROWS_A_BAND, _MOST_BANDS)
+    return ErrorTable(_lines(scores, errors, weight, band_counts), _most_coverage(rows))
 
-    middles = _banded(scores, errors, weight, band_counts.max(), levels)[:, 0]
-    quantiles = np.empty((len(middles), len(levels)))
-    for count in np.unique(band_counts):
-        lines = _banded(scores, errors, weight, count, levels)
-        for level in np.flatnonzero(band_counts == count):
-            quantiles[:, level] = np.interp(middles, lines[:, 0], lines[:, 1 + level])
 
-    # A new error is as likely to fall in any of the n + 1 gaps that n errors leave, and two of those lie outside them.
-    most_coverage = (rows - 1) / (rows + 1)
-    return ErrorTable(np.column_stack([middles, _widening_outward(quantiles)]), most_coverage)
+def forward_error_table(scores: np.ndarray, errors: np.ndarray, mirrored: np.ndarray, weight: np.ndarray) -> ErrorTable:
+    """From rows that are later than all that the scores learned from.
+
+    Their errors lean to one side, and the next period may as well lean to the other. So each row counts twice: with its
+    own error, and with the `mirrored` one that it would then have had.
+    """
+    if len(scores) < _FEWEST_ROWS:
+        return ErrorTable(None, 0.0)
+    rows = effective_rows(weight)
+    band_counts = _band_counts(rows, _FORWARD_ROWS_A_BAND, _MOST_FORWARD_BANDS)
+    lines = _lines(np.tile(scores, 2), np.append(errors, mirrored), np.tile(weight, 2), band_counts)
+    return ErrorTable(lines, _most_coverage(rows))
 
 
 def error_bounds(table: ErrorTable, scores: np.ndarray, coverage: float) -> np.ndarray:
@@ -71,6 +77,8 @@ def check_table(table: ErrorTable) -> None:
 
 def effective_rows(weight: np.ndarray) -> float:
     """Kish's count: the number of equal rows that would say as much."""
+    if not len(weight):
+        return 0.0
     weight = weight.astype(float)
     return round(float(weight.sum() ** 2 / (weight @ weight)), 6)
 
@@ -85,6 +93,30 @@ def weighted_quantiles(values: np.ndarray, weight: np.ndarray, levels: np.ndarra
 
 def _probits(count: int) -> np.ndarray:
     return _PROBIT_STEP * (np.arange(count) - count // 2)
+
+
+def _most_coverage(rows: float) -> float:
+    """A new error is as likely to fall in any of the n + 1 gaps that n errors leave, and two lie outside them all."""
+    return (rows - 1) / (rows + 1)
+
+
+def _band_counts(rows: float, rows_a_band: int, most_bands: int) -> np.ndarray:
+    """For each level, the number of bands that its quantile is read from."""
+    levels = ndtr(_probits(_LEVELS))
+    needed = np.maximum(rows_a_band, _ROWS_BEYOND / np.minimum(levels, 1 - levels))
+    return np.clip(rows // needed, 1, most_bands).astype(int)
+
+
+def _lines(scores: np.ndarray, errors: np.ndarray, weight: np.ndarray, band_counts: np.ndarray) -> np.ndarray:
+    """A line for each of the narrowest bands. The quantiles of wider bands are interpolated to their middles."""
+    levels = ndtr(_probits(_LEVELS))
+    by_count = {count: _banded(scores, errors, weight, count, levels) for count in set(band_counts)}
+    middles = by_count[band_counts.max()][:, 0]
+    quantiles = np.empty((len(middles), _LEVELS))
+    for level, count in enumerate(band_counts):
+        bands = by_count[count]
+        quantiles[:, level] = np.interp(middles, bands[:, 0], bands[:, 1 + level])
+    return np.column_stack([middles, _widening_outward(quantiles)])
 
 
 def _banded(scores: np.ndarray, errors: np.ndarray, weight: np.ndarray, count: int, levels: np.ndarray) -> np.ndarray:

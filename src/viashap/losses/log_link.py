@@ -7,7 +7,7 @@ import numpy as np
 
 from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
 from viashap.losses.exposure import Exposed, exposure_at
-from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table
+from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import TargetError, are_names, check_exposure, target_columns
 from viashap.losses.wild_rows import GAP, WildRows, wild_target_error
 from viashap.notices import InputError
@@ -144,11 +144,9 @@ class LogLink(Loss):
         expected = rows.weight @ np.exp(self._log_expected(rows))
         balance = np.log(actual / expected)
 
-        log_expected = self._log_expected(held_out) + balance
-        ratios = held_out.y[:, 0] / np.exp(log_expected)
-        errors, most_coverage = error_table(log_expected + np.log(self.mean_target), ratios, held_out.weight)
+        table = self._error_table(held_out, balance)
         scale, shift = self.units
-        return Finish(replace(self, errors=errors, most_coverage=most_coverage), scale, shift + balance)
+        return Finish(replace(self, errors=table.lines, most_coverage=table.most_coverage), scale, shift + balance)
 
     def link(self, scores: Array, xp: Any = np) -> Array:
         return exponential(scores, xp)
@@ -190,6 +188,18 @@ class LogLink(Loss):
         ratios = error_bounds(ErrorTable(self.errors, self.most_coverage), log_predictions, coverage)
         # The interval holds the prediction.
         return predictions[:, None] * ratios.clip([0, 1], [1, np.inf])
+
+    def _error_table(self, held_out: Scored, balance: float) -> ErrorTable:
+        log_expected = self._log_expected(held_out) + balance
+        expected = np.exp(log_expected)
+        ratios = held_out.y[:, 0] / expected
+        log_predictions = log_expected + np.log(self.mean_target)
+        actual = held_out.weight @ held_out.y[:, 0]
+        if not (held_out.is_forward and actual > 0):
+            return error_table(log_predictions, ratios, held_out.weight)
+        # Many ratios may be 0, and have no inverse. So only the lean of the total is turned round.
+        lean = actual / (held_out.weight @ expected)
+        return forward_error_table(log_predictions, ratios, ratios / lean**2, held_out.weight)
 
     def _log_expected(self, rows: Scored) -> np.ndarray:
         """The log of each row's expected target, in the encoded units."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from viashap.losses.base import Array, Finish, Scored, TrainingRows
 from viashap.losses.intervals import effective_rows, weighted_quantiles
@@ -14,8 +15,16 @@ from viashap.tables.inference import centre_and_scale
 _CORNER = 0.002  # The loss's corner is rounded over this width, so that it has a gradient everywhere.
 _NEAR = 0.05  # Smaller errors all have about one curvature, or a row that is met exactly would freeze its leaf.
 
+# The scale is read from targets near the quantile: this share of the way to the nearer end, and as far again inward.
+_NEIGHBOURHOOD = 0.8
+# Trees take steps of about a scale, and must still reach the quantiles of rows far from that neighbourhood. So nearly
+# all targets lie within this many scales.
+_REACH = 100
+_REACHED_SHARE = 0.98
+
 _FEWEST_ROWS = 20  # on the rarer side of the quantile, for held-out rows to place it
-_LIMIT_SHARE = 0.01  # If this many rows tie at an end of the range, that end is a limit, such as a policy's.
+_CHECKED_ROWS = 5000  # These are enough to see whether rows tie at an end of the range.
+_LIMIT_SHARE = 0.01  # If so many do, that end is a limit, such as a policy's, which no trend will pass.
 
 
 @dataclass(frozen=True)
@@ -62,16 +71,54 @@ class Pinball(SquaredError):
 
     def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
         """The shift puts a share q of the held-out targets below their predictions."""
-        shift = np.zeros(self.outputs)
-        if len(held_out.y) and effective_rows(held_out.weight) * min(self.q, 1 - self.q) >= _FEWEST_ROWS:
-            errors = (held_out.y - held_out.scores).T
-            shift = np.concatenate([weighted_quantiles(each, held_out.weight, np.array([self.q])) for each in errors])
-        loss = self._with_errors(held_out._replace(scores=held_out.scores + shift))
+        bounds = self._lasting_bounds(training(_CHECKED_ROWS)) if held_out.is_forward else self.bounds
+        assert bounds is not None
+        shift = self._held_out_lean(held_out)
+        if held_out.is_forward:
+            # The model has since learned from that period, and the next one need not lean the same way.
+            shift = np.zeros(self.outputs)
+        least, most = self._in_deviations(bounds - self.centre)
+        predicted = held_out._replace(scores=(held_out.scores + shift).clip(least, most))
+        loss = replace(self._with_errors(predicted), bounds=bounds)
         return Finish(loss, self.scale, self.centre + shift * self.scale)
+
+    def _mirrored(self, errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Errors around a quantile lie mostly on one side, so only their lean is turned round."""
+        lean = weighted_quantiles(errors, weight, np.array([self.q]))
+        return errors - 2 * lean
+
+    def _held_out_lean(self, held_out: Scored) -> np.ndarray:
+        """(O,): the q-quantile of the errors, which is 0 for a model that is right."""
+        if effective_rows(held_out.weight) * min(self.q, 1 - self.q) < _FEWEST_ROWS:
+            return np.zeros(self.outputs)
+        errors = held_out.y - held_out.scores
+        return np.concatenate([weighted_quantiles(each, held_out.weight, np.array([self.q])) for each in errors.T])
+
+    def _lasting_bounds(self, rows: Scored) -> np.ndarray:
+        """A trend may carry later targets past the range of the fit, but not past a limit, nor across 0."""
+        assert self.bounds is not None
+        least, most = self.bounds
+        ends = self.encode(self.bounds, n_rows=2)
+        is_limit = [(rows.y == end).sum(0) > max(1, _LIMIT_SHARE * len(rows.y)) for end in ends]
+        free = [np.where(least >= 0, 0, -np.inf), np.where(most <= 0, 0, np.inf)]
+        return np.where(is_limit, self.bounds, free)
 
 
 def _scaling(values: np.ndarray, weights: np.ndarray, q: float) -> Scaling:
-    centre, deviation, low, high = centre_and_scale(values, weights)
+    """The scale is that of the targets near the quantile, and for a normal target it is the deviation.
+
+    A skewed cost's own deviation comes from its far tail, and can be thousands of times its low quantiles.
+    """
+    mean, deviation, low, high = centre_and_scale(values, weights)
     if low == high:
-        return Scaling(centre, 0.0)
-    return Scaling(centre, deviation)
+        return Scaling(mean, 0.0)
+    half_width = _NEIGHBOURHOOD * min(q, 1 - q)
+    levels = np.array([q - half_width, q, q + half_width])
+    below, centre, above = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+    half_distances = np.abs(values / 2 - centre / 2)  # Halves of huge targets cannot overflow.
+    if above > below:
+        half_scale = (above / 2 - below / 2) / (ndtri(levels[2]) - ndtri(levels[0]))
+    else:  # The quantile lies among many equal targets, such as costs of 0. The nearest tenth of the others stands in.
+        half_scale = np.quantile(half_distances[half_distances > 0], 0.1)
+    half_reached = np.quantile(half_distances, _REACHED_SHARE, weights=weights, method="inverted_cdf")
+    return Scaling(centre, min(deviation, 2 * max(half_scale, half_reached / _REACH)))

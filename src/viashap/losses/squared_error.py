@@ -7,7 +7,7 @@ import numpy as np
 
 from viashap.limits import MAX_OUTPUTS
 from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
-from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table
+from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import are_names, target_columns
 from viashap.losses.wild_rows import WildRows, wild_target_error
 from viashap.notices import ViaShapWarning, warn_user
@@ -18,6 +18,8 @@ _TARGET_REACH = 200
 # No model can learn which rows lie that far out from so few of them, with so small a share of the weight.
 _UNLEARNABLE_ROWS = 5
 _UNLEARNABLE_SHARE = 0.01
+# Rows with this share of the distance from the median move the mean by three times the others' own distance.
+_WILD_SHARE_OF_DISTANCE = 0.75
 _LARGEST_ENCODED = 1e6  # in deviations. Its square leaves float32 room for sums.
 
 _CHECKED_ROWS = 5000  # These show a share of negative predictions as small as 0.1%.
@@ -173,8 +175,16 @@ class SquaredError(Loss):
         if self.outputs > 1:
             return self
         scores = held_out.scores[:, 0]
-        errors, most_coverage = error_table(scores, held_out.y[:, 0] - scores, held_out.weight)
-        return replace(self, errors=errors, most_coverage=most_coverage)
+        errors = held_out.y[:, 0] - scores
+        if held_out.is_forward and len(errors):
+            table = forward_error_table(scores, errors, self._mirrored(errors, held_out.weight), held_out.weight)
+        else:
+            table = error_table(scores, errors, held_out.weight)
+        return replace(self, errors=table.lines, most_coverage=table.most_coverage)
+
+    def _mirrored(self, errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The errors of a period that leans the other way."""
+        return -errors
 
     def _warn_of_negative_predictions(self, training: TrainingRows, shift: np.ndarray) -> None:
         if self.positive_loss is None or self.scale[0] == 0:
@@ -208,9 +218,7 @@ def _positive_loss(numbers: np.ndarray) -> str | None:
 
 def _scaling(values: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None) -> Scaling:
     is_used = weights > 0
-    # The total is measured from the median, since this loss is the same wherever the target's 0 lies.
-    median = np.quantile(values[is_used], 0.5, method="lower")
-    wild = WildRows.among(np.abs(values / 2 - median / 2), weights)
+    wild = _wild_rows(values, weights)
     if wild is None or wild_targets == "keep":
         return _scaling_with_loading(values[is_used], weights[is_used])
     if wild_targets == "error":
@@ -219,6 +227,18 @@ def _scaling(values: np.ndarray, weights: np.ndarray, wild_targets: str, name: s
     capped = values.clip(others.min(), others.max())
     scaling = _scaling_with_loading(capped[is_used], weights[is_used])
     return scaling._replace(least=max(scaling.least, others.min()), most=min(scaling.most, others.max()))
+
+
+def _wild_rows(values: np.ndarray, weights: np.ndarray) -> WildRows | None:
+    """A target with a large offset, such as a 0 among timestamps, is wild only in its distance from the others."""
+    wild = WildRows.among(np.abs(values), weights)
+    if wild is not None:
+        return wild
+    median = np.quantile(values[weights > 0], 0.5, method="lower")
+    wild = WildRows.among(np.abs(values / 2 - median / 2), weights)
+    if wild is None or wild.share < _WILD_SHARE_OF_DISTANCE:
+        return None
+    return wild._replace(total="the total distance from the median")
 
 
 def _scaling_with_loading(values: np.ndarray, weights: np.ndarray) -> Scaling:

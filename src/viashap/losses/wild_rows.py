@@ -21,10 +21,11 @@ _NAMED_ROWS = 10  # in a message
 
 
 class WildRows(NamedTuple):
-    """`rows` are positions, the wildest first, and `share` is their part of the total."""
+    """`rows` are positions, the wildest first, and `share` is their part of the `total`."""
 
     rows: np.ndarray
     share: float
+    total: str = "the total"
 
     @classmethod
     def among(cls, sizes: np.ndarray, weights: np.ndarray, may_be_wild: np.ndarray | None = None) -> "WildRows | None":
@@ -56,7 +57,7 @@ class WildRows(NamedTuple):
         others = values[self.others(weights)]
         message = (
             f"{what} holds {', '.join(named)}, and the other {len(others):,} rows lie between {others.min():,.6g} and "
-            f"{others.max():,.6g}. That is {self.share:.0%} of the total, so it would decide every prediction."
+            f"{others.max():,.6g}. That is {self.share:.0%} of {self.total}, so it would decide every prediction."
         )
         return InputError(message, advice, name, int(self.rows[0]), "wild_targets")
 
