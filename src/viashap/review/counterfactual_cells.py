@@ -54,13 +54,17 @@ def choices(model: ExactModel, fixed: Any, allowed: Any) -> list[Choices]:
     if model not in _known:
         _known[model] = [_of_column(model, position) for position in range(len(encoder.columns))]
     each = list(_known[model])
+    if model.record is not None:
+        # Nobody can change when they apply, or the part of the score that another model gave them.
+        for name in {model.record.time_column, model.record.offset_column} & set(encoder.names):
+            each[encoder.names.index(str(name))] = _FIXED
     for name, rule in (allowed or {}).items():
         (position,) = select_columns([name], encoder.names, "allowed")
         column = encoder.columns[position]
         if isinstance(column, Category):
             each[position] = _with_levels(column, rule)
         else:
-            each[position] = _with_limits(each[position], column, rule)
+            each[position] = _with_limits(_known[model][position], column, rule)
     for position in select_columns(fixed, encoder.names, "fixed"):
         each[position] = _FIXED
     return each

@@ -1,9 +1,9 @@
 """`model.counterfactual`: rows like the given one, with the few smallest changes that carry it across a threshold."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,15 +20,19 @@ from viashap.review.counterfactual_search import search, total_costs
 from viashap.review.shapes import Chosen, one_chosen_output, with_population
 from viashap.settings import check_whole
 from viashap.tables.cells import as_level, as_number
-from viashap.tables.columns import Category, Column
+from viashap.tables.columns import Category, Column, Quantity
 from viashap.tables.table import Cells, Table
 
-ADDED = ("prediction", "changes", "cost")  # after the model's columns
 _PAST_ANY_SCORE = 1e4  # in standard deviations of the target, or in log-odds
 
 
 class NoneFoundWarning(ViaShapWarning):
     """A row has no counterfactual that the search could find."""
+
+
+class _Found(NamedTuple):
+    cells: np.ndarray  # (counterfactuals, columns), with NaN for each cell that stays
+    costs: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,27 +41,34 @@ class Goal:
     output: Chosen
     threshold: float
     side: int  # 1 for at least, −1 for at most
+    exposure: Any = None  # of the rows that are scored, if the predictions are totals
 
     @classmethod
-    def of(cls, model: ExactModel, at_most: Any, at_least: Any, output: Any) -> "Goal":
+    def of(cls, model: ExactModel, at_most: Any, at_least: Any, output: Any) -> Self:
         if (at_most is None) == (at_least is None):
             raise InputError("Give one threshold: either at_most or at_least.", parameter="at_most")
-        name, threshold = ("at_most", at_most) if at_least is None else ("at_least", at_least)
-        is_chance = model.loss.classes is not None
-        if not isinstance(threshold, Real) or not (
-            0 <= float(threshold) <= 1 if is_chance else math.isfinite(threshold)
-        ):
-            wanted = "a probability from 0 to 1" if is_chance else "a finite number"
-            raise InputError(f"{name} must be {wanted}, not {threshold!r}.", parameter=name)
+        name = "at_most" if at_least is None else "at_least"
+        threshold = at_most if at_least is None else at_least
+        is_number = isinstance(threshold, Real) and math.isfinite(threshold)
+        if model.loss.has_classes and not (is_number and 0 <= threshold <= 1):
+            raise InputError(f"{name} must be a probability from 0 to 1, not {threshold!r}.", parameter=name)
+        if not is_number:
+            raise InputError(f"{name} must be a finite number, not {threshold!r}.", parameter=name)
         return cls(model, one_chosen_output(model, output), float(threshold), -1 if at_least is None else 1)
+
+    def of_rows(self, rows: Any) -> Self:
+        return self if self.exposure is None else replace(self, exposure=self.exposure[rows])
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         """As the estimator gives them, to the last bit."""
-        if self.model.loss.classes is None:
-            return self.model.loss.link(scores)[:, self.output.number]
-        if self.model.loss.is_centred:
+        loss = self.model.loss
+        if loss.is_centred:
             return probabilities(scores)[:, self.output.number]
-        return probabilities(scores[:, 0])[:, int(self.output.sign > 0)]
+        if loss.has_classes:
+            return probabilities(scores[:, 0])[:, int(self.output.sign > 0)]
+        if self.exposure is not None:
+            return loss.prediction(scores[:, 0], self.exposure)
+        return loss.prediction(scores)[:, self.output.number]
 
     def progress(self, scores: np.ndarray) -> np.ndarray:
         """The output's own part of `scores` (..., O), with the sign that rises toward the goal."""
@@ -74,46 +85,56 @@ class Goal:
 
 
 def counterfactuals(
-    model: Model, table: Table, fixed: Any, allowed: Any, count: Any, max_changes: Any, **goal: Any
+    model: Model, table: Table, fixed: Any, allowed: Any, count: Any, max_changes: Any, given: Any = None, **asked: Any
 ) -> pd.DataFrame:
-    """Of an aligned table. The index says which row each line is for."""
+    """Of an aligned table, which came from the `given` rows. The index says which row each line is for."""
     model = with_population(model, "counterfactual")
-    aim, each, count = Goal.of(model, **goal), choices(model, fixed, allowed), check_whole(count, "count")
+    encoder = model.encoder
+    goal = Goal.of(model, **asked)
+    if model.loss.exposure_position is not None:
+        goal = replace(goal, exposure=model.loss.exposures(given))
+    each = choices(model, fixed, allowed)
+    count = check_whole(count, "count")
     most = len(each) if max_changes is None else check_whole(max_changes, "max_changes")
-    for _ in model.encoder.chunks(table):  # refuses bad cells, and warns of unseen ones
-        pass
-    found = [_for_row(aim, numbers, each, count, most) for numbers in model.read(table)]
-    rows = np.repeat(np.arange(table.n_rows), [len(costs) for _, costs in found])
-    new, costs = map(np.concatenate, zip(*found, strict=True))
-    columns = [_with_cells(*own, rows) for own in zip(model.encoder.columns, table.columns, new.T, strict=True)]
+
+    numbers = np.concatenate([chunk for _, chunk in encoder.chunks(table)])
+    found = [_for_row(goal.of_rows(row), own, each, count, most) for row, own in enumerate(numbers)]
+    rows = np.repeat(np.arange(table.n_rows), [len(own.costs) for own in found])
+    new = np.concatenate([own.cells for own in found])
+    columns = [_with_cells(*own, rows) for own in zip(encoder.columns, table.columns, new.T, strict=True)]
+    changed = Table(columns, encoder.names, len(rows), None)
+
     # The cells as they are handed back are scored once more, as the user would score them.
-    changed = Table(columns, model.encoder.names, len(rows), None)
     scores = model.raw_scores(model.encode(model.read(changed))) if len(rows) else np.zeros((0, model.loss.outputs))
-    added = aim.predictions(scores), _in_words(model.encoder.names, table, changed, rows, new), costs
-    names = [*(model.encoder.names if model.encoder.has_names else range(len(columns)))]
-    index = table.row_labels
-    frame = pd.DataFrame(
-        dict(zip(names + [unused_name(name, names) for name in ADDED], [*columns, *added], strict=True)), index[rows]
+    goal = goal.of_rows(rows)
+    cells: dict[Any, Any] = dict(zip(encoder.names if encoder.has_names else range(len(each)), columns, strict=True))
+    if goal.exposure is not None:
+        cells[model.loss.exposure_name] = goal.exposure
+    added = {
+        "prediction": goal.predictions(scores),
+        "changes": _in_words(table, changed, rows, new),
+        "cost": np.concatenate([own.costs for own in found]),
+    }
+    cells |= {unused_name(name, list(cells)): column for name, column in added.items()}
+    is_met = goal.is_met(scores)
+    _warn_of_rows_without(goal, table, np.setdiff1d(np.arange(table.n_rows), rows[is_met]))
+    return pd.DataFrame(cells, table.row_labels[rows])[is_met]
+
+
+def _warn_of_rows_without(goal: Goal, table: Table, rows: np.ndarray) -> None:
+    if not len(rows):
+        return
+    first = table.row_labels[rows].tolist()[0]
+    which = "this row" if table.n_rows == 1 else f"{len(rows):,} of the rows, such as {first!r}"
+    message = (
+        f"No counterfactual was found for {which}: no changes within the training range that the search tried "
+        f"bring the prediction to {goal.threshold:g} or {'above' if goal.side > 0 else 'below'}. Fix fewer columns, "
+        "allow more, or move the threshold."
     )
-    if not (is_met := aim.is_met(scores)).all():
-        frame = frame[is_met]
-    if len(without := np.setdiff1d(np.arange(table.n_rows), rows[is_met])):
-        which = (
-            "this row" if table.n_rows == 1 else f"{len(without):,} of the rows, such as {index[without].tolist()[0]!r}"
-        )
-        message = (
-            f"No counterfactual was found for {which}: no changes within the training range that the search tried "
-            f"bring the prediction to {aim.threshold:g} or {'above' if aim.side > 0 else 'below'}. Fix fewer columns, "
-            "allow more, or move the threshold."
-        )
-        warn_user(NoneFoundWarning(message, row=int(without[0])))
-    return frame
+    warn_user(NoneFoundWarning(message, row=int(rows[0])))
 
 
-def _for_row(
-    goal: Goal, numbers: np.ndarray, each: list[Choices], count: int, most: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The new cells (plans, P), with NaN for those that stay, and each plan's cost."""
+def _for_row(goal: Goal, numbers: np.ndarray, each: list[Choices], count: int, most: int) -> _Found:
     model = goal.model
     moves = Moves.of(model.encoder, numbers, each)
     x = model.encode(moves.numbers)
@@ -130,39 +151,62 @@ def _for_row(
         return gains
 
     plans = search(margins, promises, moves.costs, count, most)
-    return moves.new_cells(plans), total_costs(plans, moves.costs)
+    return _Found(moves.new_cells(plans), total_costs(plans, moves.costs))
 
 
 def _with_cells(column: Column, given: Cells, new: np.ndarray, rows: np.ndarray) -> Cells:
     """The user's cells, in their own type where the new ones fit into it."""
-    cells, is_new = given[rows], ~np.isnan(new)
+    cells = given[rows]
+    is_new = ~np.isnan(new)
     if not is_new.any():
         return cells
-    written = pd.Series(column.write(new[is_new])).tolist()
-    if isinstance(column, Category):
-        known = {as_level(level): level for level in getattr(cells.dtype, "categories", ())}
-        read = {"b": lambda level: level in ("True", "1"), "i": as_number, "u": as_number, "f": as_number}
-        spelled = [read.get(cells.dtype.kind, str)(level) for level in written]
-        written = [known.get(level, level if own is None else own) for level, own in zip(written, spelled, strict=True)]
-    elif column.kind == "time":  # without a zone, times are in UTC
-        zone = getattr(cells.dtype, "tz", None)
-        written = pd.to_datetime(written, utc=True).tz_convert(zone).tolist()
     mixed = pd.Series(cells).to_numpy(object, copy=True)
-    mixed[is_new] = written
+    if isinstance(column, Category):
+        mixed[is_new] = _levels_like(cells, column.write(new[is_new]))
+    elif column.kind == "time":
+        mixed[is_new] = _times_like(cells, column, new[is_new])
+    else:
+        mixed[is_new] = pd.Series(column.write(new[is_new])).tolist()
     try:
-        typed = pd.array(mixed, cells.dtype) if not isinstance(cells, np.ndarray) else mixed.astype(cells.dtype)
-        is_whole = not isinstance(cells.dtype, pd.CategoricalDtype) or pd.notna(typed)[is_new].all()
-        if is_whole and np.array_equal(column.read(typed[is_new]), new[is_new]):
+        typed = mixed.astype(cells.dtype) if isinstance(cells, np.ndarray) else pd.array(mixed, cells.dtype)
+        if np.array_equal(column.read(typed[is_new]), new[is_new]):
             return typed
     except (TypeError, ValueError, OverflowError):
-        pass
+        pass  # The type cannot hold them, as one of integers cannot hold 2.5.
     return pd.Series(mixed).infer_objects().to_numpy()
 
 
-def _in_words(names: list[str], table: Table, changed: Table, rows: np.ndarray, new: np.ndarray) -> list[str]:
+def _levels_like(cells: Cells, levels: Cells) -> list[Any]:
+    """Each level as the user's column holds it: one of its categories, a flag, a number or text."""
+    categories = {as_level(category): category for category in getattr(cells.dtype, "categories", ())}
+
+    def spelled(level: str) -> Any:
+        if level in categories:
+            return categories[level]
+        if cells.dtype.kind == "b":
+            return level in ("True", "1")
+        number = as_number(level) if cells.dtype.kind in "iuf" else None
+        return level if number is None else number
+
+    return [spelled(level) for level in levels]
+
+
+def _times_like(cells: Cells, column: Quantity, seconds: np.ndarray) -> list[pd.Timestamp]:
+    """In the zone of the user's column, or else the model's. A column of bare times gets bare ones."""
+    times = pd.DatetimeIndex(column.write(seconds))
+    if (zone := getattr(cells.dtype, "tz", None)) is not None:
+        return pd.to_datetime(times, utc=True).tz_convert(zone).tolist()
+    if cells.dtype.kind == "M" and times.tz is not None:
+        times = times.tz_localize(None) if column.reads_local_times else times.tz_convert(None)
+    return times.tolist()
+
+
+def _in_words(table: Table, changed: Table, rows: np.ndarray, new: np.ndarray) -> list[str]:
+    """Such as "age: 25 → 30; home: rent → own"."""
+    assert changed.names is not None
     return [
         "; ".join(
-            f"{names[p]}: {cell_text(table.columns[p][row])} → {cell_text(changed.columns[p][line])}"
+            f"{changed.names[p]}: {cell_text(table.columns[p][row])} → {cell_text(changed.columns[p][line])}"
             for p in np.flatnonzero(~np.isnan(new[line])).tolist()
         )
         for line, row in enumerate(rows)
