@@ -63,10 +63,10 @@ def test_what_has_no_interval_says_why():
         regressor().fit(X[:99], Y[:99]).predict_interval(X[:9], 90)
 
 
-@pytest.mark.parametrize("backbone", ["exact", "scorecard"])
+@pytest.mark.parametrize("backbone", [Exact(members=3, effort="quick"), "scorecard"], ids=["exact", "scorecard"])
 def test_a_low_quantile_of_a_skewed_cost_is_positive_and_covers_cheap_and_dear_rows(backbone):
     y = MEAN * np.exp(2.5 * RNG.normal(size=12_000))
-    model = regressor(loss=Quantile(0.05), **QUICK).set_params(backbone=backbone if backbone != "exact" else Exact(3))
+    model = regressor(loss=Quantile(0.05)).set_params(backbone=backbone)
     predicted = model.fit(X[OLD], y[OLD]).predict(X[NEW])
     assert predicted.min() >= y[OLD].min()
     is_below = y[NEW] < predicted

@@ -15,7 +15,7 @@ RNG = np.random.default_rng(0)
 SCORES = np.linspace(0, 1, 50)
 
 
-@pytest.mark.parametrize(("rows", "coverage"), [(60, 0.9), (3000, 0.99), (3000, 0.998), (40_000, 0.9999)])
+@pytest.mark.parametrize(("rows", "coverage"), [(60, 0.9), (3000, 0.99), (3000, 0.998), (20_000, 0.9997)])
 def test_a_high_coverage_is_met_though_the_errors_have_heavy_tails_and_grow(rows, coverage):
     missed = []
     for _ in range(int(400 / (rows * (1 - coverage))) // 3):

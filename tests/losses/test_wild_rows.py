@@ -51,6 +51,8 @@ def test_a_few_rows_that_hold_most_of_the_total_are_named(fit, cells, message):
 def test_a_wild_target_is_found_below_the_rest_among_zeros_and_among_several():
     with pytest.raises(InputError, match="-99,999,999 in row 17"):
         SquaredError.fit(changed(COST, [-99_999_999]), ONES)
+    with pytest.raises(InputError, match=r"0 in row 17.*distance from the median"):
+        SquaredError.fit(changed(1e9 + COST, [0]), ONES)
     with pytest.raises(InputError, match="in row 17"):
         LogLink.fit(1.5, changed(COST * (YEARS > 0.95), [9_999_999]), ONES)
     with pytest.raises(InputError, match=r"'cost' holds.*in row 17"):
