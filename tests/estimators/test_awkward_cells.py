@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
 from tests.estimators.tiny import BACKBONES, assert_same_model, both_trainers, every_backbone, no_warning, regressor
-from viashap import load
+from viashap import ColumnWarning, InputError, load
 
 ROWS = 240
 _rng = np.random.default_rng(0)
@@ -198,6 +198,9 @@ def test_cells_far_outside_the_training_range_are_counted_in_a_warning():
     model = regressor().fit(pd.DataFrame({"age": np.arange(ROWS) % 63 + 18}), A)
     with pytest.warns(UserWarning, match="far outside the training range .*: 2 in 'age'"):
         model.predict({"age": [-5, 10, 50, 95, 400]})
+    model = regressor().fit(pd.DataFrame({"paid": np.arange(ROWS) ** 2, "year": CODES + 1990}), A)
+    with pytest.warns(UserWarning, match=r"1 in 'paid', 2 in 'year'\. .*time_column"):
+        model.predict({"paid": [-40, 0, 70_000], "year": [2020, 2021, 2022]})
 
 
 def test_durations_are_their_seconds_and_are_not_mixed_up_with_plain_numbers(tmp_path):
@@ -249,16 +252,62 @@ def test_a_cell_that_is_no_single_value_names_its_column(cell, error):
 
 
 @pytest.mark.parametrize(
-    "column",
+    ("column", "message"),
     [
-        np.tile([f"${amount:,}" for amount in range(1000, 1060)], 4),
-        np.tile(DAYS[:80].strftime("%d/%m/%Y"), 3),
-        with_gaps(np.tile(np.arange(80), 3), "unknown"),
+        ([f"{row % 80} kg" for row in range(ROWS)], "row 0: '0 kg' is a number with the unit 'kg'.*categorical_f"),
+        ([f"{row % 80}:15" for row in range(ROWS)], "row 0: '0:15' could be hours or minutes"),
+        (with_gaps(np.arange(ROWS) % 79, "unknown"), "row 0: 'unknown' is not a number.*categorical_features"),
+        (["01/02/2024", "03/04/2024"] * 120, "row 0: '01/02/2024' can be read day-first or month-first"),
+        (["25-Mar-99", "20-Jul-68"] * 120, "row 1: '20-Jul-68' has a year of two digits"),
+        (["$1", "$2", "€3"] * 80, r"row 2: '€3' has the unit '€', and this column has '\$'"),
+        (["14.9%", "0.149"] * 120, "row 1: '0.149' has no percent sign"),
     ],
+    ids=lambda each: each[:20] if isinstance(each, str) else "",
 )
-def test_amounts_or_dates_that_end_up_as_levels_give_a_warning(column):
-    with pytest.warns(UserWarning, match="Column 'c' looks like numbers or dates"):
+def test_amounts_or_dates_that_cannot_be_read_are_an_error(column, message):
+    with pytest.raises(InputError, match=f"Column 'c', {message}"):
         regressor().fit(PLAIN.assign(c=column), A)
+
+
+@no_warning
+@pytest.mark.parametrize(
+    ("plain", "spelled"),
+    [
+        (CODES * 1001, [f"${code * 1001:,}" for code in CODES]),
+        (CODES * 1001, [f"{code * 1001:,}" for code in CODES]),
+        (CODES * 1001 + 0.5, [f"{code}.0{code},50 €" for code in CODES]),
+        (CODES + 0.25, [f"{code}.25%" for code in CODES]),
+        (DAYS, DAYS.strftime("%d/%m/%Y")),
+        (DAYS, DAYS.strftime("%d-%b-%y")),
+        (DAYS.to_period("M"), DAYS.strftime("%b-%Y")),
+        (CODES / 2 + 0.5, [f"{code // 2:02}:30" for code in CODES]),
+        (CODES / 2 + 0.5, [dt.time(code // 2, 30) for code in CODES]),
+    ],
+    ids=lambda cells: str(cells[0]),
+)
+def test_typed_amounts_dates_and_times_of_day_give_the_model_of_plain_ones(plain, spelled, tmp_path):
+    plain, spelled = PLAIN.assign(c=plain), PLAIN.assign(c=spelled)
+    first, second = (regressor().fit(X, A + CODES / 10) for X in (plain, spelled))
+    second.save(tmp_path / "m")
+    assert first.explain(plain).values[:, 2].any()
+    assert_same_model(first, load(tmp_path / "m"), plain, spelled)
+    assert (
+        second.predict(plain.iloc[1].to_dict()) == second.predict(spelled.iloc[1].to_dict()) == first.predict(plain)[1]
+    )
+
+
+def test_a_percentage_is_not_taken_for_a_fraction_nor_the_reverse():
+    typed, fractions = PLAIN.assign(c=[f"{code}%" for code in CODES]), PLAIN.assign(c=CODES / 100)
+    with pytest.raises(InputError, match=r"row 0: 0\.\d looks like a fraction"):
+        regressor().fit(typed, A).predict(fractions)
+    with pytest.raises(InputError, match="has the unit '%', and training had plain numbers"):
+        regressor().fit(fractions, A).predict(typed)
+
+
+@no_warning
+def test_arrows_views_of_text_are_text():
+    levels = with_gaps([f"code {code}" for code in CODES], None)
+    assert_read_alike(levels, pd.arrays.ArrowExtensionArray(pa.array(levels, pa.string_view())))
 
 
 @no_warning
@@ -281,18 +330,13 @@ def test_dates_are_time_so_that_a_new_day_falls_between_its_neighbours(backbone)
 
 
 @both_trainers
-def test_an_id_is_named_in_a_warning_and_gets_no_value(backbone):
-    X = PLAIN.assign(customer=[f"C-{row}" for row in range(ROWS)])
-    with pytest.warns(UserWarning, match="'customer' has 240 different values in 240 rows, like an id") as caught:
+@pytest.mark.parametrize("cells", [[f"C-{row}" for row in range(ROWS)], A.argsort().argsort()], ids=["text", "numbers"])
+def test_an_id_is_named_in_a_warning_and_gets_no_value(backbone, cells):
+    X = PLAIN.assign(c=cells)
+    with pytest.warns(ColumnWarning, match="'c' has .* like an id, so it is left out") as caught:
         model = regressor(backbone).fit(X, A)
     assert caught[0].filename == __file__
     assert not model.explain(X).values[:, 2].any()
-
-
-@pytest.mark.parametrize("column", [{"row": np.arange(ROWS)[::-1]}, {"CustomerId": np.arange(ROWS) ** 3}])
-def test_a_numeric_id_is_named_in_a_warning(column):
-    with pytest.warns(UserWarning, match=f"'{next(iter(column))}' has a different whole number in every row"):
-        regressor().fit(PLAIN.assign(**column), A)
 
 
 @no_warning

@@ -85,10 +85,10 @@ def test_read_only_input_is_accepted_and_no_input_is_changed(backbone, X):
 
 
 def test_editing_an_explanation_does_not_reach_the_model(model, X):
-    first = model.explain(X)
+    first = model.explain(X, reference="baseline")
     for field in (first.classes, first.output_names, first.feature_names, first.reference_data, first.base_values):
         field[0] = 99
-    again = model.explain(X)
+    again = model.explain(X, reference="baseline")
     assert 99 not in [*again.classes, *again.output_names, *again.feature_names, *again.reference_data]
     assert again.base_values[0] != 99
 
@@ -130,7 +130,7 @@ def test_integer_names_are_names():
     frame = pd.DataFrame(NUMBERS, columns=[2, 0, 1])
     model = regressor().fit(frame, Y)
     assert_same_model(model, model, frame, frame[[0, 1, 2]])
-    assert not model.explain(model.baseline_).values.any()
+    assert not model.explain(model.baseline_, reference="baseline").values.any()
 
 
 @pytest.mark.parametrize("fitted_on", [np.asarray, pd.DataFrame])

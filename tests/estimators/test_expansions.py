@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.estimators.made_up import ZONE, calls
+from tests.estimators.made_up import FILLERS, ZONE, calls
 from tests.estimators.test_onnx_export import assert_same
 from tests.estimators.test_values import assert_exact, true_values
 from tests.estimators.tiny import assert_same_model, classifier, regressor
@@ -56,7 +56,7 @@ def test_each_column_gets_its_true_effect_on_rows_of_later_years(fitted, later, 
 
 def test_values_are_those_of_enumeration_over_raw_cells(fitted, later):
     X = later[0][:8]
-    assert_exact(fitted.explain(X).values, true_values(fitted, X, fitted.baseline_))
+    assert_exact(fitted.explain(X, reference="baseline").values, true_values(fitted, X, fitted.baseline_))
     assert_exact(fitted.explain(X, reference=later[0][49:53]).values, true_values(fitted, X, later[0][49:53]))
 
 
@@ -73,19 +73,39 @@ def test_the_population_draws_a_columns_parts_together():
     assert_exact(model.explain(X[:24:5], reference="population").values, true_values(model, X[:24:5], population))
 
 
-@pytest.mark.parametrize("reference", [None, "population"])
+@pytest.mark.parametrize("reference", ["baseline", "population"])
 def test_the_audit_passes(fitted, later, reference):
     assert copy.copy(fitted).set_reference(reference).audit(later[0][1:3], max_coalitions=8000).cosine.min() > 0.99
 
 
 def test_the_baseline_is_neutral(fitted, data):
-    values = fitted.explain(data[0]).values[:, :3]  # of the columns that are independent
+    values = fitted.explain(data[0], "baseline").values[:, :3]  # of the columns that are independent
     assert (np.abs(values.mean(0)) < 0.1 * values.std(0)).all()
 
 
 def test_one_moment_scores_the_same_in_any_zone(fitted, later):
     X = later[0]
     np.testing.assert_array_equal(fitted.predict(X), fitted.predict(X.assign(when=X.when.dt.tz_convert("Asia/Tokyo"))))
+
+
+def test_a_time_with_no_zone_is_on_the_models_clock(fitted, later):
+    X = later[0]
+    local = X.when.dt.tz_localize(None)
+    for cells in local, local.astype(str), local.astype("timestamp[us][pyarrow]"):
+        np.testing.assert_array_equal(fitted.predict(X.assign(when=cells)), fitted.predict(X))
+
+
+@pytest.mark.parametrize("pair", [("HER2+", "HER2-"), (":)", ":("), ("ER+/PR−", "ER+/PR+"), ("+", "-"), ("<5", ">5")])
+def test_signs_count_in_python_and_in_onnx(pair, tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    notes = [" ".join(rng.permutation([*rng.choice(FILLERS, 4), pair[label] + rng.choice(["", ","])])) for label in y]
+    X = pd.DataFrame({"note": notes})
+    model = classifier(backbone__effort="quick").fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > 0.95
+    if pair[0] == "ER+/PR−":
+        model.to_onnx(tmp_path / "m.onnx")
+        assert_same(model, tmp_path / "m.onnx", pd.DataFrame({"note": [*notes[:20], "er⁺/pr–!", "pr?", "PR＋"]}))
 
 
 def test_new_text_is_scored_by_the_words_that_it_shares(fitted, later):
@@ -99,7 +119,7 @@ def test_new_text_is_scored_by_the_words_that_it_shares(fitted, later):
         "de\u0301lighted",
     ]
     X = later[0].iloc[[1] * len(notes)].assign(note=notes)
-    furious, furiously, unknown, delighted, complaint, *accented = fitted.explain(X).to_frame().note
+    furious, furiously, unknown, delighted, complaint, *accented = fitted.explain(X, "baseline").to_frame().note
     assert max(furious, furiously, complaint) < -0.5
     assert (unknown, *np.sign([delighted, *accented])) == (0, 1, 1, 1)
     assert accented[0] == accented[1]
@@ -121,7 +141,7 @@ def test_a_file_or_a_pickle_holds_it_all(fitted, later, tmp_path):
         assert opened.top_words("note").equals(model.top_words("note"))
 
 
-@pytest.mark.parametrize("reference", [None, "population"])
+@pytest.mark.parametrize("reference", ["baseline", "population"])
 def test_onnx_gives_the_same(fitted, later, tmp_path, reference):
     model, X = copy.copy(fitted).set_reference(reference), later[0][:100].copy()
     X.loc[1:7, "note"] = [
@@ -201,7 +221,7 @@ def test_no_label_leaks_through_rare_levels_or_random_text():
 @pytest.mark.parametrize("pattern", ["C{:06d}", "customer {}", "{0:08x}-{0:04x}-beef", "user{}@example.org"])
 def test_an_id_is_not_text(pattern):
     X = pd.DataFrame({"id": [pattern.format(each * 7919) for each in range(80)], "x": np.arange(80.0) % 7})
-    with pytest.warns(ColumnWarning, match="like an id"):
+    with pytest.warns(ColumnWarning, match="left out"):
         assert regressor(backbone__effort="quick").fit(X, X.x).model_.encoder.columns[0].kind == "category"
 
 

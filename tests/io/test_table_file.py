@@ -13,7 +13,10 @@ from viashap.io import sheet_source
 from viashap.io.options import FileOptions
 from viashap.io.table_file import TableFile
 from viashap.notices import InputError
+from viashap.tables.amounts import CLOCK
 from viashap.tables.columns import Category, Quantity, Text
+from viashap.tables.encoder import Encoder
+from viashap.tables.table import as_table
 
 ROWS = [
     ["name", "when", "amount", "y"],
@@ -46,6 +49,9 @@ FORMS = {
     "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
     "thousands spaces": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1\u202f234"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "dollars": CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "($0.25)"),
+    "euros": CLEAN.replace(",", ";").replace("1234.5", "1.234,50\xa0€").replace("-0.25", "-0,25\xa0€"),
+    "percentages": CLEAN.replace("1234.5", "1234.5%").replace("-0.25", "-0.25%"),
     "full-width digits": CLEAN.replace("1234", "１２３４"),
     "a typographic minus": CLEAN.replace("-0.25", "−0.25"),
     "a negative in brackets": CLEAN.replace("-0.25", "(0.25)"),
@@ -89,7 +95,7 @@ def for_scoring(path, columns=COLUMNS, **options):
 def assert_clean(X):
     assert X["name"].tolist() == ["Zoé Ann", "NA", "007"]
     assert X["when"].tolist() == DATES
-    np.testing.assert_array_equal(X["amount"], [1234.5, -0.25, np.nan])
+    np.testing.assert_array_equal(X["amount"].astype(float), [1234.5, -0.25, np.nan])
 
 
 def one_column(cells, separator=";"):
@@ -134,7 +140,19 @@ def test_later_batches_keep_what_earlier_ones_showed(write, monkeypatch):
         for_scoring(write(one_column(["0,5", "0.5"])), number)
 
 
-@pytest.mark.parametrize("cells", [["007", "12"], ["1.2.10", "1.3.11"], ["NA", "None"], ["10²", "10³"], ["9th", "1st"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["007", "12"],
+        ["1.2.10", "1.3.11"],
+        ["NA", "None"],
+        ["10²", "10³"],
+        ["9th", "1st"],
+        ["36 months", "60 months"],
+        ["$11-$25k", "0%"],
+        ["+4915112345678", "+4915112345679"],
+    ],
+)
 def test_text_that_only_resembles_numbers_stays_as_typed(cells, write):
     assert for_fitting(write(one_column(cells)), ["x"]).x.tolist() == cells
 
@@ -147,7 +165,9 @@ def test_text_that_only_resembles_numbers_stays_as_typed(cells, write):
         (one_column(["2", "1,234"]), r"line 3, column 'x': '1,234' can be .* --decimal point or --decimal comma"),
         (one_column(["1.234"]), r"line 2, column 'x': '1.234' can be .* --decimal"),
         (one_column(["01/02/2024"]), r"line 2, column 'x': '01/02/2024' can be .* --date-order day-first or"),
-        (one_column([f"${i},200" for i in range(1, 30)]), r"line 2, column 'x': '\$1,200' .* the unit '\$'"),
+        (one_column(["$1", "$2", "€3"]), r"line 4, column 'x': '€3' is not in '\$'"),
+        (one_column(["1,125%", "2,250%"]), r"line 2, column 'x': '1,125%' can be .* --decimal"),
+        (one_column([*range(60), *["unknown"] * 30]), r"line 62, column 'x': 'unknown' is not a number"),
         (one_column([f"{i},5 kg" for i in range(30)]), r"line 2, column 'x': '0,5 kg' .* the unit 'kg'"),
         ('x,y\n"two\nlines",no\n\n1,2,no\n', "line 5: this row has 3 cells, and the table has 2"),
         ('x,y\n"', "line 2: a cell never ends"),
@@ -175,11 +195,9 @@ def test_a_file_that_is_not_what_its_name_says(name, write):
         for_fitting(write(CLEAN, name))
 
 
-def test_what_is_left_out_or_read_as_levels_gets_a_notice(write):
+def test_a_column_with_no_name_gets_a_notice(write):
     with pytest.warns(UserWarning, match="Column 1 of .* has no name"):
         assert for_fitting(write(",x,y\n0,5,no\n"), ["x"]).x.item() == 5
-    with pytest.warns(UserWarning, match="read as levels.*unit 'months'"):
-        assert for_fitting(write(one_column(["36 months", "60 months"])), ["x"]).x.iloc[0] == "36 months"
 
 
 def test_scoring_goes_by_the_models_columns(write):
@@ -248,9 +266,79 @@ def test_lists_of_choices_do_not_decide_the_decimal_mark(write):
 @pytest.mark.parametrize(
     "cells", [["20/07/68", "25/03/69"], ["7/20/68 12:00 AM", "3/25/69"], ["20-Jul-68", "Mar 25, 69"]]
 )
-def test_a_year_of_two_digits_gets_a_notice(cells, write):
-    with pytest.warns(UserWarning, match="'x' has years of two digits: 00 to 68 are read as 2000 to 2068"):
-        assert for_fitting(write(one_column(cells)), ["x"]).x.astype(str).tolist() == ["2068-07-20", "1969-03-25"]
+def test_a_year_of_two_digits_is_not_put_in_the_future(cells, write):
+    path = write(one_column(cells))
+    with pytest.raises(InputError, match=r"line 2, column 'x': .* a year of two digits.*--latest-year"):
+        for_fitting(path, ["x"])
+    dates = ["1968-07-20", "1969-03-25"]
+    assert for_fitting(path, ["x"], latest_year=2020).x.astype(str).tolist() == dates
+    assert for_scoring(path, [Quantity("x", "time", latest_year=2020)]).x.astype(str).tolist() == dates
+    with pytest.raises(InputError, match="--latest-year"):
+        for_scoring(path, [Quantity("x", "time", latest_year=None)])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("cells", "dates"),
+    [
+        (["20-Jul-99", "25-Mar-24"], ["1999-07-20", "2024-03-25"]),
+        *((cells, ["2018-03-01", "1985-12-01"]) for cells in (["Mar-2018", "Dec-1985"], ["Mar-18", "Dec-85"])),
+        *((cells, ["2018-03-01", "1985-12-01"]) for cells in (["2018-03", "1985-12"], ["3/2018", "12/1985"])),
+        (["2018Q2", "Q4 1985"], ["2018-04-01", "1985-10-01"]),
+    ],
+)
+def test_months_quarters_and_past_years_of_two_digits(cells, dates, write):
+    assert for_fitting(write(one_column(cells)), ["x"]).x.astype(str).tolist() == dates
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    ("cells", "numbers", "unit"),
+    [
+        (["$37,053", "$950", "0"], [37053, 950, 0], "$"),
+        (["1.234 €", "950 €"], [1234, 950], "€"),
+        (["14.90%", "5.125%"], [14.9, 5.125], "%"),
+        (["09:30", "6:45 PM"], [9.5, 18.75], CLOCK),
+    ],
+)
+def test_amounts_keep_their_unit_for_the_model(cells, numbers, unit, separator, write):
+    X = for_fitting(write(one_column(cells, separator)), ["x"])
+    assert X.x.tolist() == numbers
+    assert Encoder.fit(as_table(X), np.ones(len(X))).columns[0].unit == unit
+
+
+def test_euros_follow_the_files_other_numbers(write):
+    rows = "".join(f"1,{700 + i} €;{i},5;no\n" for i in range(9))
+    assert for_fitting(write("x;z;y\n" + rows), ["x", "z"]).x.iloc[0] == 1.7
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_if_it_is_named(state, tmp_path):
+    workbook = openpyxl.Workbook()
+    for sheet, number in (workbook.active, 1), (workbook.create_sheet("Shown"), 2):
+        sheet.append(["x", "y"])
+        sheet.append([number, "no"])
+    workbook["Sheet"].sheet_state = state
+    workbook.active = 1
+    workbook.save(tmp_path / "table.xlsx")
+    assert for_fitting(tmp_path / "table.xlsx", ["x"]).x.item() == 2
+    assert for_fitting(tmp_path / "table.xlsx", ["x"], sheet="Sheet").x.item() == 1
+
+
+@pytest.mark.parametrize(("is_macintosh", "serial"), [(False, 45_376), (True, 43_914)])
+def test_a_workbooks_serial_numbers_are_dates_by_their_format_or_their_header(is_macintosh, serial, tmp_path):
+    path, names = tmp_path / "table.xlsx", ["formatted", "partly", "StartDate", "income"]
+    with xlsxwriter.Workbook(path, {"date_1904": is_macintosh}) as workbook:
+        sheet, as_date = workbook.add_worksheet(), workbook.add_format({"num_format": "[$-409]d-mmm-yy;@"})
+        sheet.write_row(0, 0, [*names, "y"])
+        for row, formatted in (1, 2), (2, 1):
+            sheet.write_row(row, 0, [serial] * 5)
+            sheet.write_row(row, 0, [serial] * formatted, as_date)
+    with pytest.warns(UserWarning, match=f"serial numbers: {serial} is 2024-03-25"):
+        X = for_fitting(path, names)
+    assert (X[names[:3]] == DATES[1]).all(axis=None)
+    assert X.income.tolist() == [serial] * 2
+    assert for_scoring(path, [Quantity("income", "time")]).income.tolist() == [DATES[1]] * 2
 
 
 def test_the_first_and_last_days(write):
@@ -339,11 +427,11 @@ def test_a_formulas_stored_result_is_read(tmp_path):
     assert for_fitting(path, ["y"]).y.tolist() == [0, 2]
 
 
-def test_a_fresh_process_reads_periods_and_loads_no_torch(tmp_path):
+def test_a_fresh_process_reads_periods_and_loads_no_torch_and_keeps_its_csv_limit(tmp_path):
     pd.DataFrame({"x": pd.period_range("2024-01", periods=1, freq="M")}).to_parquet(tmp_path / "t.pq")
     script = (
-        "import sys, pathlib; from viashap.io import table_file as t, writer\n"
+        "import csv, sys, pathlib; from viashap.io import table_file as t, writer\n"
         "with t.TableFile.open(pathlib.Path('t.pq'), [], t.FileOptions()) as file:"
-        "print(file.typed(['x']).x[0], 'torch' in sys.modules)"
+        "print(file.typed(['x']).x[0], 'torch' in sys.modules, csv.field_size_limit())"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "2024-01 False\n"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "2024-01 False 131072\n"

@@ -83,12 +83,23 @@ def test_any_text_comes_back_from_every_format(tmp_path_factory, texts):
 def test_what_a_sheet_cannot_hold_is_text_or_a_message(tmp_path):
     old = pd.array([dt.datetime(1850, 1, 2)], "datetime64[us]")
     table = pd.DataFrame({"x": -float("inf"), "old": old, "zoned": pd.Timestamp("2024-01-02 09:00", tz="Asia/Tokyo")})
-    with pytest.warns(UserWarning, match="'zoned' are in UTC"):
-        write_table([table], tmp_path / "out.xlsx")
+    write_table([table], tmp_path / "out.xlsx")
     cells = [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]]
-    assert cells == ["-inf", "1850-01-02 00:00:00", dt.datetime(2024, 1, 2)]
+    assert cells == ["-inf", "1850-01-02 00:00:00", "2024-01-02 09:00:00+09:00"]
     with pytest.raises(ValueError, match="for cell A3, has 32,768 characters"):
         write_table([pd.DataFrame({"note": ["x" * 32_767, "x" * 32_768]})], tmp_path / "out.xlsx")
+
+
+def test_a_sheet_past_the_size_of_a_plain_zip_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 5000)
+    write_table([pd.DataFrame({"x": range(500)})], tmp_path / "out.xlsx")
+    assert pd.read_excel(tmp_path / "out.xlsx", engine="calamine").x.tolist() == list(range(500))
+
+
+def test_too_many_rows_are_refused_before_any_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_for_sheet", lambda cell: pytest.fail("a cell was written"))
+    with pytest.raises(ValueError, match="A sheet holds 1,048,575 rows"):
+        write_table([pd.DataFrame({"x": range(2**19)})] * 2, tmp_path / "out.xlsx")
 
 
 def test_a_full_disk_names_the_workbook_and_leaves_nothing(tmp_path, monkeypatch):

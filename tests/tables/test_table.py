@@ -1,7 +1,7 @@
 import polars as pl
 
 from viashap.tables.columns import Category, Quantity
-from viashap.tables.inference import infer_kind
+from viashap.tables.kinds import infer_kind
 from viashap.tables.table import as_table
 
 

@@ -3,9 +3,10 @@
 Rows × pieces would be too large to hold, so it stays a product: rows × words, times words × pieces.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, takewhile
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -14,33 +15,47 @@ from viashap.fitting.ranks import Ranks
 from viashap.fitting.sampling import Sample
 from viashap.limits import MAX_PIECES
 from viashap.tables.expansions.lexicon import Lexicon
-from viashap.tables.words import count_pieces, count_words, in_batches, piece_counts, texts_of
+from viashap.tables.people import FEWEST_HOLDERS
+from viashap.tables.words import count_pieces, count_words, in_batches, piece_counts, pieces_of, texts_of
 
-_SAMPLED_WORDS, _LISTED_LETTERS = 2_000_000, 400_000
+_SAMPLED_WORDS = 2_000_000  # of the texts, which are enough to find the common pieces
+_LISTED_LETTERS = 400_000  # of the commonest words. Bounds the time spent on cutting words into pieces
 _ENTRIES_A_NEW_WORD = 16  # of the matrices, that would take as much memory
 _WHOLE_WORD = 2.0  # its feature, against that of a part of a word
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """Those that at least two rows have."""
+    """Those that enough rows have, or enough subjects where they are known. A rarer one could be somebody's name."""
 
     numbers: dict[str, int]
     share: np.ndarray  # of the rows, that have each
 
     @classmethod
     def of(cls, sample: Sample, column: int) -> "Pieces":
-        words, rows, seen = Counter[str](), 0, 0
-        for batch in in_batches(_texts(sample, column)):
-            words.update(chain.from_iterable(map(dict.fromkeys, batch)))
-            rows, seen = rows + len(batch), seen + sum(map(len, batch))
-            if seen > _SAMPLED_WORDS:
+        words: Counter[str] = Counter()
+        holders: defaultdict[str, set[int]] = defaultdict(set)
+        rows = 0
+        words_seen = 0
+        texts = chain.from_iterable(in_batches(_texts(sample, column)))
+        for text, subjects in zip(texts, _subjects(sample, column), strict=True):
+            different = dict.fromkeys(text)
+            words.update(different.keys())
+            _add_holders(holders, different, subjects)
+            rows += 1
+            words_seen += len(text)
+            if words_seen > _SAMPLED_WORDS:
                 break
-        letters = accumulate(len(word) for word, _ in words.most_common())
-        listed = sum(1 for _ in takewhile(lambda total: total < _LISTED_LETTERS, letters))
-        counts = [each for each in piece_counts(words.most_common(listed)).most_common(MAX_PIECES) if each[1] > 1]
-        shares = np.array([count / rows for _, count in counts]).clip(max=1)
-        return cls({piece: number for number, (piece, _) in enumerate(counts)}, shares)
+
+        letters = np.cumsum([len(word) for word, _ in words.most_common()])
+        listed = words.most_common(int(letters.searchsorted(_LISTED_LETTERS)))
+        piece_holders: defaultdict[str, set[int]] = defaultdict(set)
+        for word, _ in listed:
+            _add_holders(piece_holders, pieces_of(word), holders[word])
+        counts = piece_counts(listed).most_common()
+        kept = [(piece, count) for piece, count in counts if len(piece_holders[piece]) >= FEWEST_HOLDERS][:MAX_PIECES]
+        shares = np.array([count / rows for _, count in kept]).clip(max=1)
+        return cls({piece: number for number, (piece, _) in enumerate(kept)}, shares)
 
     @property
     def features(self) -> np.ndarray:
@@ -64,7 +79,10 @@ class TextBlock:
     def of(cls, sample: Sample, column: int, pieces: Pieces, most_entries: int) -> "TextBlock":
         """Of as many of the first rows as `most_entries` allow. It still has to be `centred`."""
         words: dict[str, int] = {}
-        rows, columns, entries, features = [], [], 0, pieces.features
+        rows = []
+        columns = []
+        entries = 0
+        features = pieces.features
         for batch in in_batches(_texts(sample, column)):
             known = len(words)
             rows.append(count_words(batch, words))
@@ -75,7 +93,8 @@ class TextBlock:
                 break
         for each in rows:
             each.resize(each.shape[0], len(words))
-        by_word, by_piece = vstack(rows, "csr"), vstack(columns, "csr")
+        by_word = vstack(rows, "csr")
+        by_piece = vstack(columns, "csr")
         lengths = np.sqrt(by_word @ (by_piece @ features**2))
         by_piece.data *= features[by_piece.indices]
         by_word.data /= np.where(lengths > 0, lengths, np.float32(1)).repeat(np.diff(by_word.indptr))
@@ -92,7 +111,8 @@ class TextBlock:
         return replace(block, mean=total / max(1, ranks.total(np.count_nonzero(block.lengths))))
 
     def lexicon(self, weights: np.ndarray, all_rows: int, ranks: Ranks) -> Lexicon:
-        features, lengths = self.pieces.features[:, None], self.lengths[self.lengths > 0]
+        features = self.pieces.features[:, None]
+        lengths = self.lengths[self.lengths > 0]
         table = np.hstack([weights * features, features**2])
         rows = (self.pieces.share * all_rows).round().astype(np.int64)
         usual = ranks.gather(float(np.median(lengths)) if len(lengths) else 1.0)[0]
@@ -116,3 +136,22 @@ class TextBlock:
 def _texts(sample: Sample, column: int) -> list[str]:
     positions, texts = texts_of(sample.table.columns[column])
     return [texts[position] for position in positions[sample.source].tolist()]
+
+
+def _subjects(sample: Sample, column: int) -> list[list[int]]:
+    """For each row, who wrote its text: its subject, or else the table's rows with that text, which it may merge."""
+    if sample.group is not None:
+        return [[subject] for subject in sample.group.tolist()]
+    positions, texts = texts_of(sample.table.columns[column])
+    rows_with_text: list[list[int]] = [[] for _ in texts]
+    for row, position in enumerate(positions.tolist()):
+        if len(rows_with_text[position]) < FEWEST_HOLDERS:
+            rows_with_text[position].append(row)
+    return [rows_with_text[position] for position in positions[sample.source].tolist()]
+
+
+def _add_holders(holders: defaultdict[str, set[int]], keys: Iterable[str], subjects: Iterable[int]) -> None:
+    """A set stops growing once it is large enough, which bounds the memory."""
+    for key in keys:
+        if len(holders[key]) < FEWEST_HOLDERS:
+            holders[key].update(subjects)

@@ -17,13 +17,18 @@ def tidy(text: str) -> str:
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
     """How many `expected` names a row holds at most, and the position of the first such row."""
-    wanted, filled = set(map(_folded, expected)), [len(row) - row.count("") for row in rows]
-    best = 0, 0
+    wanted = set(map(_folded, expected))
+    filled = [len(row) - row.count("") for row in rows]
+    most_found = 0
+    best = 0
     for position, row in enumerate(rows):
         # A title may be a column's name too, but it does not span the table.
-        if best[0] < len(wanted) and 2 * filled[position] > max(filled):
-            best = max(best, (len(wanted.intersection(map(_folded, row))), -position))
-    return best[0], -best[1]
+        if most_found < len(wanted) and 2 * filled[position] > max(filled):
+            found = len(wanted.intersection(map(_folded, row)))
+            if found > most_found:
+                most_found = found
+                best = position
+    return most_found, best
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str], file: str) -> list[int]:

@@ -13,3 +13,4 @@ class FileOptions:
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    latest_year: int | None = None  # that a year of two digits can mean

@@ -11,7 +11,6 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 import pandas as pd
-import pandas.core.arrays.arrow.extension_types  # else Arrow gives a period as its bare number
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -55,7 +54,11 @@ class ParquetSource:
     @classmethod
     def open(cls, path: Path) -> Self:
         """Reads the files' footers alone."""
-        files, rows, categories, types = [], 0, set(), dict[str, set[pa.DataType]]()
+        _register_pandas_types()
+        files = []
+        rows = 0
+        categories = set()
+        types: dict[str, set[pa.DataType]] = {}
         for each in _files_under(path) if path.is_dir() else [path]:
             with _naming(each):
                 fragment, written, sizes = _footer(each)
@@ -93,6 +96,7 @@ class ParquetSource:
 
     def batches(self, wanted: Sequence[str]) -> Iterator[pd.DataFrame]:
         """The `wanted` columns, under those names."""
+        _register_pandas_types()  # a worker of a cluster gets the source already open
         for file in self.files:
             names = list(file.types)
             own = dict(zip(wanted, (names[i] for i in match_names(wanted, names, file.fragment.path)), strict=True))
@@ -105,15 +109,24 @@ class ParquetSource:
 
     def _read(self, file: _File, names: list[str]) -> Iterator[tuple[pd.RangeIndex, list[pa.Array]]]:
         groups = [i for i, (first, last) in enumerate(pairwise(file.edges)) if first < self.stop and self.start < last]
-        first, stored = file.edges[groups[0]], list(set(names) - set(file.implied))
+        first = file.edges[groups[0]]
+        stored = list(set(names) - set(file.implied))
         for batch in _stored_batches(file.fragment, groups, stored, max(1, _BATCH_CELLS // len(names))):
-            if (start := max(first, self.start)) < (stop := min(first + len(batch), self.stop)):
+            start = max(first, self.start)
+            stop = min(first + len(batch), self.stop)
+            if start < stop:
                 cells = {n: _expand(v, start - file.edges[0], stop - start) for n, v in file.implied.items()}
                 cells |= {name: batch[name][start - first : stop - first] for name in stored}
                 yield pd.RangeIndex(start, stop), [cells[name] for name in names]
-            if (first := first + len(batch)) >= min(self.stop, file.edges[-1]):
+            first += len(batch)
+            if first >= min(self.stop, file.edges[-1]):
                 return
         raise ValueError("it holds fewer rows than its footer says")
+
+
+def _register_pandas_types() -> None:
+    """pandas tells Arrow of its periods and intervals when it first converts one. Until then they are numbers."""
+    pa.array(pd.array([], dtype="period[D]"))
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -140,7 +153,8 @@ def _stored_batches(file: ds.FileFragment, groups: list[int], names: list[str], 
         parquet = pq.ParquetFile(file.path, buffer_size=2**16, pre_buffer=False, **_INT96)
         batches = parquet.iter_batches(size, groups, names, use_threads=False)
     else:
-        batches = map((feather := pa.ipc.open_file(file.path)).get_batch, range(feather.num_record_batches))
+        feather = pa.ipc.open_file(file.path)
+        batches = map(feather.get_batch, range(feather.num_record_batches))
     for batch in batches:
         batch.validate(full=True)  # Arrow trusts the file's offsets, and even to slice a damaged batch would crash it
         yield from (batch[start : start + size] for start in range(0, len(batch), size))

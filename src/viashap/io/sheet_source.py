@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from viashap.io.header import find_header, match_names, tidy
@@ -23,14 +24,19 @@ class SheetSource:
     start = 0
 
     def __init__(self, path: Path, rows: TextRows | WorkbookRows, expected: Sequence[str], no_header: bool) -> None:
-        self.path, self.rows, lines, head = path, rows, list(rows.head), list(rows.head.values())
+        self.path = path
+        self.rows = rows
+        lines = list(rows.head)
+        head = list(rows.head.values())
         self.empty_rows: list[int] = []  # the lines of those that the batches so far left out
         if not head:
             raise InputError(f"{path} is empty.")
         found, position = find_header(head, expected)
-        self._header, self._first = list(map(tidy, head[position])), lines[position]
+        self._header = list(map(tidy, head[position]))
+        self._first = lines[position]  # in the end, the line of the first row under the header
         if no_header:
-            self._header, self._first = [f"column_{i + 1}" for i in range(len(head[0]))], 1
+            self._header = [f"column_{i + 1}" for i in range(len(head[0]))]
+            self._first = 1
         elif not found:
             raise InputError(
                 f"{path} has no column {some(expected)}. Its first row holds {some(self._header)}.\n"
@@ -42,7 +48,8 @@ class SheetSource:
             self._first += 1 + len(re.findall("\r\n?|\n", " ".join(head[position]))) if rows.separator else 1
             # Some programs end each row with a separator, and leave it off the header.
             beyond = [tidy(cell) for row in head[position + 1 : position + 2] for cell in row[len(self._header) :]]
-            self._header += [] if any(beyond) else beyond
+            if not any(beyond):
+                self._header += beyond
         self.names = [name for name in self._header if name]
 
     def place(self, number: int) -> str:
@@ -52,7 +59,9 @@ class SheetSource:
         """The `wanted` columns, under those names. It can be run once."""
         named = [position for position, name in enumerate(self._header) if name]
         positions = [named[position] for position in match_names(wanted, self.names, str(self.path))]
-        width, unnamed, frame = len(self._header), sorted(set(range(len(self._header))) - set(named)), None
+        width = len(self._header)
+        unnamed = sorted(set(range(width)) - set(named))
+        frame = None
         blocks = map(self._filled, self.rows.blocks(self._first, width, max(1, _BATCH_CELLS // width)))
         for cells, following in pairwise(chain((each for each in blocks if len(each)), [pd.DataFrame()])):
             if following.empty:
@@ -61,11 +70,8 @@ class SheetSource:
                 unnamed.remove(position)
                 warn_user(f"Column {position + 1} of {self.path} has no name, and is left out.")
             frame = (cells if positions == [*range(width)] else cells.iloc[:, positions]).set_axis(wanted, axis=1)
-            for line, name in [] if self.rows.separator else frame.eq(UNCALCULATED).stack().loc[lambda x: x].index:
-                raise InputError(
-                    f"{self.place(line)}, column {name!r}: this formula has no stored result. Open the workbook in a "
-                    "spreadsheet and save it, or write the values themselves."
-                )
+            if isinstance(self.rows, WorkbookRows):
+                self._refuse_uncalculated(frame)
             yield frame
         if frame is None:
             raise InputError(f"{self.path} has a header, and no rows under it.")
@@ -76,12 +82,23 @@ class SheetSource:
     def _filled(self, cells: pd.DataFrame) -> pd.DataFrame:
         empty = cells.index
         for _, column in cells.items():
-            if (empty := empty[(column.loc[empty] == "").to_numpy(bool)]).empty:
+            empty = empty[(column.loc[empty] == "").to_numpy(bool)]
+            if empty.empty:
                 return cells
         self.empty_rows += empty.tolist()
         return cells.drop(empty)
 
+    def _refuse_uncalculated(self, frame: pd.DataFrame) -> None:
+        cells = np.argwhere(frame.eq(UNCALCULATED).to_numpy())
+        if len(cells):
+            row, column = cells[0]
+            raise InputError(
+                f"{self.place(frame.index[row])}, column {frame.columns[column]!r}: this formula has no stored result. "
+                "Open the workbook in a spreadsheet and save it, or write the values themselves."
+            )
+
     def _refuse_totals(self, cells: pd.DataFrame) -> None:
         column = next(column for _, column in cells.items() if column.iloc[-1] != "")
-        if len(cells) > 1 and _TOTAL.fullmatch(str(label := column.iloc[-1])) and (column == label).sum() == 1:
+        label = column.iloc[-1]
+        if len(cells) > 1 and _TOTAL.fullmatch(str(label)) and (column == label).sum() == 1:
             raise InputError(f"{self.place(cells.index[-1])}: the last row, {label!r}, is a row of totals. Remove it.")

@@ -17,7 +17,7 @@ from viashap.io.sheet_source import SheetSource
 from viashap.io.text import TextRows, text_lines
 from viashap.io.workbook import WORKBOOK_SUFFIXES, WorkbookRows
 from viashap.notices import InputError, warn_user
-from viashap.tables.columns import Category, CellError, Column
+from viashap.tables.columns import Category, CellError, Column, Quantity
 from viashap.tables.table import stacked
 
 
@@ -38,8 +38,13 @@ class TableFile:
     """The index of each frame says where its rows are in the file: `place` puts that into words."""
 
     def __init__(self, source: SheetSource | ParquetSource, name: str, options: FileOptions) -> None:
-        self.source, self.name, self.place, self._options = source, name, source.place, options
-        self._conventions = Conventions(options, isinstance(source, SheetSource) and source.rows.separator == ";")
+        self.source = source
+        self.name = name
+        self.place = source.place
+        self._options = options
+        rows = source.rows if isinstance(source, SheetSource) else None
+        # A columnar file holds its numbers and dates as such.
+        self._conventions = None if rows is None else Conventions(options, rows.separator == ";", rows.day_zero)
         self._next_position = source.start
 
     @classmethod
@@ -51,7 +56,8 @@ class TableFile:
         if is_parquet(path):
             yield cls(ParquetSource.open(path), str(path), options)
             return
-        expected, is_workbook = [] if options.no_header else expected, path.suffix.lower() in WORKBOOK_SUFFIXES
+        expected = [] if options.no_header else expected
+        is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
         with closing(text_lines(path, options.encoding)) as lines:
             rows = (
                 WorkbookRows(path, options.sheet) if is_workbook else TextRows(path, lines, expected, options.separator)
@@ -75,20 +81,19 @@ class TableFile:
 
     def interpret(self, frame: pd.DataFrame, kinds: Mapping[str, str | None]) -> pd.DataFrame:
         """The columns named in `kinds`, with their numbers and dates read. A kind of None is found from the cells."""
-        if isinstance(self.source, ParquetSource):
-            return frame[list(kinds)]
-        with self.locating(frame):
-            return self._conventions.read(frame, kinds)
+        return self._interpret(frame, kinds, {})
 
     def batches(self, columns: Sequence[Column], passed: Sequence[str] = ()) -> Iterator[Batch]:
         """Rows for a fitted model, read by the kinds of its `columns`."""
-        own, passed = self._own_names([column.name for column in columns]), self.find(passed)
+        own = self._own_names([column.name for column in columns])
+        passed = self.find(passed)
         for frame in self.source.batches(list(dict.fromkeys([*own, *passed]))):
             yield self._batch(frame, own, columns, passed)
 
     def read(self, columns: Sequence[Column], passed: Sequence[str] = ()) -> Batch:
         """As `batches`, with all rows at once."""
-        own, passed = self._own_names([column.name for column in columns]), self.find(passed)
+        own = self._own_names([column.name for column in columns])
+        passed = self.find(passed)
         return self._batch(self.typed(list(dict.fromkeys([*own, *passed]))), own, columns, passed)
 
     @contextmanager
@@ -100,6 +105,14 @@ class TableFile:
             where = self.place(frame.index[error.row])
             message = f"{where}, column {error.column!r}: {error.cell!r} {error.problem}"
             raise InputError(message, error.advice, error.column) from None
+
+    def _interpret(
+        self, frame: pd.DataFrame, kinds: Mapping[str, str | None], latest_years: Mapping[str, int | None]
+    ) -> pd.DataFrame:
+        if self._conventions is None:
+            return frame[list(kinds)]
+        with self.locating(frame):
+            return self._conventions.read(frame, kinds, latest_years)
 
     def _own_names(self, names: list[str]) -> list[str]:
         given = self.source.names
@@ -117,8 +130,10 @@ class TableFile:
     def _batch(self, frame: pd.DataFrame, own: list[str], columns: Sequence[Column], passed: list[str]) -> Batch:
         names = [column.name for column in columns]
         X = frame if own == names else frame[own].set_axis(names, axis=1)
-        # A column that was empty in training takes any cell, so its cells are left as typed.
-        X = self.interpret(X, {c.name: "category" if getattr(c, "was_empty", False) else c.kind for c in columns})
+        quantities = [column for column in columns if isinstance(column, Quantity) and not column.was_empty]
+        # A column that was empty in training takes any cell, so its cells are left as typed, as levels are.
+        kinds = dict.fromkeys(names, "category") | {column.name: column.kind for column in quantities}
+        X = self._interpret(X, kinds, {column.name: column.latest_year for column in quantities})
         if isinstance(self.source, SheetSource):
             for column in columns:
                 if isinstance(column, Category) and (untidy := _untidy_levels(column)):

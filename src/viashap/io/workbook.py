@@ -1,5 +1,6 @@
 """The rows of one sheet of a workbook."""
 
+import datetime as dt
 import re
 import zipfile
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from viashap.io.header import HEAD_ROWS, tidy
@@ -29,7 +30,9 @@ class WorkbookRows:
             with path.open("rb") as file:
                 sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, path)
             rows = [list(map(_as_typed, row)) for row in sheet.to_python(skip_empty_area=False)]
-            for row, column in _uncalculated(path, sheet.name) if path.suffix.lower() in (".xlsx", ".xlsm") else []:
+            is_open_xml = path.suffix.lower() in (".xlsx", ".xlsm")
+            self.day_zero = _day_zero(path) if is_open_xml else None
+            for row, column in _uncalculated(path, sheet.name) if is_open_xml else []:
                 if row < len(rows) and column < len(rows[row]):
                     rows[row][column] = UNCALCULATED
         except (CalamineError, LookupError, NotImplementedError, ElementTree.ParseError, zipfile.BadZipFile) as error:
@@ -41,7 +44,8 @@ class WorkbookRows:
                 f"{path} cannot be read as a workbook: {error}. Look for a huge number that is formatted as a date."
             ) from None
         cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
-        self._cells = cells.loc[:, (is_filled := cells != "").any().cummax()]
+        is_filled = cells != ""
+        self._cells = cells.loc[:, is_filled.any().cummax()]
         self.head = {
             row: list(map(str, each)) for row, each in self._cells[is_filled.any(axis=1)][:HEAD_ROWS].iterrows()
         }
@@ -52,12 +56,14 @@ class WorkbookRows:
 
 
 def _choose_sheet(workbook: CalamineWorkbook, name: str | None, path: Path) -> CalamineSheet:
-    names = [each.name for each in workbook.sheets_metadata if "Chart" not in str(each.typ)]
+    """The first that has cells, among those of that `name`. A hidden sheet is read only if it is named."""
+    sheets = [each for each in workbook.sheets_metadata if each.typ != SheetTypeEnum.ChartSheet]
+    names = [each.name for each in sheets if name is not None or each.visible == SheetVisibleEnum.Visible]
     asked = [each for each in names if name is None or tidy(each).casefold() == tidy(name).casefold()]
     sheet = next((each for each in map(workbook.get_sheet_by_name, asked) if each.height), None)
     if sheet is None:
-        called = "" if name is None else f" {name!r}"
-        raise InputError(f"{path} has no sheet{called} with cells. Its sheets are {some(workbook.sheet_names)}.")
+        wanted = "visible sheet" if name is None else f"sheet {name!r}"
+        raise InputError(f"{path} has no {wanted} with cells. --sheet picks one of {some(workbook.sheet_names)}.")
     if name is None and len(names) > 1:
         which = "the first" if sheet.name == names[0] else repr(sheet.name)
         warn_user(f"{path} has the sheets {some(names)}. Reading {which}; --sheet picks another.")
@@ -68,6 +74,14 @@ def _as_typed(cell: Any) -> Any:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)  # a workbook holds every number as a float, and an id must not come out as 17.0
     return tidy(cell) if isinstance(cell, str) else cell
+
+
+def _day_zero(path: Path) -> dt.datetime:
+    """The day from which the workbook counts its dates. Old Macintosh workbooks have another than the rest."""
+    with zipfile.ZipFile(path) as archive:
+        properties = ElementTree.fromstring(archive.read("xl/workbook.xml")).find("{*}workbookPr")
+    is_macintosh = properties is not None and properties.get("date1904") in ("1", "true")
+    return dt.datetime(1904, 1, 1) if is_macintosh else dt.datetime(1899, 12, 30)
 
 
 def _uncalculated(path: Path, sheet: str) -> list[tuple[int, int]]:

@@ -21,12 +21,12 @@ import xlsxwriter
 
 from viashap.io.atomic import replacing
 from viashap.io.sheet_text import write_text
-from viashap.notices import InputError, warn_user
-from viashap.tables.selection import some
+from viashap.notices import InputError
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 _SUFFIXES = (*_SEPARATORS, ".parquet", ".pq", ".xlsx")
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_SHEET_ROWS = 1_048_575  # under the header
+_SHEET_COLUMNS = 16_384
 _REMEDY = "Write .parquet or .csv."
 _FORMULA = r"(?s)^[=+\-@\t\r]."
 _NUMBER = r"^[+-]?[\d.,]+([eE][+-]?\d+)?$"
@@ -44,7 +44,8 @@ def write_table(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
     with ExitStack() as stack:
         file = stack.enter_context(stack.enter_context(replacing(path)).open("wb")) if path else sys.stdout.buffer
         tables = (pa.table([_as_arrow(cells) for _, cells in frame.items()], list(frame.columns)) for frame in frames)
-        schema = (first := next(tables)).schema
+        first = next(tables)
+        schema = first.schema
         alike = (table.cast(schema) for table in chain([first], tables))
         if suffix in _SEPARATORS:
             header = pa.table([[name] for name in schema.names], schema.names)
@@ -72,7 +73,8 @@ def _as_text(table: pa.Table, separator: str) -> pa.Buffer:
     special = (pc.match_substring_regex(cells, f'["\r\n{separator}]') for cells in compress(columns, is_text))
     quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
-    pyarrow.csv.write_csv(pa.table(columns, table.column_names), text := pa.BufferOutputStream(), options)
+    text = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table(columns, table.column_names), text, options)
     return text.getvalue()
 
 
@@ -83,17 +85,15 @@ def _inert(text: Any) -> Any:
 
 
 def _as_workbook(schema: pa.Schema, tables: Iterator[pa.Table]) -> memoryview:
-    if zoned := [field.name for field in schema if getattr(field.type, "tz", None)]:
-        warn_user(f"A workbook holds no time zones, so the times of {some(zoned)} are in UTC.")
-    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    body = chain.from_iterable(zip(*table.to_pydict().values(), strict=True) for table in tables)
+    # Without zip64, a sheet of over 2 GB of XML would fail once all of it is written. Smaller ones do not use it.
+    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss", "use_zip64": True}
+    body = chain.from_iterable(zip(*table.to_pydict().values(), strict=True) for table in _that_fit_a_sheet(tables))
     # After a failure XlsxWriter leaves its scratch files behind, and tries again to finish a file that it was handed.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        workbook = xlsxwriter.Workbook(packed := io.BytesIO(), options | {"tmpdir": scratch})
+        packed = io.BytesIO()
+        workbook = xlsxwriter.Workbook(packed, options | {"tmpdir": scratch})
         sheet = workbook.add_worksheet()
         for row, cells in enumerate(chain([schema.names], body)):
-            if row > _SHEET_ROWS or len(cells) > _SHEET_COLUMNS:
-                raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. {_REMEDY}")
             for column, cell in enumerate(map(_for_sheet, cells)):
                 if isinstance(cell, str):
                     write_text(sheet, row, column, cell, _REMEDY)
@@ -107,10 +107,22 @@ def _as_workbook(schema: pa.Schema, tables: Iterator[pa.Table]) -> memoryview:
     return packed.getbuffer()
 
 
+def _that_fit_a_sheet(tables: Iterator[pa.Table]) -> list[pa.Table]:
+    """All are counted before any is written, since writing a full sheet takes many minutes."""
+    counted = []
+    rows = 0
+    for table in tables:
+        counted.append(table)
+        rows += table.num_rows
+        if rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+            raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. {_REMEDY}")
+    return counted
+
+
 def _for_sheet(cell: Any) -> Any:
-    """As text, what a sheet would change or refuse: an id of over 15 digits, an infinity, a date before March 1900."""
+    """As text, what a sheet would change or refuse: a zoned time, a long id, an infinity, a date before March 1900."""
     if isinstance(cell, dt.datetime) and cell.tzinfo:
-        cell = cell.astimezone(dt.UTC).replace(tzinfo=None)
+        return str(cell)
     if isinstance(cell, dt.date):
         return cell if (cell.year, cell.month) >= (1900, 3) else str(cell)
     is_held = abs(cell) < 10**15 if isinstance(cell, int) else isinstance(cell, float) and math.isfinite(cell)

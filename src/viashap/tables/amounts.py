@@ -41,6 +41,7 @@ _SIGNED = re.compile(rf"(?P<front>[(+-]?) *(?P<digits>{DIGITS}) *(?P<back>[)-]?)
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("(", ")"): -1, ("", "-"): -1}
 _TIME_OF_DAY = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE | re.ASCII)
 _CURRENCIES_WITH_A_POINT = ("$", "US$", "£", "¥", "₹", "USD", "GBP")
+_TYPO_SHARE = 0.05  # of the different cells
 _LONGEST_AMOUNT = 60  # characters, so that no time is spent on a column of notes
 
 
@@ -68,11 +69,23 @@ def as_amount(cell: Any, mark: DecimalMark = "point") -> float | None:
     text = cell.translate(PLAIN_CHARACTERS).strip()
     if len(text) > _LONGEST_AMOUNT:
         return None
-    return _time_of_day(text) if ":" in text else _typed_amount(text, mark)
+    return _time_of_day(text) if ":" in text else _signed_amount(text, mark)
 
 
 def unit_of(number: float | None) -> str:
     return number.unit if isinstance(number, Amount) else ""
+
+
+def typed_amount(number: float, unit: str) -> str:
+    """The reverse of `as_amount`, for a number that has a unit."""
+    if unit == CLOCK:
+        minutes, seconds = divmod(round(number * 3600), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}".removesuffix(":00")
+    if unit == PERCENT:
+        return f"{number:,.6g}%"
+    digits = f"{abs(number):,.2f}".removesuffix(".00")
+    sign = "-" if number < 0 else ""
+    return f"{sign}{unit}{digits}" if re.fullmatch(_CURRENCY_SIGN, unit) else f"{sign}{digits} {unit}"
 
 
 def read_amounts(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
@@ -92,23 +105,28 @@ def read_amounts(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
 
 
 def proven_mark(cells: Sequence[Any]) -> DecimalMark | None:
-    """The decimal mark that reads more of the cells than the other does."""
+    """The decimal mark that reads more of the cells than the other does, by more than a few typos would."""
     marked = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
     with_point = sum(as_amount(cell, "point") is not None for cell in marked)
     with_comma = sum(as_amount(cell, "comma") is not None for cell in marked)
-    if with_point == with_comma:
+    if abs(with_point - with_comma) <= _TYPO_SHARE * len(marked):
         return None
     return "point" if with_point > with_comma else "comma"
 
 
-def customary_mark(cells: Sequence[Any]) -> DecimalMark | None:
-    """For money that both marks read. Dollars have a decimal point, and "1.234 €" does not have three decimals."""
+def customary_mark(cells: Sequence[Any], nearby: DecimalMark | None = None) -> DecimalMark | None:
+    """For money that both marks read. `nearby` is the mark of the numbers around it, if that is known.
+
+    Dollars have a decimal point. Other money follows the numbers nearby, or else is taken to have no three decimals.
+    """
     texts = [cell for cell in cells if isinstance(cell, str)]
     unit = commonest_unit([as_amount(text) for text in texts])
     if unit in ("", PERCENT, CLOCK):
         return None
+    if unit in _CURRENCIES_WITH_A_POINT and nearby != "comma":
+        return "point"
     has_points = any(re.search(r"\d\.\d", text) for text in texts)
-    return "comma" if has_points and unit not in _CURRENCIES_WITH_A_POINT else "point"
+    return nearby or ("comma" if has_points else "point")
 
 
 def commonest_unit(amounts: Sequence[float | None]) -> str:
@@ -117,7 +135,7 @@ def commonest_unit(amounts: Sequence[float | None]) -> str:
     return max(sorted(counts), key=counts.__getitem__, default="")
 
 
-def _typed_amount(text: str, mark: DecimalMark) -> Amount | None:
+def _signed_amount(text: str, mark: DecimalMark) -> Amount | None:
     unit = ""
     if parts := _UNIT_IN_FRONT.fullmatch(text) or _UNIT_BEHIND.fullmatch(text):
         unit = parts[2]

@@ -59,13 +59,20 @@ def as_time(cell: Any) -> float | None:
     """Seconds since 1970, with UTC for times that name no zone. NaN if missing, None if not a time."""
     if is_missing(cell) or (isinstance(cell, str) and cell.strip().lower() in MISSING_MARKS):
         return math.nan
+    time = as_timestamp(cell)
+    return None if time is None else time.timestamp()
+
+
+def as_timestamp(cell: Any) -> pd.Timestamp | None:
+    """With the zone or the offset that the cell names. None if it is missing, or is not a time."""
     if isinstance(cell, pd.Period):
-        cell = cell.to_timestamp()
+        return cell.to_timestamp()
     if isinstance(cell, dt.date | np.datetime64) or (isinstance(cell, str) and _ISO_DATE.fullmatch(cell.strip())):
         try:
-            return pd.Timestamp(cell).timestamp()
+            time = pd.Timestamp(cell)
         except (ValueError, OverflowError):
             return None
+        return None if time is pd.NaT else time
     return None
 
 

@@ -3,17 +3,24 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from viashap.notices import InputError
-from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, convert, holds_durations
+from viashap.tables import headers
+from viashap.tables.amounts import CLOCK, DECIMAL_MARKS, PERCENT, DecimalMark, as_amount, typed_amount, unit_of
+from viashap.tables.cells import BOOLEAN_TWINS, as_level, as_number, as_time, as_timestamp, convert, holds_durations
+from viashap.tables.dates import DATE_ORDERS, POSIX_LATEST_YEAR, as_iso
 from viashap.tables.table import Cells
-from viashap.tables.zones import Zone, as_tzinfo
+from viashap.tables.zones import Zone, as_tzinfo, from_local_clock
 
 ABSENT_LEVEL = "<absent>"
+
+LeftOut = Literal["person", "id"]  # why a column is not learned from: its cells name people, or only name rows
+_REASONS_TO_LEAVE_OUT = (None, "person", "id")
+_MANY_FRACTIONS = 20  # this many different percentages, all below 1, are no chance in a column whose mean is far above
 
 
 class CellError(InputError):
@@ -44,13 +51,36 @@ class Quantity:
     ends: tuple[float, float] | None = None  # the least and the greatest training cell
     is_duration: bool | None = None
     zone: Zone | None = None  # of times; their numbers are in UTC all the same
+    # Format 2 did not keep these.
+    reads_local_times: bool = False  # a time that names no zone is on the clock of `zone`, and not in UTC
+    date_order: str | None = None  # of text such as 01/02/2024
+    latest_year: int | None = POSIX_LATEST_YEAR  # that a year of two digits can mean. None refuses such years
+    unit: str = ""  # that the training cells were typed with, as `Amount` has it
+    decimal_mark: DecimalMark = "point"
+    special_codes: tuple[float, ...] = ()  # cells that stand outside the order, and outside the statistics above
+    unseen_codes: tuple[float, ...] = ()  # those of them that no training row had
+    is_time_column: bool = False  # its trend goes on, so later cells are expected
+    left_out: LeftOut | None = None
 
     def read(self, cells: Cells) -> np.ndarray:
+        if self.left_out:
+            return np.full(len(cells), math.nan)
         numbers = self._read_times(cells) if self.kind == "time" else self._read_numbers(cells)
         if np.count_nonzero(np.isinf(numbers)):
-            row = int(np.isinf(numbers).argmax())
-            raise CellError(self.name, row, cells[row], "is infinite. Replace it with a finite number, or with NaN.")
+            self._refuse(
+                cells, np.isinf(numbers).argmax(), "is infinite. Replace it with a finite number, or with NaN."
+            )
         return numbers
+
+    def is_special(self, numbers: np.ndarray) -> np.ndarray:
+        """Where what `read` gave is a special code."""
+        return np.isin(numbers, self.special_codes)
+
+    def typed(self, number: float) -> str | None:
+        """As the training cells were typed, such as "$37,053" or "09:30". None if they had no unit."""
+        if not self.unit or not math.isfinite(number) or number in self.special_codes:
+            return None
+        return typed_amount(number, self.unit)
 
     def write(self, numbers: np.ndarray) -> Cells:
         if self.kind == "time":
@@ -67,46 +97,124 @@ class Quantity:
 
     @property
     def plausible(self) -> tuple[float, float]:
-        """A cell past these is far outside the training range: by more than its length, or below 0 where none was."""
+        """A cell past these is outside the training range by more than its length, or is negative where none was.
+
+        In a column such as a year, whose trend the model does not follow, any later cell is past them.
+        """
         if self.ends is None or self.ends[0] == self.ends[1]:
             return -math.inf, math.inf
-        (least, most), length = self.ends, self.ends[1] - self.ends[0]
-        return max(least - length, -length / 50) if least >= 0 else least - length, most + length
+        least, most = self.ends
+        length = most - least
+        lowest = max(least - length, 0) if least >= 0 and self.kind == "number" else least - length
+        if self.is_time_column:
+            return lowest, math.inf
+        counts_time = self.kind == "number" and least % 1 == most % 1 == 0 and headers.holds_times(self.name)
+        return lowest, most if counts_time else most + length
+
+    def is_sound(self) -> bool:
+        """Whether the fields fit together: a file can hold anything."""
+        least, most = (self.low, self.high) if self.ends is None else map(float, self.ends)
+        flags = (self.was_empty, self.reads_local_times, self.is_time_column)
+        checks = [
+            self.kind in ("number", "time"),
+            0 < self.scale < math.inf,
+            -math.inf < least <= self.low <= self.centre <= self.high <= most < math.inf,
+            all(isinstance(flag, bool) for flag in flags) and isinstance(self.is_duration, bool | None),
+            not self.reads_local_times if self.zone is None else bool(as_tzinfo(self.zone)),
+            self.date_order in (None, *DATE_ORDERS) and isinstance(self.latest_year, int | None),
+            isinstance(self.unit, str) and self.decimal_mark in DECIMAL_MARKS,
+            all(isinstance(code, float) and math.isfinite(code) for code in self.special_codes),
+            len(set(self.special_codes)) == len(self.special_codes),
+            set(self.unseen_codes) <= set(self.special_codes),
+        ]
+        return all(checks)
 
     def _read_numbers(self, cells: Cells) -> np.ndarray:
         if self.is_duration is not None and holds_durations(cells) != self.is_duration:
-            for row in np.flatnonzero(np.isfinite(convert(cells, as_number)[0]))[:1]:
-                given, held = ("a plain number", "durations") if self.is_duration else ("a duration", "plain numbers")
-                raise CellError(
-                    self.name, int(row), cells[row], f"is {given}, and this column holds {held}. Convert it."
-                )
+            filled = np.flatnonzero(np.isfinite(convert(cells, as_number)[0]))
+            if len(filled) and self.is_duration:
+                self._refuse(cells, filled[0], "is a plain number, and this column holds durations. Convert it.")
+            if len(filled):
+                self._refuse(cells, filled[0], "is a duration, and this column holds plain numbers. Convert it.")
         if cells.dtype.kind in "fiub":
-            return cells.astype(float) if isinstance(cells, np.ndarray) else cells.to_numpy(float, na_value=math.nan)
-        numbers, unread = convert(cells, as_number)
-        if len(unread) and not self.was_empty:
-            raise CellError(
-                self.name,
-                int(unread[0]),
-                cells[unread[0]],
-                "is not a number, and this column holds numbers.",
-                "Correct it, or fit with the column in {categorical}.",
-            )
+            numbers = cells.astype(float) if isinstance(cells, np.ndarray) else cells.to_numpy(float, na_value=math.nan)
+            if self.special_codes and cells.dtype.kind == "f" and cells.dtype.itemsize == 4:
+                for code in self.special_codes:  # float32 rounds a code such as 999.9
+                    numbers = np.where(numbers == float(np.float32(code)), code, numbers)
+        else:
+            numbers, unread = convert(cells, self._as_number)
+            if len(unread) and not self.was_empty:
+                self._refuse_number(cells, unread[0])
+        if self.unit == PERCENT:
+            self._refuse_fractions(cells, numbers)
         return numbers
+
+    def _as_number(self, cell: Any) -> float | None:
+        amount = as_amount(cell, self.decimal_mark)
+        if amount is None:  # a program writes 1.5, whatever the mark of the training cells
+            return as_number(cell)
+        return amount if self._takes_unit(unit_of(amount)) else None
+
+    def _takes_unit(self, unit: str) -> bool:
+        if self.unit:
+            return unit in ("", self.unit)
+        if not unit or self.ends is None:
+            return True
+        # Plain numbers this small may have been fractions, for which 5% is 0.05.
+        return unit != CLOCK and (unit != PERCENT or abs(self.centre) + self.scale > 1)
+
+    def _refuse_number(self, cells: Cells, row: int) -> NoReturn:
+        unit = unit_of(as_amount(cells[row], self.decimal_mark))
+        if unit and self.unit:
+            self._refuse(cells, row, f"has the unit {unit!r}, and this column has {self.unit!r}. Convert it.")
+        if unit:
+            self._refuse(cells, row, f"has the unit {unit!r}, and training had plain numbers. Write it as they were.")
+        advice = "Correct it, or fit with the column in {categorical}."
+        self._refuse(cells, row, "is not a number, and this column holds numbers.", advice)
+
+    def _refuse_fractions(self, cells: Cells, numbers: np.ndarray) -> None:
+        """A workbook shows 14.9% and holds 0.149, which this column would take for 0.149%."""
+        small = np.flatnonzero((numbers != 0) & (np.abs(numbers) < 1))
+        if self.ends is None or not len(small) or (np.abs(numbers) > 1).any():
+            return
+        is_below_all = self.ends[0] >= 1 and not self.is_special(numbers[small]).all()
+        are_many = self.centre > 5 and len(np.unique(numbers[small])) >= _MANY_FRACTIONS
+        if (is_below_all or are_many) and not unit_of(as_amount(cells[small[0]], self.decimal_mark)):
+            problem = "looks like a fraction, and this column holds percentages. Write 0.149 as 14.9 or as '14.9%'."
+            self._refuse(cells, small[0], problem)
 
     def _read_times(self, cells: Cells) -> np.ndarray:
         if cells.dtype.kind == "M":
-            times = pd.to_datetime(pd.Series(cells), utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-            return np.where(np.isnat(times), math.nan, times.astype(np.int64) / 1e6)
-        numbers, unread = convert(cells, as_time)
+            series = pd.Series(cells)
+            times = pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+            seconds = np.where(np.isnat(times), math.nan, times.astype(np.int64) / 1e6)
+            if self.reads_local_times and self.zone is not None and _names_no_zone(series.dtype):
+                return from_local_clock(seconds, self.zone)
+            return seconds
+        seconds, unread = convert(cells, self._as_seconds)
         if len(unread) and not self.was_empty:
-            raise CellError(
-                self.name,
-                int(unread[0]),
-                cells[unread[0]],
-                "is not a date, and this column holds dates.",
-                "Write it as 2024-12-31, or fit with the column in {categorical}.",
-            )
-        return numbers
+            advice = "Write it as 2024-12-31, or fit with the column in {categorical}."
+            self._refuse(cells, unread[0], "is not a date, and this column holds dates.", advice)
+        return seconds
+
+    def _as_seconds(self, cell: Any) -> float | None:
+        time = self.as_timestamp(cell)
+        if time is None:
+            return as_time(cell)  # which tells a missing cell from one that is no date
+        if time.tz is None and self.reads_local_times and self.zone is not None:
+            return float(from_local_clock(np.array(time.timestamp()), self.zone))
+        return time.timestamp()
+
+    def as_timestamp(self, cell: Any) -> pd.Timestamp | None:
+        """One cell of a column of times, with the zone that it names itself."""
+        return as_timestamp(cell) or as_timestamp(as_iso(cell, self.date_order, self.latest_year))
+
+    def _refuse(self, cells: Cells, row: Any, problem: str, advice: str = "") -> NoReturn:
+        raise CellError(self.name, int(row), cells[row], problem, advice)
+
+
+def _names_no_zone(dtype: Any) -> bool:
+    return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is None
 
 
 @dataclass(frozen=True)
@@ -118,6 +226,7 @@ class Category:
     has_missing: bool = False
     is_pooled: bool = False
     kind: Literal["category"] = "category"
+    left_out: LeftOut | None = None  # it then has no levels, and only tells missing from present
 
     UNSEEN = -1.0
     centre = 0.0
@@ -132,6 +241,11 @@ class Category:
 
     def read(self, cells: Cells) -> np.ndarray:
         return convert(cells, self._code)[0]
+
+    def is_sound(self) -> bool:
+        """As `Quantity.is_sound`."""
+        are_levels = all(isinstance(level, str) for level in self.levels)
+        return are_levels and isinstance(self.is_pooled, bool) and not (self.left_out and self.levels)
 
     def write(self, codes: np.ndarray) -> Cells:
         return self._labels[np.nan_to_num(np.maximum(codes, 0), nan=-1).astype(int)]
@@ -169,18 +283,10 @@ Column = Quantity | Category
 
 
 def column_from_dict(fields: dict[str, Any]) -> Column:
-    column: Column
-    if fields["kind"] in ("category", "text"):
-        column = replace((Text if fields["kind"] == "text" else Category)(**fields), levels=tuple(fields["levels"]))
-        is_sound = all(isinstance(level, str) for level in column.levels) and isinstance(column.is_pooled, bool)
-    else:
-        column = Quantity(**fields)
-        is_sound = column.kind in ("number", "time") and 0 < column.scale < math.inf
-        is_sound = is_sound and -math.inf < column.low <= column.centre <= column.high < math.inf
-        least, most = (column.low, column.high) if column.ends is None else map(float, column.ends)
-        is_sound = is_sound and -math.inf < least <= column.low <= column.high <= most < math.inf
-        is_sound = is_sound and isinstance(column.was_empty, bool) and isinstance(column.is_duration, bool | None)
-        is_sound = is_sound and (column.zone is None or bool(as_tzinfo(column.zone)))
-    if not (is_sound and isinstance(column.name, str) and isinstance(column.has_missing, bool)):
+    lists = {name: tuple(fields[name]) for name in ("levels", "special_codes", "unseen_codes") if name in fields}
+    kinds: dict[str, type[Column]] = {"category": Category, "text": Text}
+    column = kinds.get(fields["kind"], Quantity)(**fields | lists)
+    has_basics = isinstance(column.name, str) and isinstance(column.has_missing, bool)
+    if not (has_basics and column.left_out in _REASONS_TO_LEAVE_OUT and column.is_sound()):
         raise ValueError(f"the column {column.name!r} has an impossible description")
     return column

@@ -1,9 +1,9 @@
 """The encoder: the one check that every table passes, and its cells as numbers, with NaN for missing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,29 @@ import pandas as pd
 from viashap.limits import MAX_COLUMNS
 from viashap.notices import InputError, UnseenCellsWarning, warn_user
 from viashap.tables.cells import as_level
-from viashap.tables.columns import Category, CellError, Column, Text, column_from_dict
+from viashap.tables.columns import Category, CellError, Column, LeftOut, Quantity, Text, column_from_dict
 from viashap.tables.expansions.base import Expansion
 from viashap.tables.expansions.lexicon import Lexicon
-from viashap.tables.inference import at_median, in_order, learn_column
+from viashap.tables.expansions.special_codes import SpecialCodes
+from viashap.tables.inference import Choice, at_median, in_order, learn_column
 from viashap.tables.one_hot import OneHot, find_one_hot
-from viashap.tables.selection import select_columns, some
+from viashap.tables.people import TrainingRows, is_contact
+from viashap.tables.selection import codes_by_position, select_columns, some
 from viashap.tables.table import Table, as_table
 from viashap.tables.words import texts_of
 
-_CHUNK_CELLS = 2**20
+if TYPE_CHECKING:
+    from viashap.nodes import Nodes
+
+_CHUNK_CELLS = 2**20  # 8 MB of numbers at a time
+# What `count_unseen` counts, each with its advice.
 _UNSEEN = (
-    "Levels that were unseen, or too rare, in training count as absent",
-    "Missing values in columns that had none in training count as absent",
-    "Numbers far outside the training range count as its nearest end",
+    ("Levels that were unseen, or too rare, in training count as absent", ""),
+    ("Missing values in columns that had none in training count as absent", ""),
+    (
+        "Numbers far outside the training range or later than it have no rows to back their scores",
+        "If such a column is a time, such as a year, fit with it in {time}.",
+    ),
 )
 
 
@@ -34,6 +43,7 @@ class Encoder:
     has_names: bool
     expansions: tuple[Expansion, ...] = ()
     one_hot: tuple[OneHot, ...] = ()  # formats 1 and 2 kept none
+    has_numbers_as_names: bool = False
 
     @classmethod
     def fit(
@@ -43,21 +53,44 @@ class Encoder:
         categorical_features: Any = None,
         text_features: Any = None,
         may_expand: bool = False,
+        *,
+        target: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+        special_codes: Any = None,
+        quantities: Collection[int] = (),
     ) -> "Encoder":
+        """The encoded `target` and the user's `groups` help to find the columns that name people.
+
+        `quantities` are the positions of columns that stay numbers even if they look like a row number.
+        """
         names = table.names or [f"x{i}" for i in range(len(table.columns))]
-        categorical = select_columns(categorical_features, names, "categorical_features")
-        text = select_columns(text_features, names, "text_features")
-        if text and not may_expand:
+        choices = _choices(names, categorical_features, text_features, special_codes, quantities)
+        if not may_expand and any(choice.kind == "text" for choice in choices):
             message = "text_features needs backbone='exact': no other backbone reads words."
             raise InputError(message, parameter="text_features")
-        for both in set(text) & set(categorical):
-            message = f"Column {names[both]!r} is named both as text and as categorical. Choose one."
-            raise InputError(message, column=names[both], parameter="text_features")
-        chosen: dict[int, Any] = dict.fromkeys(categorical, "category") | dict.fromkeys(text, "text")
-        columns = tuple(
-            learn_column(names[i], each, weights, chosen.get(i), may_expand) for i, each in enumerate(table.columns)
+        rows = slice(None) if weights.all() else weights > 0
+        training = TrainingRows(
+            replace(table, names=names).take(rows),
+            None if target is None else target[rows],
+            None if groups is None else groups[rows],
         )
-        return cls(columns, table.names is not None, one_hot=find_one_hot(columns, table))
+        columns = tuple(
+            learn_column(name, cells, weights, choice, training, may_expand)
+            for name, cells, choice in zip(names, table.columns, choices, strict=True)
+        )
+        return cls(
+            columns,
+            has_names=table.names is not None,
+            one_hot=find_one_hot(columns, table),
+            has_numbers_as_names=not table.has_text_names,
+        )
+
+    def with_time_column(self, position: int) -> "Encoder":
+        """For a model that carries this column's trend forward, so that later cells need no warning."""
+        column = self.columns[position]
+        assert isinstance(column, Quantity)
+        columns = (*self.columns[:position], replace(column, is_time_column=True), *self.columns[position + 1 :])
+        return replace(self, columns=columns)
 
     def centred_on_medians(self, table: Table, weights: np.ndarray) -> "Encoder":
         """With each number's median as its baseline, in place of its mean."""
@@ -75,18 +108,44 @@ class Encoder:
         if not 0 < len(set(encoder.names)) == len(encoder.columns) <= MAX_COLUMNS:
             raise ValueError("it has no columns, too many, or two of one name")
         one_hot = tuple(OneHot.from_dict(each, encoder.columns) for each in stored.get("one_hot", []))
-        return replace(encoder, one_hot=one_hot)
+        return replace(encoder, one_hot=one_hot, has_numbers_as_names=bool(stored.get("has_numbers_as_names")))
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "columns": [{each.name: getattr(column, each.name) for each in fields(column)} for column in self.columns],
             "has_names": self.has_names,
+            "has_numbers_as_names": self.has_numbers_as_names,
             "one_hot": [asdict(each) for each in self.one_hot],
         }
 
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def has_text_names(self) -> bool:
+        """Whether it has names that scikit-learn would count as such."""
+        return self.has_names and not self.has_numbers_as_names
+
+    @cached_property
+    def left_out(self) -> dict[int, LeftOut]:
+        """The positions of the columns that name people or rows, and so were not learned from."""
+        return {position: column.left_out for position, column in enumerate(self.columns) if column.left_out}
+
+    @cached_property
+    def private_columns(self) -> list[int]:
+        """The positions of those whose cells may name somebody: free text, and the columns that were left out."""
+        return [position for position, column in enumerate(self.columns) if column.left_out or isinstance(column, Text)]
+
+    def may_print(self, position: int, cell: Any) -> bool:
+        """Whether a page that others will read may show this cell. A level that the model lacks may be a name."""
+        column = self.columns[position]
+        if position in self.private_columns:
+            return False
+        if isinstance(column, Quantity):
+            return True
+        level = as_level(cell)
+        return level in column.codes and not is_contact(level or "")
 
     @cached_property
     def level_counts(self) -> list[int]:
@@ -125,7 +184,10 @@ class Encoder:
     @cached_property
     def varies(self) -> np.ndarray:
         """Whether each column told any two training rows apart."""
-        return np.array([column.low < column.high or column.has_missing for column in self.columns])
+        varies = np.array([column.low < column.high or column.has_missing for column in self.columns])
+        for position, column in self._with_special_codes.items():
+            varies[position] |= len(column.unseen_codes) < len(column.special_codes)
+        return varies
 
     def align(self, X: Any, owner: str = "the model") -> Table:
         """The model's columns, in its order. They are found by name wherever both sides have names."""
@@ -179,13 +241,38 @@ class Encoder:
 
     def expand(self, numbers: np.ndarray) -> np.ndarray:
         """What `read` gave, as the inner columns of an exact model. Missing is absent in a column that had none."""
-        cells, scores = numbers[:, : len(self.columns)], numbers[:, len(self.columns) :]
-        inner = [np.where(np.isnan(cells) & (self.statistics[4] == 0), self.statistics[0], cells)]
+        first_score = len(self.columns)
+        cells = numbers[:, :first_score]
+        centre, *_, has_missing = self.statistics
+        own = np.where(np.isnan(cells) & (has_missing == 0), centre, cells)
+        for codes in self._special_codes:
+            own[:, codes.column] = codes.without_codes(own[:, codes.column], self.columns[codes.column])
+        inner = [own]
         for each in self.expansions:
             if isinstance(each, Lexicon):
-                parts, scores = scores[:, : each.count], scores[:, each.count :]
-            inner.append(parts if isinstance(each, Lexicon) else each.parts(inner[0][:, each.column]))
-        return np.hstack(inner) if self.expansions else inner[0]
+                inner.append(numbers[:, first_score : first_score + each.count])
+                first_score += each.count
+            else:
+                inner.append(each.parts((cells if isinstance(each, SpecialCodes) else own)[:, each.column]))
+        return np.hstack(inner) if self.expansions else own
+
+    def write_expand(self, node: "Nodes", numbers: str) -> str:
+        """`expand`, as ONNX nodes."""
+        first_score = len(self.columns)
+        cells = node("Slice", numbers, [0], [first_score], [1])
+        centre, *_, has_missing = self.statistics
+        own = node("Where", node("IsNaN", cells), np.where(has_missing > 0, np.nan, centre), cells)
+        for codes in self._special_codes:
+            own = codes.write_without_codes(node, own, self.columns)
+        inner = [own]
+        for each in self.expansions:
+            if isinstance(each, Lexicon):
+                inner.append(node("Slice", numbers, [first_score], [first_score + each.count], [1]))
+                first_score += each.count
+            else:
+                source = cells if isinstance(each, SpecialCodes) else own
+                inner.append(each.write_parts(node, node("Gather", source, each.column, axis=1)))
+        return node("Concat", *inner, axis=1)
 
     def scale(self, numbers: np.ndarray) -> np.ndarray:
         """What `read` gave, as the paper's networks take it: z-scores and codes, with 0 for absent."""
@@ -221,15 +308,25 @@ class Encoder:
         least, most = self._plausible
         new_levels = (numbers == Category.UNSEEN).sum(0)
         missing = np.isnan(numbers).sum(0)
-        far = ((numbers < least) | (numbers > most)).sum(0)
+        is_far = (numbers < least) | (numbers > most)
+        for position, column in self._with_special_codes.items():
+            is_far[:, position] &= ~column.is_special(numbers[:, position])
+            missing[position] += np.isin(numbers[:, position], column.unseen_codes).sum()
+        far = is_far.sum(0)
         return np.array([new_levels * self._knows_levels, missing * self._expects_no_missing, far])
 
     def warn_of_unseen(self, unseen: np.ndarray) -> None:
-        for counts, what in zip(unseen, _UNSEEN, strict=True) if unseen.any() else []:
-            if len(columns := np.flatnonzero(counts)):
+        if not unseen.any():
+            return
+        for counts, (finding, advice) in zip(unseen, _UNSEEN, strict=True):
+            columns = np.flatnonzero(counts)
+            if len(columns):
                 shown = [f"{counts[i]:,} in {self.names[i]!r}" for i in columns[:10]]
-                where = ", ".join(shown + ["…"] * (len(columns) > 10))
-                warn_user(UnseenCellsWarning(f"{what}: {where}.", column=self.names[columns[0]]))
+                where = ", ".join([*shown, "…"] if len(columns) > len(shown) else shown)
+                has_time = any(isinstance(column, Quantity) and column.is_time_column for column in self.columns)
+                warn_user(
+                    UnseenCellsWarning(f"{finding}: {where}.", "" if has_time else advice, self.names[columns[0]])
+                )
 
     def baseline(self) -> pd.DataFrame:
         """The one row in which every column is absent."""
@@ -239,6 +336,15 @@ class Encoder:
     def statistics(self) -> np.ndarray:
         """Five rows, with an entry for each column: centre, scale, low, high and has_missing."""
         return np.array([(c.centre, c.scale, c.low, c.high, c.has_missing) for c in self.columns], dtype=float).T.copy()
+
+    @cached_property
+    def _special_codes(self) -> list[SpecialCodes]:
+        return [each for each in self.expansions if isinstance(each, SpecialCodes)]
+
+    @cached_property
+    def _with_special_codes(self) -> dict[int, Quantity]:
+        quantities = {position: each for position, each in enumerate(self.columns) if isinstance(each, Quantity)}
+        return {position: column for position, column in quantities.items() if column.special_codes}
 
     @cached_property
     def _plausible(self) -> np.ndarray:
@@ -252,6 +358,22 @@ class Encoder:
     def _expects_no_missing(self) -> np.ndarray:
         _, _, low, high, has_missing = self.statistics
         return (has_missing == 0) & (low < high)
+
+
+def _choices(
+    names: list[str], categorical_features: Any, text_features: Any, special_codes: Any, quantities: Collection[int]
+) -> list[Choice]:
+    choices = [Choice("quantity" if position in quantities else None) for position in range(len(names))]
+    for position in select_columns(categorical_features, names, "categorical_features"):
+        choices[position] = Choice("category")
+    for position in select_columns(text_features, names, "text_features"):
+        if choices[position].kind == "category":
+            message = f"Column {names[position]!r} is named both as text and as categorical. Choose one."
+            raise InputError(message, column=names[position], parameter="text_features")
+        choices[position] = Choice("text")
+    for position, codes in codes_by_position(special_codes, names).items():
+        choices[position] = replace(choices[position], special_codes=codes)
+    return choices
 
 
 def z_scores(

@@ -1,52 +1,76 @@
-"""Decide what kind of column some training cells are, and learn its statistics."""
+"""Learn a column from its training cells: its kind, whether it may be learned from, and its statistics."""
 
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from viashap.limits import MAX_COMMON_LEVELS, MAX_LEVELS
 from viashap.notices import ColumnWarning, InputError, warn_user
-from viashap.tables.cells import BOOLEAN_TWINS, FLAGS, as_level, as_number, as_time, distinct, holds_durations
-from viashap.tables.columns import ABSENT_LEVEL, Category, Column, Quantity, Text
+from viashap.tables import people
+from viashap.tables.cells import FLAGS, as_level, holds_durations
+from viashap.tables.columns import Category, CellError, Column, LeftOut, Quantity, Text
+from viashap.tables.dates import latest_year_around
+from viashap.tables.kinds import MOSTLY as MOSTLY
+from viashap.tables.kinds import infer_kind as infer_kind
+from viashap.tables.kinds import quantity_reader, refuse_lost_quantities
+from viashap.tables.levels import KEEP_AS_LEVELS, Levels
+from viashap.tables.people import Repeats, TrainingRows
 from viashap.tables.table import Cells
-from viashap.tables.words import is_free_text
 from viashap.tables.zones import zone_of
 
-MOSTLY = 0.9  # with this share of numbers or dates, the other cells are mistakes rather than levels
-_LEADING_ZERO = re.compile(r"\s*0\d+\s*")
-_WRITTEN_QUANTITY = re.compile(r"\W*\d[\d\W]*+[^\W\d]{0,3}\s*")  # 1,250.00  $12  45%  31/12/2024  12 kg
-_OUTLIER_REACH = 30
-_PLACEHOLDER_RATIO = 1e6
-_ID_LEVELS = 50  # more levels than this, and a new one in this share of the rows, is an id
-_ID_SHARE, _ID_SHARE_OF_MANY_LEVELS = 0.5, 0.9
-_ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
-_POOLED_BELOW = 5
-_DROP_ID = "{drop} if it only names the row."
+_OUTLIER_REACH = 30  # times the spread of the usual cells. A cell further out does not count in the mean
+_PLACEHOLDER_RATIO = 1e6  # times that spread. A cell further out, such as 1e30, was not measured
+_SAMPLED_TIMES = 200  # are enough to show both offsets of a zone
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user said of a column. A "quantity" is learned from even if it looks like a row number."""
+
+    kind: Literal["category", "text", "quantity", None] = None
+    special_codes: tuple[Any, ...] = ()
 
 
 def learn_column(
-    name: str, cells: Cells, weights: np.ndarray, chosen: Literal["category", "text", None], may_expand: bool
+    name: str, cells: Cells, weights: np.ndarray, choice: Choice, training: TrainingRows, may_expand: bool
 ) -> Column:
-    """`chosen` is the kind that the user named. Only a model that `may_expand` takes free text and very many levels."""
+    """Only a model that `may_expand` takes free text and very many levels."""
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r}. Pass its real and imaginary parts.")
-    kind = "category" if chosen else infer_kind(cells)
-    if kind == "category":
-        return _learn_category(name, cells if weights.all() else cells[weights > 0], chosen, may_expand)
-    return _learn_quantity(Quantity(name, kind), cells, weights)
+    is_chosen = choice.kind in ("category", "text")
+    kind = "category" if is_chosen else infer_kind(cells)
+    weighted = cells if weights.all() else cells[weights > 0]
+    if kind != "category":
+        return _learn_quantity(quantity_reader(name, kind, cells), cells, weights, choice, training)
+    if choice.special_codes:
+        message = f"special_codes names {name!r}, which is read as levels. Each level has an effect of its own already."
+        raise InputError(message, column=name, parameter="special_codes")
+
+    levels = Levels.of(name, weighted, training.groups)
+    is_typed = isinstance(cells.dtype, pd.CategoricalDtype)
+    if not is_chosen and people.levels_name_people(name, levels.levels, levels.repeats):
+        return levels.left_out("person")
+    if not is_chosen and not is_typed:
+        refuse_lost_quantities(name, cells)
+    if choice.kind == "text" or (may_expand and not is_chosen and not is_typed and levels.are_phrases):
+        return Text(name, (), levels.has_missing and bool(levels.levels), is_pooled=True)
+    if people.levels_are_ids(name, levels.repeats) or (not is_chosen and levels.are_phrases):
+        if is_typed and not is_chosen and _hides_a_quantity(cells):
+            return learn_column(name, np.asarray(cells, dtype=object), weights, choice, training, may_expand)
+        return levels.only_common(is_chosen)
+    if not is_chosen and people.levels_are_subjects(name, levels.repeats, training):
+        return levels.left_out("person")
+    if not is_chosen and not is_typed:
+        levels.warn_of_respellings()
+    return levels.all_that_fit(is_chosen, may_expand)
 
 
 def at_median(column: Column, cells: Cells, weights: np.ndarray) -> Column:
     if isinstance(column, Category) or column.was_empty:
         return column
     numbers = column.read(cells)
-    present = ~np.isnan(numbers)
+    present = ~np.isnan(numbers) & ~column.is_special(numbers)
     median = np.quantile(numbers[present], 0.5, method="inverted_cdf", weights=weights[present])
     return column.centred_on(float(median))
 
@@ -68,22 +92,6 @@ def in_order(column: Column, cells: Cells) -> Column:
             parameter="monotonic_cst",
         )
     return replace(column, levels=tuple(sorted(column.levels, key=str.lower)))
-
-
-def infer_kind(cells: Cells) -> Literal["number", "time", "category"]:
-    if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind == "b":
-        return "category"
-    if cells.dtype.kind in "fium":
-        return "number"
-    if cells.dtype.kind == "M":
-        return "time"
-    positions, different = distinct(cells)
-    if any(_is_code(cell) or isinstance(cell, list | dict | set | np.ndarray) for cell in different):
-        return "category"
-    counts = np.bincount(positions, minlength=len(different))
-    if _is_mostly([as_number(cell) for cell in different], counts):
-        return "number"
-    return "time" if _is_mostly([as_time(cell) for cell in different], counts) else "category"
 
 
 def centre_and_scale(values: np.ndarray, weights: np.ndarray) -> tuple[float, float, float, float]:
@@ -111,100 +119,89 @@ def centre_and_scale(values: np.ndarray, weights: np.ndarray) -> tuple[float, fl
     return float(centre), float(max(deviation, 1e-6) * reach) or float(reach), float(low), float(high)
 
 
-def _is_code(cell: Any) -> bool:
-    return isinstance(cell, bool | np.bool_) or (isinstance(cell, str) and bool(_LEADING_ZERO.fullmatch(cell)))
+def _hides_a_quantity(cells: Cells) -> bool:
+    """A Parquet file gives the category type to any text, also to dates and amounts. Whole numbers are its codes."""
+    levels = np.asarray(cells.categories, dtype=object)
+    return infer_kind(levels) != "category" and not all((as_level(level) or "").isdigit() for level in levels)
 
 
-def _is_mostly(readings: list[float | None], counts: np.ndarray) -> bool:
-    unread = counts[[reading is None for reading in readings]].sum()
-    read = counts[~np.isnan(np.array(readings, dtype=float))].sum()
-    # Cells that all read as missing but are text, such as "NA" and "None", are levels.
-    return bool(read > 0 and read >= MOSTLY * (read + unread))
+def _learn_quantity(
+    column: Quantity, cells: Cells, weights: np.ndarray, choice: Choice, training: TrainingRows
+) -> Quantity:
+    if column.kind == "time":
+        column = _with_zone(column, cells)
+    if choice.special_codes:
+        column = replace(column, special_codes=_read_codes(column, choice.special_codes))
+    numbers = column.read(cells)[weights > 0]
+    weights = weights[weights > 0]
+    if column.kind == "number" and not (choice.kind or choice.special_codes or column.unit):
+        reason = _reason_to_leave_out(column.name, numbers, training)
+        if reason and not holds_durations(cells):
+            _warn_of_numeric_id(column.name, reason)
+            return Quantity(column.name, "number", was_empty=True, left_out=reason)
 
-
-def _learn_quantity(column: Quantity, cells: Cells, weights: np.ndarray) -> Quantity:
-    numbers = column.read(cells)
-    present = ~np.isnan(numbers) & (weights > 0)
-    if not present.any():
+    column = replace(column, unseen_codes=tuple(code for code in column.special_codes if code not in numbers))
+    is_measured = ~np.isnan(numbers) & ~column.is_special(numbers)
+    if not is_measured.any():
         return replace(column, was_empty=True)
-    if column.kind == "number" and _numbers_the_rows(column.name, numbers[present]):
-        _warn(column.name, "has a different whole number in every row, like an id. It is read as a quantity.", _DROP_ID)
-    centre, scale, low, high = centre_and_scale(numbers[present], weights[present])
-    has_missing = bool(np.isnan(numbers[weights > 0]).any())
-    ends, is_duration = (float(numbers[present].min()), float(numbers[present].max())), holds_durations(cells)
+    measured = numbers[is_measured]
+    centre, scale, low, high = centre_and_scale(measured, weights[is_measured])
     column = replace(
-        column, scale=scale, low=low, high=high, has_missing=has_missing, ends=ends, is_duration=is_duration
+        column,
+        scale=scale,
+        low=low,
+        high=high,
+        has_missing=bool(np.isnan(numbers).any()),
+        ends=(float(measured.min()), float(measured.max())),
+        is_duration=holds_durations(cells),
     )
-    return replace(column.centred_on(centre), zone=zone_of(cells, numbers) if column.kind == "time" else None)
+    if column.kind == "time":
+        column = replace(column, latest_year=latest_year_around(low, high))
+    return column.centred_on(centre)
 
 
-def _numbers_the_rows(name: str, numbers: np.ndarray) -> bool:
-    """Amounts can all differ too, so it also takes a name like an id's, or numbers with few gaps between them."""
-    if len(numbers) <= _ID_LEVELS or (numbers[:_ID_LEVELS] % 1).any():
-        return False
-    has_few_gaps = numbers.max() / 2 - numbers.min() / 2 < len(numbers)
-    return bool((has_few_gaps or _ID_NAME.search(name)) and not (numbers % 1).any() and pd.Index(numbers).is_unique)
+def _with_zone(column: Quantity, cells: Cells) -> Quantity:
+    """The zone is sought in a sample that spans the cells' whole period, whatever the order of the rows."""
+    seconds = column.read(cells)
+    rows = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
+    sample = [column.as_timestamp(cells[row]) for row in rows[:: 1 + len(rows) // _SAMPLED_TIMES]]
+    zone = zone_of([time for time in sample if time is not None])
+    return replace(column, zone=zone, reads_local_times=zone is not None)
 
 
-def _learn_category(name: str, cells: Cells, chosen: str | None, may_expand: bool) -> Category:
-    Category(name, ()).read(cells)  # refuses cells that cannot be levels
-    positions, different = distinct(cells)
-    counts: Counter[Any] = Counter()
-    for cell, count in zip(different, np.bincount(positions, minlength=len(different)), strict=True):
-        counts[as_level(cell)] += int(count)
-    has_missing = counts.pop(None, 0) > 0
-    has_absent = counts.pop(ABSENT_LEVEL, 0) > 0
-    for flag in ("True", "False"):
-        if counts[flag]:
-            counts[flag] += counts.pop(BOOLEAN_TWINS[flag], 0)
-    counts = +counts
-    is_id = len(counts) > max(_ID_LEVELS, counts.total() * (_ID_SHARE_OF_MANY_LEVELS if may_expand else _ID_SHARE))
-    is_typed = bool(chosen) or isinstance(cells.dtype, pd.CategoricalDtype)
-    if chosen == "text" or (may_expand and not is_typed and is_free_text(counts)):
-        return Text(name, (), has_missing and bool(counts), is_pooled=True)
-    if not is_typed and len(counts) > _ID_LEVELS:
-        _warn_of_written_quantities(name, counts)
-    if not is_typed and not is_id and (pair := respelling(counts)):
-        advice = "Spell them one way if they are the same, or name the column in {categorical}."
-        _warn(
-            name, f"has levels that look alike, such as {pair[0]!r} and {pair[1]!r}, and they are kept apart.", advice
-        )
-    most = MAX_LEVELS if may_expand else MAX_COMMON_LEVELS
-    if not is_id and len(counts) <= most:
-        return Category(name, tuple(sorted(counts)), has_missing and (bool(counts) or has_absent), has_absent)
-    fewest = 1 if may_expand and not is_id else _POOLED_BELOW
-    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:most]
-    levels = tuple(sorted(level for level in commonest if counts[level] >= fewest))
-    likeness = "" if not is_id else ", like an id" if may_expand else ", like an id or free text"
-    finding = f"has {len(counts):,} different values in {counts.total():,} rows{likeness}."
-    _warn(name, f"{finding} The {len(levels):,} commonest are kept, and the rest are pooled as absent.", _DROP_ID)
-    return Category(name, levels, has_missing, is_pooled=True)
+def _read_codes(column: Quantity, codes: tuple[Any, ...]) -> tuple[float, ...]:
+    what = "date" if column.kind == "time" else "finite number"
+    message = f"special_codes gives {list(codes)!r} for {column.name!r}, and each must be a {what}."
+    try:
+        numbers = column.read(np.fromiter(codes, dtype=object))
+    except CellError:
+        raise InputError(message, column=column.name, parameter="special_codes") from None
+    if np.isnan(numbers).any():
+        advice = "A missing cell has an effect of its own already."
+        raise InputError(message, advice, column.name, parameter="special_codes")
+    return tuple(np.unique(numbers).tolist())
 
 
-def respelling(levels: Iterable[str]) -> tuple[str, str] | None:
-    """Two levels that look alike. They stay apart, since codes such as "a" and "A" can differ on purpose."""
-    first_spelling: dict[str, str] = {}
-    for level in sorted(levels):
-        other = first_spelling.setdefault(unicodedata.normalize("NFKC", level).casefold().strip().rstrip("."), level)
-        if other != level:
-            return other, level
-    return None
+def _reason_to_leave_out(name: str, numbers: np.ndarray, training: TrainingRows) -> LeftOut | None:
+    is_present = ~np.isnan(numbers)
+    if (numbers[is_present] % 1).any():
+        return None
+    codes, different = pd.factorize(numbers, sort=True)
+    if len(different) <= people.MANY_LEVELS:
+        return None
+    repeats = Repeats.of(codes, training.groups)
+    if people.numbers_name_people(name, different, repeats, training):
+        return "person"
+    # A table's only column is there to be learned from.
+    is_alone = len(training.table.columns) == 1
+    return "id" if not is_alone and people.numbers_are_ids(name, different, repeats) else None
 
 
-def _warn_of_written_quantities(name: str, counts: Counter[str]) -> None:
-    """Read as levels, amounts and dates lose their order, and the model is only quietly worse."""
-    if any(map(_is_code, counts)):
-        return
-    written = [level for level in counts if _WRITTEN_QUANTITY.fullmatch(level)]
-    if len(written) > len(counts) * MOSTLY:
-        example = next((level for level in counts if as_number(level) is None and as_time(level) is None), written[0])
-        _warn(
-            name,
-            f"looks like numbers or dates, but is read as {len(counts):,} unordered levels because of text such as "
-            f"{example!r}.",
-            "{convert}, or name it in {categorical}.",
-        )
-
-
-def _warn(name: str, finding: str, advice: str) -> None:
+def _warn_of_numeric_id(name: str, reason: LeftOut) -> None:
+    if reason == "person":
+        finding = "names people, so it is left out, and none of its cells is stored."
+        advice = KEEP_AS_LEVELS
+    else:
+        finding = "has whole numbers that only tell its rows apart, like an id, so it is left out."
+        advice = "If it counts time, name it in {time}."
     warn_user(ColumnWarning(f"Column {name!r} {finding}", advice, name))

@@ -46,15 +46,30 @@ def monotone_directions(monotonic_cst: Any, columns: Sequence[Column]) -> np.nda
         raise ValueError(f"monotonic_cst must be a dict, or list one direction for each of the {len(columns)} columns.")
     directions = list(given)
     if isinstance(monotonic_cst, Mapping):
-        names = [column.name for column in columns]
-        keys = [str(key) if str(key) in names else key for key in monotonic_cst]  # a dict's key is first of all a name
-        positions = select_columns(keys, names, "monotonic_cst")
+        positions = _select_keys(monotonic_cst, [column.name for column in columns], "monotonic_cst")
         for position, direction in zip(positions, monotonic_cst.values(), strict=True):
             directions[position] = direction
     for column, direction in zip(columns, directions, strict=True):
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst for {column.name!r} is {direction!r}, and must be 1, -1 or 0.")
     return np.array(directions, dtype=int)
+
+
+def codes_by_position(special_codes: Any, names: Sequence[str]) -> dict[int, tuple[Any, ...]]:
+    """From a dict that gives one code, or a list of them, for each of some columns."""
+    if special_codes is None:
+        return {}
+    if not isinstance(special_codes, Mapping):
+        message = f"special_codes must be a dict such as {{'months': [-9, 999]}}, not {special_codes!r}."
+        raise InputError(message, parameter="special_codes")
+    positions = _select_keys(special_codes, names, "special_codes")
+    lists = [tuple(codes) if pd.api.types.is_list_like(codes) else (codes,) for codes in special_codes.values()]
+    return dict(zip(positions, lists, strict=True))
+
+
+def _select_keys(by_column: Mapping[Any, Any], names: Sequence[str], argument: str) -> list[int]:
+    """A dict's key is first of all a name, and only then a position."""
+    return select_columns([str(key) if str(key) in names else key for key in by_column], names, argument)
 
 
 def _is_labelled(argument: Any) -> bool:

@@ -1,7 +1,7 @@
 """One view of a pandas, polars, Arrow, NumPy or sparse table, a dict, or a list of rows."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,9 @@ from viashap.notices import InputError
 
 Cells = Any  # one column: a NumPy array or a pandas extension array
 
+# pandas can hold Arrow's views of text, but can neither take rows of them nor count them.
+_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -26,6 +29,7 @@ class Table:
     n_rows: int
     index: pd.Index | None = None
     tally: Callable[[np.ndarray], None] | None = None  # of one batch among many: takes the counts in place of a warning
+    has_text_names: bool = True  # False if some were numbers, which scikit-learn does not count as names
 
     @property
     def row_labels(self) -> pd.Index:
@@ -110,13 +114,25 @@ def _from_mapping(X: Mapping[Any, Any]) -> Table:
                 f"X is a dict, but neither one row of single cells nor columns of one length: {error}"
             ) from None
     cells = np.fromiter(X.values(), dtype=object, count=len(X))
-    return Table(list(cells[:, None]), [str(name) for name in X], 1)
+    return Table(list(cells[:, None]), [str(name) for name in X], 1, has_text_names=_are_text(X))
 
 
 def _from_frame(X: pd.DataFrame) -> Table:
     _check_width(X.shape[1])
-    columns = [c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for _, c in X.items()]
-    return Table(columns, [str(name) for name in X.columns], len(X), X.index)
+    columns = [_cells_of(column) for _, column in X.items()]
+    return Table(columns, [str(name) for name in X.columns], len(X), X.index, has_text_names=_are_text(X.columns))
+
+
+def _cells_of(column: pd.Series) -> Cells:
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy()
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.pyarrow_dtype in _WITHOUT_VIEWS:
+        return pd.arrays.ArrowExtensionArray(pa.array(column).cast(_WITHOUT_VIEWS[column.dtype.pyarrow_dtype]))
+    return column.array
+
+
+def _are_text(names: Iterable[Any]) -> bool:
+    return all(isinstance(name, str) for name in names)
 
 
 def _from_sparse(X: Any) -> Table:

@@ -1,11 +1,15 @@
 """Free text as words and pieces of words, in any script.
 
 A *piece* is a run of letters of a word between spaces: " cat " has " ca", "cat" and "at ", and is one itself.
+
+Signs part words, so "HER2+" has the word "her2". The text is then read a second time with its signs, as *signed
+words*: of those, only the pieces that hold a sign count, such as "r2+ ".
 """
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -16,14 +20,20 @@ from viashap.tables.columns import ABSENT_LEVEL
 from viashap.tables.table import Cells
 
 FOLDED_BELOW = 0x30000  # later characters have no case or accents, and are all letters
-LONGEST_PART, LONGEST_WORD = 5, 24  # of a piece that is part of a word, and of one that is all of it
+LONGEST_PART = 5  # of a piece that is part of a word
+LONGEST_WORD = 24  # of a piece that is a whole word, with its two spaces
 
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
-_BETWEEN_WORDS = ("P", "Z", "Cc", "Cs", "Sm", "Sk")
+_SIGNS = ("P", "Sm", "Sk")  # these and the next are Unicode's general categories
+_SPACES = ("Z", "Cc", "Cs")
+_PROSE_MARKS = frozenset(".,'\"`´‘’‚“”„«»、。…_")  # signs that say nothing of the word beside them
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 _BATCH_CHARACTERS = 2**21
-_MANY_TEXTS, _FEW_TEXTS, _SENTENCE_WORDS = 50, 20, 4
-_WORDY_SHARE, _NEW_SHARE = 0.3, 0.05
+_FEW_TEXTS = 20  # different cells, which are the answers of a form however long they are
+_MANY_TEXTS = 50  # different cells, from which short phrases such as job titles count as text too
+_SENTENCE_WORDS = 4  # names of levels seldom have as many
+_WORDY_SHARE = 0.3  # of the different cells, that have more than one word
+_NEW_SHARE = 0.05  # of the rows, whose cell no other row has
 
 
 def fold(character: str) -> str:
@@ -33,23 +43,49 @@ def fold(character: str) -> str:
         return character
     if category == "Cf" or ord(character) in _ACCENTS:
         return ""
-    if category.startswith(_BETWEEN_WORDS):
+    if category.startswith(_SIGNS + _SPACES):
         return " "
     plain = unicodedata.normalize("NFKD", character).translate(_ACCENTS).casefold()
     return next(each for each in (plain, character.lower(), character) if len(each) == 1)
 
 
+def fold_with_signs(character: str) -> str:
+    """As `fold`, but a sign stays, in its plainest form."""
+    if fold(character) != " " or not _is_sign(character):
+        return fold(character)
+    plain = unicodedata.normalize("NFKC", character)
+    if character in _PROSE_MARKS or plain in _PROSE_MARKS:
+        return " "
+    if plain == "−" or unicodedata.category(character) == "Pd":
+        return "-"
+    return plain if len(plain) == 1 and _is_sign(plain) else character
+
+
+def has_sign(text: str) -> bool:
+    """Of folded text."""
+    return not text.strip().isalnum() and any(map(_is_sign, text))
+
+
 class _Folding(dict[int, str]):
+    """A table for `str.translate`, which is filled as characters are met."""
+
+    def __init__(self, rule: Callable[[str], str]) -> None:
+        self.rule = rule
+
     def __missing__(self, code: int) -> str:
-        self[code] = fold(chr(code))
+        self[code] = self.rule(chr(code))
         return self[code]
 
 
-_FOLDING = _Folding()
+_FOLDING = _Folding(fold)
+_FOLDING_WITH_SIGNS = _Folding(fold_with_signs)
 
 
 def words_of(text: str) -> list[str]:
-    return text.translate(_FOLDING).split()
+    """Its words, and then its signed words."""
+    plain = text.translate(_FOLDING)
+    signed = text.translate(_FOLDING_WITH_SIGNS)
+    return plain.split() if plain == signed else [*plain.split(), *filter(has_sign, signed.split())]
 
 
 def pieces_of(word: str) -> list[str]:
@@ -57,7 +93,9 @@ def pieces_of(word: str) -> list[str]:
     spaced = f" {word} "
     sizes = range(3 if word.isascii() else 1, LONGEST_PART + 1)
     parts = [spaced[first : first + size] for size in sizes for first in range(len(spaced) - size + 1)]
-    return [*parts, spaced] if LONGEST_PART < len(spaced) <= LONGEST_WORD else parts
+    if LONGEST_PART < len(spaced) <= LONGEST_WORD:
+        parts.append(spaced)
+    return list(filter(has_sign, parts)) if has_sign(word) else parts
 
 
 def is_unspaced(text: str) -> bool:
@@ -71,7 +109,8 @@ def is_free_text(counts: Mapping[str, int]) -> bool:
         return False
     lengths = [_count_words(text[:200]) for text in sorted(counts)[:: 1 + len(counts) // 1000]]
     is_new = sum(count == 1 for count in counts.values()) >= _NEW_SHARE * sum(counts.values())
-    is_long, is_wordy = np.median(lengths) >= _SENTENCE_WORDS, np.mean(np.greater(lengths, 1)) >= _WORDY_SHARE
+    is_long = np.median(lengths) >= _SENTENCE_WORDS
+    is_wordy = np.mean(np.greater(lengths, 1)) >= _WORDY_SHARE
     return bool((is_new and is_long) or (len(counts) > _MANY_TEXTS and is_wordy and (is_new or is_long)))
 
 
@@ -84,12 +123,15 @@ def texts_of(cells: Cells) -> tuple[np.ndarray, list[str]]:
 
 def in_batches(texts: Iterable[str]) -> Iterator[list[list[str]]]:
     """The words of each text, a bounded number at a time."""
-    batch, size = [], 0
+    batch = []
+    size = 0
     for text in texts:
         batch.append(words_of(text))
-        if (size := size + len(text) + 10) >= _BATCH_CHARACTERS:
+        size += len(text) + 10  # an empty text takes memory too
+        if size >= _BATCH_CHARACTERS:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 
@@ -115,8 +157,14 @@ def piece_counts(words: list[tuple[str, int]]) -> Counter[str]:
     return counts
 
 
+@cache
+def _is_sign(character: str) -> bool:
+    return unicodedata.category(character).startswith(_SIGNS)
+
+
 def _ones(lengths: list[int], columns: Iterable[int], width: int) -> csr_array:
-    ends, indices = np.cumsum([0, *lengths], dtype=np.int32), np.fromiter(columns, np.int32)
+    ends = np.cumsum([0, *lengths], dtype=np.int32)
+    indices = np.fromiter(columns, np.int32)
     return csr_array((np.ones(len(indices), np.float32), indices, ends), (len(lengths), width))
 
 

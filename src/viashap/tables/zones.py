@@ -3,18 +3,16 @@
 import datetime as dt
 import zoneinfo
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from viashap.tables.cells import as_time
-from viashap.tables.table import Cells
-
 Zone = str | int  # a name from the IANA database, or a fixed number of seconds east of UTC
 
-_SAMPLE = 200
-_DAY, _QUARTER_HOUR = 86_400, 900
+_DAY = 86_400
+_QUARTER_HOUR = 900  # clocks change on a multiple of this
 _KNOWN_DAYS = np.arange("1900", "2100", dtype="datetime64[D]").astype(np.int64)
 
 
@@ -27,11 +25,8 @@ def zone_name(zone: dt.tzinfo | None) -> str | None:
     return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 
-def zone_of(cells: Cells, seconds: np.ndarray) -> Zone | None:
-    """None if the cells name none. Text such as "2024-03-01 10:00-05:00" has offsets alone, so a zone must fit them."""
-    rows = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
-    sample = [cells[row] for row in rows[:: 1 + len(rows) // _SAMPLE]]
-    times = [pd.Timestamp(cell) for cell in sample if not isinstance(cell, pd.Period) and as_time(cell) is not None]
+def zone_of(times: Sequence[pd.Timestamp]) -> Zone | None:
+    """None if the times name none. Text such as "2024-03-01 10:00-05:00" has offsets alone, so a zone must fit them."""
     if not (times := [time for time in times if time.tz is not None]):
         return None
     names = {zone_name(time.tz) for time in times}
@@ -44,6 +39,14 @@ def zone_of(cells: Cells, seconds: np.ndarray) -> Zone | None:
     return offsets.most_common(1)[0][0]
 
 
+def from_local_clock(seconds: np.ndarray, zone: Zone) -> np.ndarray:
+    """Seconds since 1970, from what the zone's clock showed. An hour that autumn repeats is its first one."""
+    changes, offsets = clock_changes(zone)
+    local_changes = changes + np.maximum(offsets[:-1], offsets[1:])
+    return seconds - offsets[local_changes.searchsorted(seconds, "right")]
+
+
+@cache
 def clock_changes(zone: Zone | None) -> tuple[np.ndarray, np.ndarray]:
     """The seconds since 1970 at which the clocks change until 2100, and the offset before each and after the last."""
     if not isinstance(zone, str):

@@ -10,8 +10,9 @@ from viashap.tables.expansions.base import Expansion
 from viashap.tables.expansions.calendar import Calendar
 from viashap.tables.expansions.level_scores import LevelScores
 from viashap.tables.expansions.lexicon import Lexicon
+from viashap.tables.expansions.special_codes import SpecialCodes
 
-_KINDS = {each.kind: each for each in (Calendar, LevelScores, Lexicon)}
+_KINDS = {each.kind: each for each in (Calendar, LevelScores, Lexicon, SpecialCodes)}
 
 
 def store_expansions(expansions: Sequence[Expansion]) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
