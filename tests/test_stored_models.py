@@ -11,7 +11,7 @@ import pytest
 
 import viashap
 from tests.estimators.tiny import classifier, raw, regressor
-from viashap.model.exact import TERMS
+from viashap.model.exact_file import TERMS
 from viashap.model.file import FORMAT_VERSION
 
 STORE = Path(__file__).parent / "stored_models"

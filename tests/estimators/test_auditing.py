@@ -6,7 +6,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from viashap import MLP, Exact, Marginal, ViaShapClassifier, ViaShapRegressor
-from viashap.model.exact import ExactModel
+from viashap.model.value_tables import ValueTables
 
 SMALL = {"max_epochs": 3, "random_state": 0}
 
@@ -59,8 +59,8 @@ def test_a_conditional_model_is_audited_from_its_own_base(customers):
 
 
 def test_fails_a_model_whose_values_add_up_but_are_wrong(exact, customers, monkeypatch):
-    rows, liar, honest = customers[0][:30], copy.deepcopy(exact), ExactModel._values
-    monkeypatch.setattr(ExactModel, "_values", lambda *arguments: np.roll(honest(*arguments), 1, axis=1))
+    rows, liar, honest = customers[0][:30], copy.deepcopy(exact), ValueTables.values
+    monkeypatch.setattr(ValueTables, "values", lambda *arguments: np.roll(honest(*arguments), 1, axis=1))
     explanation = liar.explain(rows)
     np.testing.assert_allclose(
         explanation.base_values + explanation.values.sum(1), exact.decision_function(rows), atol=1e-4

@@ -13,7 +13,7 @@ import pytest
 from tests.estimators.test_values import assert_exact, true_values
 from tests.estimators.tiny import classifier, regressor
 from viashap import Exact, InputError, ViaShapRegressor, load
-from viashap.model.exact import ExactModel
+from viashap.model.value_tables import ValueTables
 from viashap.report import write_report
 
 
@@ -75,7 +75,7 @@ def test_the_population_follows_the_weights():
 def test_a_long_column_is_summed_up_closely():
     X = np.random.default_rng(0).lognormal(size=(12_000, 1))
     model = regressor().fit(X, np.log(X[:, 0]))
-    assert len(model.model_.population.place) <= 4096
+    assert len(model.model_.population.place) <= 1024
     assert model.explain(X[:1], "population").base_values[0] == pytest.approx(model.predict(X).mean(), abs=1e-4)
 
 
@@ -86,15 +86,16 @@ def test_the_audit_samples_a_large_reference_and_can_fail(model, X, population, 
     assert audit.passed and audit.method == "sampling" and audit.base_name in str(audit)
     assert (np.abs(audit.truth - true_values(model, X[:4], rows)) <= 5 * audit.std_errors + 1e-4).all()
 
-    honest = ExactModel._values
-    monkeypatch.setattr(ExactModel, "_values", lambda *arguments: np.roll(honest(*arguments), 1, axis=1))
+    honest = ValueTables.values
+    monkeypatch.setattr(ValueTables, "values", lambda *arguments: np.roll(honest(*arguments), 1, axis=1))
     assert not model.audit(X[:4]).passed
 
 
-@pytest.mark.parametrize("rows", ["population", 1, 7])
+@pytest.mark.parametrize("rows", ["population", "baseline", 1, 7])
 def test_a_reference_is_kept_and_followed_everywhere(model, X, rows, tmp_path):
-    reference = rows if rows == "population" else X[20 : 20 + rows]
+    reference = rows if isinstance(rows, str) else X[20 : 20 + rows]
     default, expected, baseline = model.explain(X), model.explain(X, reference), model.baseline_
+    from_baseline = model.explain(X, "baseline")
     assert model.set_reference(reference) is model
     model.save(tmp_path / "m")
     for each in model, load(tmp_path / "m"):
@@ -107,7 +108,7 @@ def test_a_reference_is_kept_and_followed_everywhere(model, X, rows, tmp_path):
             == expected.base_name
         )
         pd.testing.assert_frame_equal(each.baseline_, baseline)
-        np.testing.assert_array_equal(each.explain(X, baseline).values, default.values)
+        np.testing.assert_array_equal(each.explain(X, baseline).values, from_baseline.values)
 
     model.to_onnx(tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
@@ -152,9 +153,9 @@ def test_the_baseline_is_a_plausible_row_where_the_mean_is_nobody():
     model = ViaShapRegressor(Exact(members=2), max_epochs=20, random_state=0).fit(X, y)
     baseline = model.baseline_.iloc[0]
     assert 0.4 < baseline.debt < 0.6 and 42 < baseline.age < 47 and X.debt.mean() > 200
-    np.testing.assert_allclose(model.explain(X[:500]).values, model.explain(X[:500], "population").values, atol=0.25)
+    np.testing.assert_allclose(model.explain(X[:500], "baseline").values, model.explain(X[:500]).values, atol=0.25)
     with pytest.warns(UserWarning, match="count as absent"):
-        assert not model.explain({"debt": None, "age": None, "plan": "new"}).values.any()
+        assert not model.explain({"debt": None, "age": None, "plan": "new"}, "baseline").values.any()
 
 
 @pytest.mark.parametrize(("backbone", "centre"), [("kan", np.median), ("mlp", np.median), ("paper", np.mean)])

@@ -24,7 +24,7 @@ def test_one_row_shows_its_class_probability_and_base(customers, task):
     for text in (repr(row), row._repr_html_()):
         assert "row 7" in text
         assert f"probability {probability:.3f}" in text
-        assert "the baseline row" in text
+        assert "the training population" in text
     assert f"{'log-odds' if task == 'binary' else 'logits'} of '{label}'" in repr(row)
     assert "<b>plan</b>" in repr(row)
     assert "<b>" not in row._repr_html_()

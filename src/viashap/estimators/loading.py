@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 import viashap
-from viashap.model.file import ModelFileError, read_model_file
-from viashap.model.format_1 import upgrade
+from viashap.model.file import ModelFileError, check_text, read_model_file
+from viashap.model.old_formats import upgrade
 from viashap.model.tagged_json import decode_json
 from viashap.settings import Settings
 from viashap.settings.backbones import BACKBONES
@@ -49,7 +49,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         options = (*_BACKBONES[json.loads(text)["estimator"]], *VALUE_FUNCTIONS, *LOSS_SETTINGS, ShapleyLoss)
         header = decode_json(text, {option.name: option for option in options})
         model = getattr(viashap, header["estimator"])(**header["params"])
-        model._from_file(*(upgrade(header["state"], arrays) if version == 1 else (header["state"], arrays)))
+        check_text(header["state"])
+        model._from_file(*upgrade(version, header["state"], arrays))
         model.history_ = pd.DataFrame(header["history"])
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} does not describe a model that this viashap can build: {error!r}.") from error

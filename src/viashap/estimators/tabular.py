@@ -2,7 +2,7 @@
 
 import copy
 import os
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -22,7 +22,7 @@ from viashap.io.atomic import replacing
 from viashap.kernels.runtime import kernel_threads
 from viashap.losses.base import Loss
 from viashap.model.base import Arrays, Model
-from viashap.model.exact import ExactModel
+from viashap.model.exact_file import open_exact_model
 from viashap.model.record import Validation
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.review.card import Card
@@ -387,7 +387,7 @@ class TabularEstimator(ViaShapEstimator):
         """
         goal = {"at_most": at_most, "at_least": at_least, "output": output}
         with kernel_threads(self.n_jobs):
-            return counterfactuals(*self._read(row), fixed, allowed, count, max_changes, **goal)
+            return counterfactuals(*self._read(row), fixed, allowed, count, max_changes, given=row, **goal)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write one graph from raw columns to the raw `score` and the `values`. Running it takes onnxruntime alone.
@@ -503,7 +503,7 @@ class TabularEstimator(ViaShapEstimator):
     def edits_(self) -> pd.DataFrame:
         """A table with each edit's `column`, its `change` in words, and its `note`, the oldest first."""
         check_is_fitted(self)
-        return pd.DataFrame(list(getattr(self.model_, "edits", ())), columns=["column", "change", "note"])
+        return pd.DataFrame(map(asdict, getattr(self.model_, "edits", ())), columns=["column", "change", "note"])
 
     @property
     def validation_(self) -> Validation | None:
@@ -557,7 +557,7 @@ class TabularEstimator(ViaShapEstimator):
 
     def _from_file(self, state: dict[str, Any], arrays: Arrays) -> None:
         if not isinstance(state["backbone"], LEARNED_BACKBONES):
-            model: Model = ExactModel.from_file(state, arrays)
+            model: Model = open_exact_model(state, arrays)
         else:
             from viashap.neural.model import LearnedModel
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from viashap.model.outputs import Outputs
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Attributions:
@@ -24,6 +26,8 @@ class Attributions:
     reference_data: np.ndarray | None = None  # the cells of the reference row; None against a population
     is_one_row: bool = False
     spread: np.ndarray | None = None  # each value's standard deviation across the members, if that was asked for
+    is_change: bool = False  # the values split the difference between two models' raw scores
+    bounds: np.ndarray | None = None  # (2, outputs): the least and the most that a quantile's prediction can be
 
     def __len__(self) -> int:
         if self.is_one_row:
@@ -44,6 +48,11 @@ class Attributions:
     def shape(self) -> tuple[int, ...]:
         """That of `values`."""
         return self.values.shape
+
+    @property
+    def outputs(self) -> Outputs:
+        """The classes or targets, as the model names them."""
+        return Outputs(self.output_names, self.classes, self.unit, self.is_change)
 
     def with_row_axis(self) -> Self:
         """Make one row a batch again.

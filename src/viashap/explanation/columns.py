@@ -11,7 +11,7 @@ from viashap.explanation.attributions import Attributions
 from viashap.explanation.wording import MISSING, cell_text
 from viashap.notices import InputError
 from viashap.settings import check_option
-from viashap.tables.cells import as_level, as_number, as_time, convert, distinct
+from viashap.tables.cells import FLAGS, as_level, as_number, as_time, convert, distinct
 from viashap.tables.expansions.calendar import PARTS
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -42,6 +42,10 @@ class ShownColumn:
     def is_missing(self) -> np.ndarray:
         return np.isnan(self.numbers)
 
+    def level_order(self) -> np.ndarray | None:
+        """A number for each level, if their words give them an order."""
+        return natural_order(self.levels)
+
     def texts(self) -> np.ndarray:
         """Each row's level."""
         return np.array([*self.levels, MISSING], dtype=object)[np.nan_to_num(self.numbers, nan=-1).astype(int)]
@@ -49,6 +53,16 @@ class ShownColumn:
     def text(self, number: float) -> str:
         """A number or time of this column, as it would be written."""
         return cell_text(np.datetime64(math.floor(number), "s") if self.kind == "time" else number)
+
+
+def natural_order(levels: list[str]) -> np.ndarray | None:
+    """A number for each level, if they are all numbers, or the two sides of a flag such as no and yes."""
+    lowered = [level.lower() for level in levels]
+    for flag in FLAGS:
+        if set(lowered) <= set(flag):
+            return np.array([flag.index(level) for level in lowered], float)
+    numbers = np.array([as_number(level) for level in lowered], float)
+    return None if np.isnan(numbers).any() else numbers
 
 
 def read_column(attributions: Attributions, position: int) -> ShownColumn:

@@ -44,6 +44,7 @@ def explanation_fields(
         "feature_kinds": kinds,
         "index": table.row_labels,
         "base_name": model.base_name,
+        "bounds": copy.copy(model.loss.bounds),
         "reference_data": copy.copy(reference_cells),
     }
 

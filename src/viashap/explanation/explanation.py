@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from viashap.explanation.outputs import multiplied, one_output, quantity_of_all
+from viashap.explanation.outputs import multiplied
 from viashap.explanation.printing import Printable
 from viashap.explanation.reasons import reason_table
 from viashap.explanation.shap_export import shap_explanation
+from viashap.explanation.value_table import value_table
 from viashap.explanation.wording import unused_name
 from viashap.notices import InputError
 
@@ -50,32 +51,28 @@ class Explanation(Printable):
         ((442, 10), (442,), (10,))
     """
 
-    def to_frame(self, output: Any = None) -> pd.DataFrame:
+    def to_frame(self, output: Any = None, *, unit: str = "score") -> pd.DataFrame:
         """The values as a table, with the rows' index.
 
         Args:
             output: One class or target. By default, several outputs give a column for each output and feature.
+            unit: `"score"` gives the Shapley values of the raw score. `"prediction"` shares the move from the base's
+                probability, rate or amount to the row's in proportion to them. Those shares are not the Shapley values
+                of the prediction.
 
         Returns:
-            A table of shape (rows, features), or (rows, outputs × features).
+            A table of shape (rows, features), or (rows, outputs × features). Its `attrs` name the `unit`, and what it
+                is `measured_from`. In the prediction's units they also hold the `base`: one number, or one for each
+                class or target.
 
         Examples:
             >>> e.to_frame().columns.tolist()[:3]
             ['age', 'sex', 'bmi']
+            >>> shares = e.to_frame(unit="prediction")
+            >>> print(abs(shares.attrs["base"] + shares.sum(axis=1) - model.predict(X)).max() < 1e-3)
+            True
         """
-        batch = self.with_row_axis()
-        if output is not None:
-            chosen = one_output(batch, output)
-            frame = pd.DataFrame(chosen.values, batch.index, pd.Index(self.feature_names, name=chosen.quantity))
-        elif batch.values.ndim == 2:
-            frame = pd.DataFrame(batch.values, batch.index, pd.Index(self.feature_names, name=quantity_of_all(self)))
-        else:
-            columns = pd.MultiIndex.from_product([self.output_names, self.feature_names], names=["output", "feature"])
-            frame = pd.DataFrame(
-                batch.values.transpose(0, 2, 1).reshape(len(batch), len(columns)), batch.index, columns
-            )
-        frame.attrs |= {"unit": self.unit, "measured_from": self.base_name}
-        return frame
+        return value_table(self, output, unit)
 
     def multipliers(self) -> pd.DataFrame:
         """Under a log link, the values as a tariff gives them: a base rate, and a factor for each column.
@@ -109,6 +106,7 @@ class Explanation(Printable):
         labels: Mapping[Any, str] | None = None,
         ids: Any = None,
         exclude: Any = None,
+        unit: str = "score",
     ) -> pd.DataFrame:
         """Each row's strongest reasons, one a line, under that row's index.
 
@@ -119,7 +117,10 @@ class Explanation(Printable):
                 `"against"` those that lower it.
             labels: Maps any of the features to your wording, which is added as the column `reason`.
             ids: A column or a table with one entry for each row. It is taken by position, and put in front.
-            exclude: Features that are never given as a reason. The next strongest take their places.
+            exclude: Features that are never given as a reason. The next strongest take their places. This is unfit
+                for a notice of adverse action, which may leave out no principal reason.
+            unit: `"prediction"` gives each contribution as `to_frame` does, with the `base` that it starts from and a
+                `text` such as "debt = 0.9 raises the probability from 12% to 31%".
 
         Returns:
             A table with the columns `output`, `rank`, `feature`, `value`, `reference`, `contribution` and `unit`, whose
@@ -132,7 +133,7 @@ class Explanation(Printable):
             >>> model.explain(X[:1], spread=True).reasons().columns.tolist()
             ['output', 'rank', 'feature', 'value', 'reference', 'contribution', 'spread', 'unit']
         """
-        return reason_table(self, top, output, direction, labels, ids, exclude)
+        return reason_table(self, top, output, direction, labels, ids, exclude, unit)
 
     def to_shap(self, output: Any = None) -> Any:
         """The values as shap's own type, for its plots. They call the base E[f(X)], whatever `base_name` says it is.

@@ -1,4 +1,4 @@
-"""Which class or target a table or plot is about."""
+"""An explanation's values for one class or target, as tables and plots take them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from viashap.explanation.attributions import Attributions
-from viashap.losses.cox import LOG_HAZARD_RATIO
-from viashap.losses.log_link import LOG_MEAN, LOG_RATE
-from viashap.tables.cells import as_level
+from viashap.model.outputs import Chosen
+from viashap.notices import InputError
 from viashap.tables.selection import some
 
 PREDICTED = "predicted"
@@ -23,6 +22,7 @@ class Output:
     labels: np.ndarray  # each row's class or target
     quantity: str  # what the values add up to, in words: "log-odds of 'churn'"
     spread: np.ndarray | None
+    numbers: np.ndarray  # of each row's output among the model's scores
 
     @property
     def scores(self) -> np.ndarray:
@@ -37,61 +37,68 @@ def one_output(attributions: Attributions, output: Any = None) -> Output:
     batch = attributions.with_row_axis()
     if len(batch) == 0:
         raise ValueError("This explanation has no rows: at least one is needed.")
-    names = batch.classes or batch.output_names
-    values, base = batch.values, batch.base_values
-    if base.ndim == 1:
-        values, base = values[..., None], base[..., None]
-    if len(names) > base.shape[1]:  # the log-odds of one of two classes are minus those of the other
-        values, base = np.concatenate([0 - values, values], -1), np.concatenate([0 - base, base], -1)
+    outputs = batch.outputs
+    choices = outputs.choices
+    numbers = np.array([choice.number for choice in choices])
+    signs = np.array([choice.sign for choice in choices])
 
-    rows, position = np.arange(len(batch)), _position(batch, output)
-    if position is None:
-        chosen = (base + values.sum(tuple(range(1, values.ndim - 1)))).argmax(1)
+    chosen = _chosen(batch, output)
+    if chosen is None:
+        picked = (raw_scores(batch)[:, numbers] * signs).argmax(1)
     else:
-        chosen = np.full(len(batch), position)
-    labels = np.fromiter(names, dtype=object)[chosen]
-    subject = "each row's predicted class" if position is None and len(batch) > 1 else repr(labels[0])
-    spread = batch.spread if batch.spread is None or batch.base_values.ndim == 1 else batch.spread[rows, ..., chosen]
-    return Output(values[rows, ..., chosen], base[rows, chosen], labels, _quantity(batch, subject), spread)
+        picked = np.full(len(batch), choices.index(chosen))
+    labels = np.fromiter((choice.name for choice in choices), dtype=object)[picked]
+    subject = "each row's predicted class" if chosen is None and len(batch) > 1 else repr(labels[0])
+
+    def of_picked(array: np.ndarray) -> np.ndarray:
+        return array if batch.base_values.ndim == 1 else array[np.arange(len(batch)), ..., numbers[picked]]
+
+    def signed(array: np.ndarray) -> np.ndarray:
+        # Adding 0 turns −0.0 into 0.0.
+        return array * signs[picked].reshape(-1, *[1] * (array.ndim - 1)) + 0.0
+
+    return Output(
+        values=signed(of_picked(batch.values)),
+        base_values=signed(of_picked(batch.base_values)),
+        labels=labels,
+        quantity=outputs.quantity_of(subject),
+        spread=None if batch.spread is None else of_picked(batch.spread),
+        numbers=numbers[picked],
+    )
 
 
 def each_output(attributions: Attributions, output: Any = None) -> list[Output]:
     """The output asked for, or with None all that the model has."""
-    return [one_output(attributions, name) for name in (attributions.output_names if output is None else [output])]
+    names = attributions.output_names if output is None else [output]
+    return [one_output(attributions, name) for name in names]
+
+
+def raw_scores(batch: Attributions) -> np.ndarray:
+    """(rows, outputs): what the base and the values add up to."""
+    base = batch.base_values.reshape(len(batch), -1)
+    return base + batch.values.reshape(len(batch), -1, base.shape[1]).sum(1)
 
 
 def quantity_of_all(attributions: Attributions) -> str:
     """What all the outputs are, in words."""
-    names = attributions.output_names
-    several = f"each of {len(names)} {'classes' if attributions.classes else 'targets'}"
-    return _quantity(attributions, repr(names[0]) if len(names) == 1 else several)
+    return attributions.outputs.quantity()
 
 
 def multiplied(attributions: Attributions) -> str | None:
     """If the score is the log of something, such as "rate", that word. Each value then stands for a factor on it."""
-    return logged(attributions.unit)
+    return attributions.outputs.log_of
 
 
-def logged(unit: str) -> str | None:
-    """What a `unit` is the log of, if anything."""
-    return unit.removeprefix("log ") if unit in (LOG_RATE, LOG_MEAN, LOG_HAZARD_RATIO) else None
-
-
-def _quantity(attributions: Attributions, subject: str) -> str:
-    return f"{attributions.unit if attributions.classes or multiplied(attributions) else 'units'} of {subject}"
-
-
-def _position(attributions: Attributions, output: Any) -> int | None:
-    """The place among the classes or targets; None for the predicted class."""
-    classes = attributions.classes
+def _chosen(attributions: Attributions, output: Any) -> Chosen | None:
+    """None stands for each row's predicted class."""
+    outputs = attributions.outputs
     if output is None:
-        return 0 if not classes else 1 if len(classes) == 2 else None
-    names = classes or attributions.output_names
-    if not isinstance(output, list | tuple | dict | set | np.ndarray):
-        for position, name in enumerate(names):
-            if name == output or as_level(name) == as_level(output):
-                return position
-        if classes and output == PREDICTED:
-            return None
-    choices = f"{PREDICTED!r} or one of the classes" if classes else "one of the targets"
-    raise ValueError(f"output must be {choices} {some(names)}, not {output!r}.")
+        return None if outputs.classes and len(outputs.classes) > 2 else outputs.scored[0]
+    found = outputs.find(output)
+    if found is not None:
+        return found
+    if outputs.classes and isinstance(output, str) and output == PREDICTED:
+        return None
+    allowed = f"{PREDICTED!r} or one of the classes" if outputs.classes else "one of the targets"
+    names = some([choice.name for choice in outputs.choices])
+    raise InputError(f"output must be {allowed} {names}, not {output!r}.", parameter="output")

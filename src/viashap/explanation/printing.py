@@ -26,7 +26,7 @@ class Printable(Attributions):
 
 def row_probability(row: Attributions, output: Output) -> float | None:
     """The probability of the class explained, in an explanation of one row. None for a regression."""
-    if not row.classes:
+    if not row.classes or row.is_change:
         return None
     if len(row.classes) == 2:
         return float(expit(output.scores[0]))

@@ -15,6 +15,7 @@ from viashap.kernels.runtime import in_parallel
 from viashap.limits import MAX_RESULT_CELLS
 from viashap.losses.base import Loss
 from viashap.losses.kinds import LOSSES
+from viashap.model.outputs import Outputs
 from viashap.model.record import FitRecord
 from viashap.notices import InputError
 from viashap.settings import Settings
@@ -90,6 +91,10 @@ class Model(ABC):
         """The column that each column of `x` comes from."""
         return self.encoder.owners
 
+    @cached_property
+    def outputs(self) -> Outputs:
+        return Outputs.of(self.loss)
+
     @property
     def is_on_population(self) -> bool:
         return isinstance(self.reference, str)
@@ -105,6 +110,11 @@ class Model(ABC):
     def measured_from_default(self) -> Self:
         """The model with the reference that its fit gave it."""
         return self.measured_from(None)
+
+    @property
+    def unedited(self) -> Self:
+        """The model as it was before its first edit."""
+        return self
 
     def refuse(self, feature: str) -> NoReturn:
         raise InputError(
@@ -242,7 +252,12 @@ class Model(ABC):
         background = arrays["background"].astype(float) if isinstance(state["value_function"], Marginal) else None
         require(background is None or encoder.could_read(background), "background")
         importances = arrays.get("importances")
-        require(importances is None or importances.shape == (len(encoder.columns), loss.outputs), "list of importances")
+        if importances is None:
+            # Only format 1 kept none, and it kept no column's ends either.
+            require(not any(getattr(column, "ends", None) for column in encoder.columns), "list of importances")
+        else:
+            require(importances.shape == (len(encoder.columns), loss.outputs), "list of importances")
+            require(np.isfinite(importances) & (importances >= 0), "list of importances")
         settings = {name: state[name] for name in ("backbone", "value_function")} | {"importances": importances}
         settings["background_texts"] = dict(state.get("background_texts", {}))
         if state.get("record") is not None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from viashap.notices import InputError
 FORMAT_VERSION = 3
 
 _MOST_HEADER_BYTES = 100_000_000  # safetensors reads no more
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _UNSIGNED = b"0" * 64
 _CHECKSUM_KEY = b'"sha256":"'
 
@@ -26,6 +28,10 @@ class ModelFileError(InputError):
 
 
 def write_model_file(path: str | os.PathLike[str], header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    try:
+        check_text(header["state"])
+    except ValueError as error:
+        raise ModelFileError(f"Cannot write {path}: {error}. Correct it, and fit again.") from None
     metadata = {"viashap_format": str(FORMAT_VERSION), "model": encode_json(header), "sha256": _UNSIGNED.decode()}
     if len(metadata["model"]) > _MOST_HEADER_BYTES / 2:  # its quotes are escaped once more
         raise ModelFileError(f"Cannot write {path}: the model's names and levels are too long for a model file.")
@@ -60,6 +66,19 @@ def read_model_file(path: str | os.PathLike[str]) -> tuple[int, str, dict[str, n
         return int(metadata["viashap_format"]), metadata["model"], safetensors.numpy.load(bytes(content))
     except (safetensors.SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} has tensors that do not match its header ({error}).") from None
+
+
+def check_text(state: dict[str, Any]) -> None:
+    """Refuse a name, a level or a note with half of a surrogate pair, which no page, query or graph can hold."""
+    pending = [state.get(part) for part in ("encoder", "target", "edits", "record")]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending.extend(value.values())
+        elif isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype.kind in "OU"):
+            pending.extend(value)
+        elif isinstance(value, str) and _SURROGATE.search(value):
+            raise ValueError(f"the name or level {value!a} is not valid Unicode text")
 
 
 def _read_header(file: BinaryIO) -> tuple[bytes, dict[str, str]]:

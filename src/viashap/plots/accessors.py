@@ -26,13 +26,14 @@ class ExplanationPlots:
 
     _explanation: Attributions
 
-    def waterfall(self, ax: Axes | None = None, *, output: Any = None, top: int = 10) -> Axes:
+    def waterfall(self, ax: Axes | None = None, *, output: Any = None, top: int = 10, unit: str = "score") -> Axes:
         """Draw one row's way from the base to its score.
 
         Args:
             ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.
             output: A class or a target. Of three or more classes, the default is the predicted one.
             top: How many features get a bar of their own. The others share one.
+            unit: `"prediction"` draws probabilities, rates or amounts, as `to_frame` gives them.
 
         Returns:
             The Axes. Save it with `ax.figure.savefig(path)`.
@@ -41,7 +42,7 @@ class ExplanationPlots:
             >>> e[0].plot.waterfall(top=4).get_xlabel()
             "units of 'target'"
         """
-        return plot_waterfall(self._explanation, ax, output, top)
+        return plot_waterfall(self._explanation, ax, output, top, unit)
 
     def bar(self, ax: Axes | None = None, *, output: Any = None, top: int = 15) -> Axes:
         """Draw each feature's mean absolute value.
@@ -61,7 +62,7 @@ class ExplanationPlots:
         return plot_bar(self._explanation, ax, output, top)
 
     def beeswarm(self, ax: Axes | None = None, *, output: Any = None, top: int = 15) -> Axes:
-        """Draw a dot for each row and feature, coloured by the cell's rank in its column.
+        """Draw a dot for each row and feature, coloured by the cell's rank in its column, or by which of two levels.
 
         Args:
             ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.

@@ -45,14 +45,18 @@ def plot_beeswarm(explanation: Attributions, ax: Axes | None, output: Any, top: 
     ax = new_axes(ax, 1.7 + 0.34 * len(order))
     ax.axvline(0, color=canvas.GREY, linewidth=0.7, zorder=0)
     shades = canvas.LOW_TO_HIGH.with_extremes(bad=canvas.GREY)
+    names = _names(batch, order)
     for line, position in enumerate(order):
+        column = read_column(sample, position)
         heights = line + _swarm(values[:, position], np.ptp(values[:, order]))
-        colours = shades(_ranks(read_column(sample, position)))
-        ax.scatter(values[:, position], heights, 7, colours, linewidths=0, rasterized=True)
-    name_rows(ax, _names(batch, order))
+        ax.scatter(values[:, position], heights, 7, shades(_ranks(column)), linewidths=0, rasterized=True)
+        if len(column.levels) == 2 and column.level_order() is None:
+            low, high = (shorten(level, 12) for level in sorted(column.levels))
+            names[line] = f"{shorten(column.name, 24)} (blue: {low}, red: {high})"
+    name_rows(ax, names)
     key = ax.figure.colorbar(ScalarMappable(cmap=shades), ax=ax, aspect=8 + 3 * len(order), pad=0.02)
     key.set_ticks([0, 1], labels=["low", "high"], fontsize=8)
-    key.set_label("cell (grey: level or missing)", fontsize=8, labelpad=-12 if len(order) > 4 else 0)
+    key.set_label("cell (grey: no order, or missing)", fontsize=8, labelpad=-12 if len(order) > 4 else 0)
     key.outline.set_visible(False)
     if multiplied(batch):
         label_exponentials(ax.xaxis)
@@ -114,10 +118,18 @@ def _heading(what: str, attributions: Attributions, order: np.ndarray, drawn: in
 
 def _ranks(column: ShownColumn) -> np.ndarray:
     """From 0 for the lowest cell to 1 for the highest. NaN for what has no order."""
-    if column.kind == "category" or column.is_missing.all():
-        return np.full(len(column.numbers), np.nan)
-    ranks = rankdata(column.numbers, nan_policy="omit")
-    low, high = np.nanmin(ranks), np.nanmax(ranks)
+    numbers = column.numbers
+    if column.kind == "category":
+        order = column.level_order()
+        if order is None and len(column.levels) == 2:
+            order = np.argsort(column.levels)
+        by_level = np.full(len(column.levels), np.nan) if order is None else order
+        numbers = np.append(by_level, np.nan)[np.nan_to_num(numbers, nan=-1).astype(int)]
+    if np.isnan(numbers).all():
+        return numbers
+    ranks = rankdata(numbers, nan_policy="omit")
+    low = np.nanmin(ranks)
+    high = np.nanmax(ranks)
     return (ranks - low) / (high - low) if low < high else ranks * 0 + 0.5
 
 

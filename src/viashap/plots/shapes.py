@@ -56,5 +56,6 @@ def plot_shape(shape: pd.DataFrame, name: str, quantity: str, ax: Axes | None) -
     if "multiplier" in shape:
         label = multiplier_on(quantity, 36)
         label_exponentials(ax.yaxis)
-    write_title(ax, title, shorten(name, 60), label)
+    along_x = f"{shorten(name, 50)}, spaced by rank and not to scale" if is_ordered else shorten(name, 60)
+    write_title(ax, title, along_x, label)
     return ax

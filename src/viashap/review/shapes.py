@@ -1,22 +1,25 @@
 """What one column does to the score, on average over the training population."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from viashap.explanation.outputs import logged
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
+from viashap.model.outputs import Chosen
 from viashap.notices import InputError
 from viashap.review.card_tables import bin_text, bins_by_kind, is_edge, is_scorecard, knots_of, row_weights
-from viashap.tables.cells import as_level
-from viashap.tables.columns import Category, Text
-from viashap.tables.selection import select_columns, some
+from viashap.tables.columns import Category, Column, Text
+from viashap.tables.selection import select_columns
+from viashap.terms.grid import ABSENT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_PROBES_AT_ONCE = 64  # each gives the effects of all columns, which bounds the memory for a wide table
+_ROUNDING = 5e-7  # of a sum of a few float32 tables, relative to its size
 
 
 class Shape(pd.DataFrame):
@@ -58,14 +61,6 @@ class Shape(pd.DataFrame):
         return plot_shape(pd.DataFrame(self), self._column, self._quantity, ax)
 
 
-class Chosen(NamedTuple):
-    """A class or target. The log-odds of the first of two classes are minus the model's one score."""
-
-    name: Any
-    number: int
-    sign: int = 1
-
-
 @dataclass(frozen=True)
 class Probes:
     """The cells at which a column's effect is told: its levels, a scorecard's bins, or the knots of a full model."""
@@ -73,60 +68,110 @@ class Probes:
     model: ExactModel
     position: int
     of_row: np.ndarray  # the probe of each of the column's rows of the grid, or −1 where no training cell lies
-    cells: np.ndarray  # as numbers
+    cells: np.ndarray  # as numbers, with any missing cell last
     weights: np.ndarray  # of the training rows
 
     @classmethod
     def of(cls, model: ExactModel, position: int) -> "Probes":
-        column, knots = model.encoder.columns[position], knots_of(model, position)
-        weights, is_first = row_weights(model, position), np.ones(len(knots), bool)
+        column = model.encoder.columns[position]
+        knots = knots_of(model, position)
+        weights = row_weights(model, position)
+        is_first = np.ones(len(knots), bool)  # whether each row of the grid begins a probe
         if isinstance(column, Category):
             is_first = weights > 0
-            is_first[2 : len(column.levels) + 2] = True
+            is_first[ABSENT + 1 : ABSENT + 1 + len(column.levels)] = True
         elif is_scorecard(model) or column.low == column.high:
             is_first[2:] = is_edge(knots)[2:]
-            knots[1] = column.ends[0] if column.ends else knots[1]
+            if column.ends:
+                knots[1] = column.ends[0]
         is_first[0] = False
-        of_row = np.where(is_first | (not isinstance(column, Category)), is_first.cumsum() - 1, -1)
+
+        of_row = is_first.cumsum() - 1
+        if isinstance(column, Category):
+            of_row[~is_first] = -1
         cells = knots[is_first]
         if column.has_missing:
-            of_row[0], cells = len(cells), np.append(cells, np.nan)
+            of_row[0] = len(cells)
+            cells = np.append(cells, np.nan)
         return cls(model, position, of_row, cells, np.bincount(of_row + 1, weights, len(cells) + 1)[1:])
+
+    @property
+    def column(self) -> Column:
+        return self.model.encoder.columns[self.position]
+
+    @property
+    def is_in_range(self) -> np.ndarray:
+        """Whether each probe of a column of numbers has a place in the column's order."""
+        return ~np.isnan(self.cells)
+
+    @property
+    def is_blended(self) -> np.ndarray:
+        """Whether each probe is an absent level that has no effect of its own, and follows the known levels."""
+        return (self.cells == 0) & (self.position in self.model.blend.columns)
+
+    def by_row(self, by_probe: np.ndarray) -> np.ndarray:
+        """A table over the column's rows of the grid, from one over the probes."""
+        return np.where(self.of_row[:, None] >= 0, by_probe[self.of_row], 0)
 
     def effects(self, model: ExactModel) -> np.ndarray:
         """(probes, O), before `scale`. Their mean over the training rows is 0, until an edit by hand moves it."""
         numbers = model.encoder.absent.repeat(len(self.cells), 0)
+        # The other columns play no part in this one's effect, and a known level costs less than an absent one.
+        numbers[:, model.blend.columns] = 1
         numbers[:, self.position] = self.cells
-        name, parts = model.encoder.names[self.position], np.array_split(numbers, 1 + len(numbers) // 64)
-        moved = sum(np.array(edit.get("moved_mean", 0), float) for edit in model.edits if edit["column"] == name)
-        return np.concatenate([model.effects(model.encode(part))[:, self.position] for part in parts]) + moved
+        parts = np.array_split(numbers, 1 + len(numbers) // _PROBES_AT_ONCE)
+        effects = np.concatenate([model.effects(model.encode(part))[:, self.position] for part in parts])
+        for edit in model.edits:
+            if edit.column == self.column.name:
+                effects += edit.moved_mean
+        return effects
 
 
 def shape_of(model: Model, column: Any, output: Any) -> Shape:
     model = with_population(model, "shape")
-    probes, outputs = Probes.of(model, position_of(model, column)), chosen_outputs(model, output)
-    effects = np.apply_along_axis(_with_ties, 0, probes.effects(model)) * model.scale
-    members = [effects, *(probes.effects(member) * model.scale for member in model.members())]
-    own, tables = model.encoder.columns[probes.position], []
-    for each in outputs:
-        band = each.sign * np.array(members)[..., each.number]
-        table = {"cell": own.write(probes.cells), "effect": band[0] + 0.0, "low": band.min(0), "high": band.max(0)}
-        table["rows"] = np.rint(probes.weights).astype(int)
-        if logged(model.loss.description["unit"]):
-            table["multiplier"] = np.exp(table["effect"])
-        if is_scorecard(model) and not isinstance(own, Category):
-            bins = bins_by_kind(model, probes.position, probes.of_row)
-            table["bin"] = [bin_text(own, each._replace(has_missing=bool(np.isnan(each.low)))) for each in bins]
-        tables.append(pd.DataFrame(table | ({"output": [each.name] * len(effects)} if len(outputs) > 1 else {})))
+    probes = Probes.of(model, position_of(model, column))
+    outputs = model.outputs.each(output)
+    effects = np.apply_along_axis(_with_ties, 0, probes.effects(model))
+    # The model's own effects come first, so that the band holds them.
+    band = np.array([effects, *map(probes.effects, model.members())]) * model.scale
+
+    tables = []
+    for chosen in outputs:
+        table = _shape_table(probes, chosen.sign * band[..., chosen.number])
+        if len(outputs) > 1:
+            table["output"] = [chosen.name] * len(table)
+        tables.append(table)
     shape = Shape(pd.concat(tables, ignore_index=True))
-    shape._column, shape._quantity = own.name, quantity_text(model, outputs)
+    shape._column = probes.column.name
+    shape._quantity = model.outputs.quantity(outputs)
     return shape
+
+
+def _shape_table(probes: Probes, band: np.ndarray) -> pd.DataFrame:
+    """From one output's effects (1 + members, probes)."""
+    model = probes.model
+    column = probes.column
+    table = pd.DataFrame(
+        {
+            "cell": column.write(probes.cells),
+            "effect": band[0] + 0.0,  # which turns −0.0 into 0.0
+            "low": band.min(0),
+            "high": band.max(0),
+            "rows": np.rint(probes.weights).astype(int),
+        }
+    )
+    if model.outputs.log_of:
+        table["multiplier"] = np.exp(table.effect)
+    if is_scorecard(model) and not isinstance(column, Category):
+        bins = bins_by_kind(model, probes.position, probes.of_row)
+        table["bin"] = [bin_text(column, each._replace(has_missing=bool(np.isnan(each.low)))) for each in bins]
+    return table
 
 
 def _with_ties(effects: np.ndarray) -> np.ndarray:
     """Effects that differ only by the rounding of float32 tables become equal, so that a flat stretch is flat."""
     ordered = np.sort(effects)
-    firsts = ordered[np.diff(ordered, prepend=-np.inf) > 5e-7 * np.abs(effects).max()]
+    firsts = ordered[np.diff(ordered, prepend=-np.inf) > _ROUNDING * np.abs(effects).max()]
     return firsts[firsts.searchsorted(effects, "right") - 1]
 
 
@@ -158,28 +203,12 @@ def position_of(model: Model, column: Any) -> int:
 
 
 def chosen_outputs(model: Model, output: Any, argument: str = "output") -> list[Chosen]:
-    """The class or target that is named, or with None all that the model scores."""
-    outputs = [Chosen(name, number) for number, name in enumerate(model.loss.output_names)]
-    if output is None:
-        return outputs
-    if len(classes := model.loss.description["classes"] or []) == 2:
-        outputs = [Chosen(classes[0], 0, -1), *outputs]
-    if not pd.api.types.is_list_like(output):
-        for is_same in (lambda name: name == output), (lambda name: as_level(name) == as_level(output)):
-            if found := [each for each in outputs if is_same(each.name)]:
-                return found[:1]
-    names = some([each.name for each in outputs])
-    raise InputError(f"{argument} must be one of {names}, not {output!r}.", parameter=argument)
+    return model.outputs.each(output, argument)
 
 
 def one_chosen_output(model: Model, output: Any) -> Chosen:
-    if len(outputs := chosen_outputs(model, output)) > 1:
-        names = some([each.name for each in outputs])
-        raise InputError(f"This model has several outputs. Name one of {names}.", parameter="output")
-    return outputs[0]
+    return model.outputs.one(output)
 
 
 def quantity_text(model: Model, outputs: list[Chosen]) -> str:
-    """What the scores are, in words."""
-    unit, has_classes = model.loss.description["unit"].removeprefix("target "), model.loss.classes is not None
-    return f"{unit} of {repr(outputs[0].name) if len(outputs) == 1 else 'each class' if has_classes else 'each target'}"
+    return model.outputs.quantity(outputs)

@@ -31,6 +31,10 @@ class Term(FrozenArrays, ABC):
         """Prepare once for a reference. `players` numbers each column's player: a group's columns have one number."""
 
     @abstractmethod
+    def scaled(self, factor: float) -> Self:
+        """The term whose every score is `factor` times this one's."""
+
+    @abstractmethod
     def of_member(self, number: int, count: int) -> Self:
         """The term of one of `count` members, whose mean is this term. One that cannot tell them apart is its own."""
 

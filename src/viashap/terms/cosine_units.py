@@ -1,7 +1,7 @@
 """A sum of cosine units. `kernels.cosine_units` gives its formula, and defines blocks, wires and factors."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -34,6 +34,8 @@ class CosineUnits(Term):
     tables: np.ndarray
     phase: np.ndarray
     readout: np.ndarray
+    # (members, blocks, 16): what each member multiplies each unit by. If it is empty, each member is one run of blocks.
+    member_factors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
 
     kind = "cosine_units"
 
@@ -57,6 +59,11 @@ class CosineUnits(Term):
             phase=(np.float32, blocks, LANES),
             readout=(np.float32, blocks, outputs, LANES),
         )
+        if members := len(self.member_factors):
+            self.check_layout(member_factors=(np.float32, members, blocks, LANES))
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, readout=self.readout * np.float32(factor))
 
     def with_blocks(self, chosen: np.ndarray) -> Self:
         wires = runs(self.block_start, chosen)
@@ -67,17 +74,22 @@ class CosineUnits(Term):
             self.tables[runs(self.wire_start, wires)],
             self.phase[chosen],
             self.readout[chosen],
+            self.member_factors[:, chosen] if len(self.member_factors) else self.member_factors,
         )
 
     def of_member(self, number: int, count: int) -> Self:
-        """Each member has one run of the blocks."""
+        if len(self.member_factors):
+            if len(self.member_factors) != count:
+                return self
+            readout = self.readout * self.member_factors[number, :, None]
+            return replace(self, readout=readout, member_factors=self.member_factors[:0, :0, :0])
         size, rest = divmod(len(self.phase), count)
         own = self.with_blocks(np.arange(size) + number * size)
         return self if rest else replace(own, readout=own.readout * np.float32(count))
 
     @cached_property
     def units(self) -> Units:
-        return Units(**self.arrays())
+        return Units(*(getattr(self, name) for name in Units._fields))
 
     def add_scores(self, cells: Cells, scores: np.ndarray) -> None:
         sums = tile_sums(*scores.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from viashap.terms.frozen import FrozenArrays, require, starts
 from viashap.terms.grid import Cells, Grid
 
-_ENTRIES, _ENTRIES_A_COLUMN = 2**18, (256, 4096)
+_NUMBERS_A_PART = 2**20  # bounds the memory of the work on a large reference
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Reference:
 
     def parts(self, numbers_an_entry: int) -> list[slice]:
         """Runs of entries, so that work on each takes bounded memory."""
-        size = max(1, 2**20 // max(1, numbers_an_entry))
+        size = max(1, _NUMBERS_A_PART // max(1, numbers_an_entry))
         return [slice(first, first + size) for first in range(0, len(self), size)]
 
 
@@ -82,30 +82,3 @@ class Population(FrozenArrays):
         place[is_entry], weight[is_entry] = self.place, self.weight
         owners = np.arange(len(counts)) if owners is None else owners
         return Reference(grid.cells(place.T), weight / weight.sum(1, keepdims=True), True, owners)
-
-
-def most_entries(columns: int) -> int:
-    return int(np.clip(_ENTRIES // columns, *_ENTRIES_A_COLUMN))
-
-
-def joint_summary(places: np.ndarray, weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The different rows of one owner's `places` (B, parts). Their mean would be no cell, so many are sampled."""
-    places, entry = np.unique(places, return_inverse=True, axis=0)
-    weights = np.bincount(entry.ravel(), weights)
-    if len(places) > most:
-        # One draw in each run of equal weight: evenly spaced ones could all fall on one weekday.
-        marks = (np.arange(most) + np.random.default_rng(0).random(most)) / most * weights.sum()
-        weights = np.bincount(weights.cumsum()[:-1].searchsorted(marks), minlength=len(places)) / most * weights.sum()
-    return places[weights > 0], weights[weights > 0]
-
-
-def summary(places: np.ndarray, weights: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Past `most` different places, neighbours are merged into runs of equal weight. Missing stays apart."""
-    places, entry = np.unique(places, return_inverse=True)
-    weights = np.bincount(entry, weights)
-    if most is not None and len(places) > most:
-        runs = np.where(places > 0, (weights.cumsum() - weights / 2) / weights.sum() * most // 1, -1)
-        first = np.unique(runs, return_index=True)[1]
-        places, weights = np.add.reduceat(places * weights, first), np.add.reduceat(weights, first)
-        places /= weights.clip(min=np.finfo(float).tiny)
-    return places[weights > 0], weights[weights > 0]

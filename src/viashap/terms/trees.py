@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -47,6 +47,8 @@ class Trees(Term):
     split_view: np.ndarray  # (T, D)
     split_threshold: np.ndarray  # (T, D): bit l of a row's leaf is whether its view is above that of level l
     leaves: np.ndarray  # (T, 2^D, O)
+    # (members, T): what each member multiplies each tree by. If it is empty, each member is one run of the trees.
+    member_factors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
 
     kind = "trees"
 
@@ -64,6 +66,22 @@ class Trees(Term):
             split_threshold=(np.float32, count, depth),
             leaves=(np.float32, count, 2**depth, outputs),
         )
+        if members := len(self.member_factors):
+            self.check_layout(member_factors=(np.float32, members, count))
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, leaves=self.leaves * np.float32(factor))
+
+    def leaf_numbers(self, cells: Cells) -> np.ndarray:
+        """Each row's leaf in each tree: uint8 (T, B)."""
+        views = self.views(cells)
+        leaves = np.zeros((len(self.leaves), views.shape[1]), np.uint8)
+        for tree, own in enumerate(leaves):
+            for level, (view, threshold) in enumerate(
+                zip(self.split_view[tree], self.split_threshold[tree], strict=True)
+            ):
+                own += (views[view] > threshold).view(np.uint8) * np.uint8(1 << level)
+        return leaves
 
     def add_scores(self, cells: Cells, scores: np.ndarray) -> None:
         self.add(self._score_tables, cells, scores)
@@ -73,7 +91,11 @@ class Trees(Term):
         return _TreesExplainer(self, leaf_chance, players[self.view_column[self.split_view]], int(players.max()) + 1)
 
     def of_member(self, number: int, count: int) -> Self:
-        """Each member has one run of the trees."""
+        if len(self.member_factors):
+            if len(self.member_factors) != count:
+                return self
+            leaves = self.leaves * self.member_factors[number, :, None, None]
+            return replace(self, leaves=leaves, member_factors=self.member_factors[:0, :0])
         size, rest = divmod(len(self.leaves), count)
         own = slice(number * size, (number + 1) * size)
         splits = {"split_view": self.split_view[own], "split_threshold": self.split_threshold[own]}
