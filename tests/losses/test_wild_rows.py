@@ -91,6 +91,13 @@ def test_large_claims_stay_in_the_total(loss, cells, choice):
     y = changed(COST, cells)
     model = regressor(loss=loss, wild_targets=choice, **QUICK).fit(X, y)
     assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.02)
+    assert np.corrcoef(model.predict(X), MEAN)[0, 1] > 0.85
+
+
+@pytest.mark.filterwarnings("ignore:The target 'y' is never negative")
+def test_squared_error_keeps_the_total_of_a_heavy_tail():
+    y = MEAN * np.exp(2.2 * np.random.default_rng(1).normal(size=3000))
+    assert regressor().fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=1e-4)
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "gamma"])

@@ -9,7 +9,7 @@ from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRo
 from viashap.losses.exposure import Exposed, exposure_at
 from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import TargetError, are_names, check_exposure, target_columns
-from viashap.losses.wild_rows import GAP, WildRows, wild_target_error
+from viashap.losses.wild_rows import GAP, WildRows, treatment_of
 from viashap.notices import InputError
 from viashap.tables.table import Table, as_table
 
@@ -42,6 +42,7 @@ class LogLink(Loss):
     errors: np.ndarray | None = None  # the target over its prediction, by the log of the prediction
     most_coverage: float = 1.0  # that `errors` can back
     cap: float = np.inf  # A larger target counts as this one in training.
+    loading: float = 1.0  # The predictions are multiplied by this, to get back what the cap took off.
     exposure_position: int | None = None
     feature_count: int | None = None  # of the other columns of X, if the exposure was one of them
 
@@ -50,7 +51,9 @@ class LogLink(Loss):
     has_log_link = True
 
     def __post_init__(self) -> None:
-        sizes = np.array([self.mean_target, self.mean_exposure, self.spread, self.dispersion], dtype=float)
+        sizes = np.array(
+            [self.mean_target, self.mean_exposure, self.spread, self.dispersion, self.loading], dtype=float
+        )
         if not (1 <= self.power <= 2 and np.isfinite(sizes).all() and sizes.min() > 0 and self.cap > 0):
             raise ValueError("its power or its scales are impossible")
         if not are_names([each for each in (self.name, self.exposure_name) if each is not None]):
@@ -67,7 +70,7 @@ class LogLink(Loss):
         exposure, exposure_name = _read_exposure(y, len(weights), "y")
         if not target[weights > 0].any():
             raise InputError("y is 0 in every row that has a weight, so there is no rate to learn.", parameter="y")
-        cap = _cap(target, exposure, weights, wild_targets, name)
+        cap, loading = _cap_and_loading(target, exposure, weights, wild_targets, name)
         target = target.clip(max=cap)
         if wild_targets != "keep":
             _refuse_wild_exposures(target, exposure, weights, exposure_name)
@@ -78,7 +81,8 @@ class LogLink(Loss):
         # This is Pearson's estimate, under the overall rate.
         dispersion = float((target / mean_target - exposure / mean_exposure) ** 2 @ shares)
         spread = float(np.clip(np.sqrt(dispersion), _LEAST_SPREAD, _MOST_SPREAD))
-        loss = cls(name, exposure_name, power, mean_target, mean_exposure, spread, max(dispersion, spread**2), cap=cap)
+        dispersion = max(dispersion, spread**2)
+        loss = cls(name, exposure_name, power, mean_target, mean_exposure, spread, dispersion, cap=cap, loading=loading)
         if isinstance(y, Exposed):
             return replace(loss, exposure_position=y.position, feature_count=y.feature_count)
         return loss
@@ -142,7 +146,7 @@ class LogLink(Loss):
         rows = training(_MOST_BALANCED_ROWS)
         actual = max(rows.weight @ rows.y[:, 0], _TINY)
         expected = rows.weight @ np.exp(self._log_expected(rows))
-        balance = np.log(actual / expected)
+        balance = np.log(self.loading * actual / expected)
 
         table = self._error_table(held_out, balance)
         scale, shift = self.units
@@ -265,21 +269,24 @@ def _read_exposure(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, str 
     return check_exposure(y.exposure, n_rows, argument.replace("y", "exposure", 1))
 
 
-def _cap(target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None) -> float:
-    """The largest target that training takes as it is."""
-    wild = _wild_rows(target, exposure, weights)
-    if wild is None or wild_targets == "keep":
+def _cap_and_loading(
+    target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None
+) -> tuple[float, float]:
+    treatment = treatment_of(_wild_rows(target, exposure, weights), wild_targets, target, weights, name)
+    if treatment.usual is None:
         # This spares every training row. It stops a wild validation row from judging the fit alone.
-        return GAP * float(target[weights > 0].max())
-    if wild_targets == "error":
-        raise wild_target_error(wild, target, weights, name)
-    return float(target[wild.others(weights)].max())
+        return GAP * float(target[weights > 0].max()), 1.0
+    cap = float(target[treatment.usual].max())
+    if not treatment.is_loaded:
+        return cap, 1.0
+    shares = weights / weights.sum()
+    return cap, float(target @ shares / (target.clip(max=cap) @ shares))
 
 
 def _refuse_wild_exposures(target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, name: str | None) -> None:
     wild = _wild_rows(exposure, target, weights)
-    if wild is not None:
-        advice = "Correct what is wrong. If it is real, choose wild_targets='keep'."
+    if wild is not None and wild.are_decisive:
+        advice = "Correct what is wrong. If it is real, choose {keep}."
         raise wild.error(exposure, weights, f"The exposure {name!r}", advice, name)
 
 

@@ -9,15 +9,15 @@ from viashap.limits import MAX_OUTPUTS
 from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
 from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import are_names, target_columns
-from viashap.losses.wild_rows import WildRows, wild_target_error
+from viashap.losses.wild_rows import WildRows, treatment_of
 from viashap.notices import ViaShapWarning, warn_user
 from viashap.tables.inference import centre_and_scale
 
-# A target this many deviations from the usual ones would be most of the squared error, and hide what the others teach.
+# If a target lies this many deviations from the usual ones, their deviation is too small a unit to train in.
 _TARGET_REACH = 200
-# No model can learn which rows lie that far out from so few of them, with so small a share of the weight.
-_UNLEARNABLE_ROWS = 5
-_UNLEARNABLE_SHARE = 0.01
+# With targets this many deviations out, training that stops early falls short of their total.
+_HEAVY_TAIL = 10
+_MOST_BALANCED_ROWS = 2_000_000  # More rows would cost time, and would hardly move the total.
 # Rows with this share of the distance from the median move the mean by three times the others' own distance.
 _WILD_SHARE_OF_DISTANCE = 0.75
 _LARGEST_ENCODED = 1e6  # in deviations. Its square leaves float32 room for sums.
@@ -35,15 +35,12 @@ class Scaling(NamedTuple):
     least: float = -np.inf  # Targets are capped at these two in training.
     most: float = np.inf
     loading: float = 0.0  # the mean of what the caps take off, which every prediction gets back
+    has_heavy_tail: bool = False
 
 
 @dataclass(frozen=True)
 class SquaredError(Loss):
-    """Models learn (y − centre) / scale.
-
-    As an actuary does with large losses, training caps the few targets that lie very far out, and their excess is
-    spread over all rows. So the predictions keep the total.
-    """
+    """Models learn (y − centre) / scale."""
 
     names: list[str]
     centre: np.ndarray
@@ -54,6 +51,7 @@ class SquaredError(Loss):
     most_coverage: float = 1.0  # that `errors` can back
     caps: np.ndarray | None = None  # (2, O): the least and the most that training takes as they are
     loading: np.ndarray | None = None  # (O,): the mean of what the caps took off
+    has_heavy_tail: bool = False  # whether any target has one
 
     kind = "squared_error"
     classes = None
@@ -82,7 +80,7 @@ class SquaredError(Loss):
     def scaled_by(cls, scalings: list[Scaling], numbers: np.ndarray, names: list[str] | None) -> Self:
         """The loss of the targets `numbers` (rows, O)."""
         plain_names = ["y"] if len(scalings) == 1 else [f"y{i}" for i in range(len(scalings))]
-        centre, scale, least, most, loading = np.array(scalings).T
+        centre, scale, least, most, loading, has_heavy_tail = np.array(scalings).T
         return cls(
             names=names or plain_names,
             centre=centre,
@@ -91,6 +89,7 @@ class SquaredError(Loss):
             positive_loss=_positive_loss(numbers),
             caps=np.array([least, most]),
             loading=loading,
+            has_heavy_tail=bool(has_heavy_tail.any()),
         )
 
     @property
@@ -145,8 +144,11 @@ class SquaredError(Loss):
         return (scores - y) * (2 / self.outputs), np.full_like(scores, 2 / self.outputs)
 
     def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
-        """The shift gives back what the caps took off."""
+        """The shift keeps the total: it gives back what the caps took off, and what training missed of a heavy tail."""
         loading = np.zeros(self.outputs) if self.loading is None else self.loading
+        if self.has_heavy_tail:
+            rows = training(_MOST_BALANCED_ROWS)
+            loading = loading + self.scale * np.average(rows.y - rows.scores, axis=0, weights=rows.weight)
         shift = self.centre + loading
         self._warn_of_negative_predictions(training, shift)
         loaded = held_out._replace(scores=held_out.scores + self._in_deviations(loading))
@@ -217,45 +219,41 @@ def _positive_loss(numbers: np.ndarray) -> str | None:
 
 
 def _scaling(values: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None) -> Scaling:
+    treatment = treatment_of(_wild_rows(values, weights), wild_targets, values, weights, name)
     is_used = weights > 0
-    wild = _wild_rows(values, weights)
-    if wild is None or wild_targets == "keep":
-        return _scaling_with_loading(values[is_used], weights[is_used])
-    if wild_targets == "error":
-        raise wild_target_error(wild, values, weights, name)
-    others = values[wild.others(weights)]
-    capped = values.clip(others.min(), others.max())
-    scaling = _scaling_with_loading(capped[is_used], weights[is_used])
-    return scaling._replace(least=max(scaling.least, others.min()), most=min(scaling.most, others.max()))
+    if treatment.usual is None:
+        return _plain_scaling(values[is_used], weights[is_used])
+    least = values[treatment.usual].min()
+    most = values[treatment.usual].max()
+    capped = values.clip(least, most)
+    loading = (values - capped) @ (weights / weights.sum()) if treatment.is_loaded else 0.0
+    return _plain_scaling(capped[is_used], weights[is_used])._replace(least=least, most=most, loading=loading)
 
 
 def _wild_rows(values: np.ndarray, weights: np.ndarray) -> WildRows | None:
     """A target with a large offset, such as a 0 among timestamps, is wild only in its distance from the others."""
-    wild = WildRows.among(np.abs(values), weights)
-    if wild is not None:
-        return wild
+    by_size = WildRows.among(np.abs(values), weights)
+    if by_size is not None and by_size.are_decisive:
+        return by_size
     median = np.quantile(values[weights > 0], 0.5, method="lower")
-    wild = WildRows.among(np.abs(values / 2 - median / 2), weights)
-    if wild is None or wild.share < _WILD_SHARE_OF_DISTANCE:
+    by_distance = WildRows.among(np.abs(values / 2 - median / 2), weights)
+    if by_distance is None:
         return None
-    return wild._replace(total="the total distance from the median")
+    return by_distance._replace(total="the total distance from the median", decisive_share=_WILD_SHARE_OF_DISTANCE)
 
 
-def _scaling_with_loading(values: np.ndarray, weights: np.ndarray) -> Scaling:
+def _plain_scaling(values: np.ndarray, weights: np.ndarray) -> Scaling:
     """Differences are of halves, and squares are of shares of the largest, so that no huge target overflows."""
     centre, scale, low, high = centre_and_scale(values, weights)
     if low == high:
         return Scaling(centre, 0.0)
-    half_distances = np.abs(values / 2 - centre / 2)
-    half_reach = _TARGET_REACH * (scale / 2)
-    is_far = half_distances > half_reach
-    are_learnable = is_far.sum() > _UNLEARNABLE_ROWS or weights[is_far].sum() > _UNLEARNABLE_SHARE * weights.sum()
-    if are_learnable and is_far.sum() > 1:
+    reach = np.abs(values / 2 - centre / 2).max() / (scale / 2)
+    if reach > _TARGET_REACH:
         largest = np.abs(values).max()
         mean = np.average(values / largest, weights=weights)
-        deviation = np.sqrt(np.average((values / largest - mean) ** 2, weights=weights))
-        return Scaling(mean * largest, deviation * largest)
-    least = centre - 2 * half_reach
-    most = centre + 2 * half_reach
-    loading = (values - values.clip(least, most)) @ (weights / weights.sum())
-    return Scaling(centre, scale, least, most, loading)
+        centre = mean * largest
+        scale = np.sqrt(np.average((values / largest - mean) ** 2, weights=weights)) * largest
+    # These caps spare every training row. They stop a wild validation row from judging the fit alone.
+    least = min(values.min(), centre - _TARGET_REACH * scale)
+    most = max(values.max(), centre + _TARGET_REACH * scale)
+    return Scaling(centre, scale, least, most, has_heavy_tail=reach > _HEAVY_TAIL)

@@ -1,4 +1,9 @@
-"""Rows that would decide a mean alone. Only their owner knows whether they are errors or real large losses."""
+"""The few rows whose targets stand far above all others.
+
+If they hold most of the total, they decide every mean, and only their owner knows whether they are real. If they are
+real, no model can learn from so few which rows will be next, and they drown what the other rows teach. So, as an actuary
+does with large losses, training caps them, and their excess is then loaded on all predictions.
+"""
 
 from typing import NamedTuple
 
@@ -26,10 +31,11 @@ class WildRows(NamedTuple):
     rows: np.ndarray
     share: float
     total: str = "the total"
+    decisive_share: float = 0.5
 
     @classmethod
     def among(cls, sizes: np.ndarray, weights: np.ndarray, may_be_wild: np.ndarray | None = None) -> "WildRows | None":
-        """The few rows that stand far above all others, if they hold most of the total of `sizes` (B,).
+        """The few rows whose `sizes` (B,) stand far above all others, if there are any.
 
         Rows of size 0 do not count as others, or the few claims of a quiet year would all be wild.
         """
@@ -42,7 +48,15 @@ class WildRows(NamedTuple):
             return None
         largest = sizes[order[0]]  # the unit, so that no sum overflows
         share = (sizes[rows] / largest) @ weights[rows] / ((sizes[order] / largest) @ weights[order])
-        return cls(rows, float(share)) if share > 0.5 else None
+        return cls(rows, float(share))
+
+    @property
+    def are_decisive(self) -> bool:
+        return self.share > self.decisive_share
+
+    def are_learnable(self, weights: np.ndarray) -> bool:
+        """Whether they may be a kind of row, such as industrial risks, or one cell of a small table."""
+        return len(self.rows) > _FEW_ROWS or weights[self.rows].sum() > _FEW_SHARE * weights.sum()
 
     def others(self, weights: np.ndarray) -> np.ndarray:
         """A mask of the other rows that have any weight."""
@@ -62,13 +76,28 @@ class WildRows(NamedTuple):
         return InputError(message, advice, name, int(self.rows[0]), "wild_targets")
 
 
-def wild_target_error(wild: WildRows, values: np.ndarray, weights: np.ndarray, name: str | None) -> InputError:
-    advice = (
-        "Correct what is wrong. If it is real, choose wild_targets='keep', for predictions that add up to the whole "
-        "total, or wild_targets='cap', to count such a row as the most extreme of the others."
-    )
-    what = "y" if name is None else f"The target {name!r}"
-    return wild.error(values, weights, what, advice, name)
+class Treatment(NamedTuple):
+    usual: np.ndarray | None  # a mask of the rows to whose range all are capped in training, or None for no cap
+    is_loaded: bool  # whether the predictions get back what the cap takes off
+
+
+def treatment_of(
+    wild: WildRows | None, wild_targets: str, values: np.ndarray, weights: np.ndarray, name: str | None
+) -> Treatment:
+    """What to do about the `wild` rows of a target, by the user's choice `wild_targets`."""
+    if wild is None:
+        return Treatment(None, is_loaded=False)
+    if wild.are_decisive and wild_targets == "error":
+        advice = (
+            "Correct what is wrong. If it is real, choose {keep}, for predictions that add up to the whole total, or "
+            "{cap}, to count such a row as the most extreme of the others."
+        )
+        raise wild.error(values, weights, "y" if name is None else f"The target {name!r}", advice, name)
+    if wild.are_decisive and wild_targets == "cap":
+        return Treatment(wild.others(weights), is_loaded=False)
+    if wild.are_learnable(weights):
+        return Treatment(None, is_loaded=False)
+    return Treatment(wild.others(weights), is_loaded=True)
 
 
 def _count_apart(falling: np.ndarray, weights: np.ndarray) -> int:
