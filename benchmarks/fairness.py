@@ -46,7 +46,7 @@ def fairlearns(approved: np.ndarray, is_bad: np.ndarray, cells: pd.Series) -> pd
 def computed(approved: np.ndarray, is_bad: np.ndarray, groups: fairness.Groups) -> pd.Series:
     found = {(name, "Model"): value for name, value in fairness.disparities(approved, is_bad, groups).items()}
     for name, among in zip(RATES, (None, ~is_bad, is_bad), strict=True):
-        found |= {(name, group): rate.value for group, rate in fairness.approval_rates(approved, groups, among).items()}
+        found |= {(name, group): rate.value for group, rate in groups.approval_rates(approved, among).items()}
     return pd.Series(found)
 
 
@@ -73,7 +73,7 @@ def main() -> None:
     approved, is_bad = model.predict_proba(test)[:, 1] <= CUTOFF, test.target.to_numpy() == 1
     records, scores = Records(RECORDS / "fairness.jsonl", ("protected",)), model.raw_score(test)
     for column in PROTECTED:
-        groups = segments(column, test[column].to_numpy())
+        groups = fairness.Groups(segments(column, test[column].to_numpy()), np.ones(len(test)))
         expected, found = fairlearns(approved, is_bad, test[column]), computed(approved, is_bad, groups)
         gap = fairness.score_gaps(one_output(model.explain(test)), groups)["yes"]
         records.discard(protected=column)
@@ -85,7 +85,7 @@ def main() -> None:
             largest_difference=(found - expected).abs().max(skipna=False),
             largest_difference_as_printed=(printed(page, column, expected.index) - expected).abs().max(skipna=False),
             adverse_impact_ratio=found["Adverse impact ratio", "Model"],
-            gap_in_log_odds=scores[groups["yes"]].mean() - scores[groups["no"]].mean(),
+            gap_in_log_odds=scores[groups.rows["yes"]].mean() - scores[groups.rows["no"]].mean(),
             parts_of_the_gap=dict(zip(model.feature_names_in_, gap.parts.round(4), strict=True)),
             fairlearn=version("fairlearn"),
         )

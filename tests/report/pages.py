@@ -22,7 +22,7 @@ def fit(X, y, kind=ViaShapClassifier, **params):
 
 def page_of(model, X, y, **arguments):
     """With few resamples, blank pictures and none of the contributions, since those take most of a report's time."""
-    few = mock.patch("viashap.evaluation.intervals._RESAMPLES", (60, 60))
+    few = mock.patch.multiple("viashap.evaluation.intervals", _FEWEST_RESAMPLES=60, _MOST_RESAMPLES=60)
     drawn = ["importance_section", "effects_section", "audit_section", "examples_section"]
     blank = mock.patch.multiple("viashap.report.sections", **dict.fromkeys(drawn, lambda _: Section("", "")))
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(Figure, "savefig"), few, blank:

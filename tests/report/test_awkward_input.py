@@ -77,7 +77,7 @@ def test_the_report_holds_dollar_signs_and_placeholders(model, table, tmp_path):
     X.iloc[:2, 1] = np.array(["9999-12-31T23:59:59.999", "0001-01-01"], "datetime64[us]")
     write_report(model, X, table[1], tmp_path / "report.html", segment="$end_$", compare=table[0])
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "0001-01-01 to 9999-12-31 23:59:59" in page
+    assert "0001-01 to 9999-12," in page
     assert "median -1.79769e+308" in page
     for text in ("Effect of spend_$_per_$", "log-odds of '$_$'", "$a_$", "\\$b", "<b>"):
         assert text in drawn_text(page)

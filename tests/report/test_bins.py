@@ -6,7 +6,7 @@ from viashap.report.bins import segments
 
 
 def sizes(cells):
-    found = segments("x", cells)
+    found = segments("x", cells, names_small_groups=True)
     assert sorted(np.concatenate(list(found.values()))) == list(range(len(cells)))
     return {label: len(rows) for label, rows in found.items()}
 
@@ -23,7 +23,12 @@ def test_many_numbers_are_cut_at_their_quintiles(cells):
 
 def test_many_dates_are_cut_likewise_and_rare_levels_are_pooled():
     assert sizes(pd.date_range("2024-01-01", periods=50).to_numpy())["2024-01-01 to 2024-01-10"] == 10
-    assert sizes(np.array([f"shop {i}" for i in range(30)], dtype=object))["(10 other levels)"] == 10
+    assert sizes(np.array([f"shop {i}" for i in range(30)] * 5, dtype=object))["(10 other levels)"] == 50
+
+
+def test_a_level_that_could_be_one_persons_is_not_named():
+    assert sizes(np.array([f"{i}@mail.example" for i in range(30)], dtype=object)) == {"(30 other levels)": 30}
+    assert list(segments("x", np.array(["a"] * 5 + ["b"] * 4))) == ["a", "(1 other level)"]
 
 
 def test_ranges_that_read_alike_lose_no_row():

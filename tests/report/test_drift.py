@@ -4,13 +4,14 @@ import pytest
 from scipy.stats import norm
 
 from tests.report.pages import fit, page_of, table_with
+from viashap.evaluation.stability import verdict
 from viashap.explanation.columns import ShownColumn
-from viashap.report.drift import stability_index, verdict
+from viashap.report.drift import shift_index
 
 
 def index_of(expected, actual, kind):
     cells = (np.array(each, dtype=object) for each in (expected, actual))
-    return stability_index(*(ShownColumn.of("x", each, kind) for each in cells))
+    return shift_index(*(ShownColumn.of("x", each, kind) for each in cells))
 
 
 def by_formula(expected, actual):

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +9,7 @@ from tests.report.pages import facts, fingerprints, numbers, page_of, table_with
 from viashap import InputError
 from viashap.report.arguments import named_columns
 from viashap.report.bins import segments
-from viashap.report.fairness import disparities
+from viashap.report.fairness import Groups, disparities, worst_impact
 from viashap.tables.table import as_table
 
 CUTOFF = 0.3
@@ -56,8 +58,10 @@ def test_the_page_has_fairlearns_figures(loans, page):
     assert "of 'b' to" in facts(page)["Fairness: race"]
 
 
-def test_the_gap_is_split_as_the_shapley_values_of_the_scores_split_it(loans, page):
+def test_the_gap_is_split_as_the_shapley_values_of_the_scores_split_it(loans):
     model, X, _ = loans
+    model = copy.copy(model).set_reference("baseline")
+    page = page_of(model, X, None, protected="race")
     base = model.baseline_.iloc[0]
     with_debt, with_years = (model.raw_score(X.assign(**{absent: base[absent]})) for absent in ("years", "debt"))
     debt = (with_debt + model.raw_score(X) - with_years) / 2  # but for a constant
@@ -88,16 +92,38 @@ def test_a_cutoff_that_approves_nobody_or_all_with_one_group_and_with_a_group_of
     assert "nan" not in page
 
 
+@pytest.mark.parametrize("is_approved", [False, True])
+def test_a_tiny_group_is_listed_and_does_not_decide_the_finding(loans, page, is_approved):
+    model, X, _ = loans
+    row = np.flatnonzero((model.predict_proba(X)[:, 1] <= CUTOFF) == is_approved)[0]
+    other = page_of(model, X, None, protected=X.race.mask(X.index == row, "lone"), cutoff=CUTOFF)
+    assert table_with(other, "Reading").Reading["lone"] == "too few rows to judge"
+    found, expected = (facts(each)["Fairness: race"] for each in (other, page))
+    assert found.split(" is ")[0] == expected.split(" is ")[0]
+    assert "which is under four fifths. " in found
+    ratios = [table_with(each, "Demographic parity difference").iloc[0, 1] for each in (other, page)]
+    assert value(ratios[0]) == pytest.approx(value(ratios[1]), abs=0.01)
+
+
+def test_an_unclear_ratio_of_a_middling_group_does_not_hide_a_clear_one():
+    rows = {"many": np.arange(2000), "fewer": np.arange(2000, 4000), "few": np.arange(4000, 4030)}
+    approved = np.r_[np.arange(2000) < 400, np.arange(2000) < 228, np.arange(30) < 3]
+    groups = Groups(rows, np.ones(4030))
+    impact = worst_impact(groups.approval_rates(approved), groups)
+    assert (impact.group, impact.against, impact.ratio.value) == ("fewer", "many", pytest.approx(0.57))
+
+
 def test_rows_of_no_known_group_are_no_yardstick():
-    groups = segments("sex", np.array(["f"] * 4 + ["m"] * 4 + [None] * 2))
-    approved = np.array([1, 0, 0, 0, 1, 1, 0, 0, 1, 1], dtype=bool)
-    assert disparities(approved, None, groups) == {"Adverse impact ratio": 0.5, "Demographic parity difference": 0.25}
+    groups = segments("sex", np.array(["f"] * 40 + ["m"] * 40 + [None] * 40))
+    approved = np.array([1, 0, 0, 0, 1, 1, 0, 0, 1, 1, 1, 1], dtype=bool).repeat(10)
+    found = disparities(approved, None, Groups(groups, np.ones(120)))
+    assert found == {"Adverse impact ratio": 0.5, "Demographic parity difference": 0.25}
 
 
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.Categorical, pd.Index, pl.Series])
 def test_cells_come_in_any_container(container):
     found = named_columns(as_table(np.zeros((3, 1))), container(["f", None, "m"]), "protected")
-    assert {name: rows.tolist() for name, rows in segments("", found["protected"]).items()} == {
+    assert {name: rows.tolist() for name, rows in segments("", found["protected"], True).items()} == {
         "f": [0],
         "m": [2],
         "(missing)": [1],

@@ -8,9 +8,9 @@ from sklearn.linear_model import PoissonRegressor
 
 from tests.report.pages import facts, fingerprints, fit, numbers, page_of, table_with, value
 from viashap import InputError, Quantile, ViaShapRegressor, ViaShapSurvival
-from viashap.report.forecasts import survival
-from viashap.report.forecasts.rates import Rate
-from viashap.report.forecasts.survival import Risk
+from viashap.evaluation.forecasts import survival
+from viashap.evaluation.forecasts.rates import Rate
+from viashap.evaluation.forecasts.survival import Risk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -87,7 +87,7 @@ def test_the_exposure_is_found_by_its_name_in_the_fit_and_is_never_assumed(polic
         page_of(model, X[["a", "b"]], y)
     with pytest.raises(InputError, match=r"column 'b', row \d+: .* is no exposure above 0"):
         page_of(model, X, y, exposure="b")
-    with pytest.raises(InputError, match="needs a model with a log link"):
+    with pytest.raises(InputError, match="needs a log link"):
         page_of(*loans, exposure="years")
 
 
@@ -124,10 +124,19 @@ def test_concordance_and_the_curves_of_risk_groups_match_lifelines(patients):
         assert group.filter(like="Observed at").tolist() == pytest.approx(observed.tolist(), abs=5e-4)
         predicted = model.predict_survival(X.iloc[rows], times).mean(0)
         assert group.filter(like="Predicted at").tolist() == pytest.approx(predicted, abs=5e-4)
-    hazard = -np.log(model.predict_survival(X, y.time).diagonal())
-    assert measures(page)["Actual over expected"] == pytest.approx(y.event.sum() / hazard.sum(), abs=5e-5)
     low, high = numbers(table_with(page, "Measure")["95% interval"]["Concordance"])
     assert 0.5 < low < expected[0] < high
+
+
+def test_tied_times_do_not_make_a_right_model_look_too_high():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.integers(3, size=6000)})
+    years = np.ceil(rng.exponential(1 / (0.3 * np.exp(0.7 * X.a))))
+    y = pd.DataFrame({"time": np.minimum(years, 5), "event": years <= 5})
+    model = ViaShapSurvival("scorecard", random_state=0).fit(X[:4000], y[:4000])
+    page = page_of(model, X[4000:], y[4000:])
+    assert measures(page)["Actual over expected"] == pytest.approx(1, abs=0.05)
+    assert facts(page)["Level"].endswith("within chance.")
 
 
 def test_small_resamples_give_the_interval_of_whole_ones(patients, monkeypatch):

@@ -38,7 +38,7 @@ def test_the_page_says_how_the_model_was_made_and_what_is_signed(loans):
 
 def test_a_models_fingerprint_survives_a_file_and_a_pickle_and_no_change(loans, tmp_path):
     model, X, y = loans
-    changes = [lambda m: m, lambda m: m.calibrate(X, y), lambda m: m.set_reference("population")]
+    changes = [lambda m: m, lambda m: m.calibrate(X, y), lambda m: m.set_reference("baseline")]
     seen = set()
     for change in [*changes, lambda m: m.set_reference(X[:2]), lambda m: m.set_reference(X[1:3])]:
         (each := change(copy.copy(model))).save(tmp_path / "m")

@@ -30,7 +30,7 @@ def good_class(classes: Sequence[Any], good: Any = None) -> int:
         InputError: If `good` is no class, or if it is None and the labels do not show which is good.
     """
     if good is not None:
-        return _position(classes, good)
+        return position_of(classes, good, "good")
     evident = evident_good_class(classes)
     if evident is None:
         raise InputError(
@@ -41,7 +41,7 @@ def good_class(classes: Sequence[Any], good: Any = None) -> int:
     return evident
 
 
-def _position(classes: Sequence[Any], good: Any) -> int:
+def position_of(classes: Sequence[Any], good: Any, argument: str) -> int:
     """A label that is equal comes before one that is only spelled alike, as 1 and "1" are."""
     if not pd.api.types.is_list_like(good):
         labels = list(classes)
@@ -50,4 +50,4 @@ def _position(classes: Sequence[Any], good: Any) -> int:
         levels = [as_level(label) for label in labels]
         if as_level(good) in levels:
             return levels.index(as_level(good))
-    raise InputError(f"good must be one of the classes {some(list(classes))}, not {good!r}.", parameter="good")
+    raise InputError(f"{argument} must be one of {some(list(classes))}, not {good!r}.", parameter=argument)

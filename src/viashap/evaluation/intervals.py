@@ -5,12 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
-_Z = float(ndtri(0.975))
-_LEAST_ROWS = 10
-_RESAMPLED_ROWS = 5_000_000  # over all the resamples, within the bounds below
-_RESAMPLES = 200, 1000
+Z_95 = float(ndtri(0.975))
+LEAST_ROWS = 10  # Fewer rows say too little of their own spread.
+
+_RESAMPLED_ROWS = 5_000_000  # This bounds the time of a bootstrap, over all its resamples.
+_FEWEST_RESAMPLES = 200  # Five resamples then lie beyond each end of an interval.
+_MOST_RESAMPLES = 1000
+_JACKKNIFE_GROUPS = 30  # Student's t is then within 5% of the normal.
+# The bootstrap sees only part of the bias of a largest gap. With three times that part, the interval of KS covered
+# 93 to 97% in simulations from 40 to 1,000 events, and from no signal to a strong one.
+_BIAS_FACTOR = 3
+
+Figures = Callable[[np.ndarray], list[float]]  # It is given how often each row counts.
 
 
 @dataclass(frozen=True)
@@ -22,41 +30,81 @@ class Estimate:
     high: float = math.nan
 
 
-def resample(measure: Callable[[np.ndarray], list[float]], rows: int, size: int | None = None) -> np.ndarray:
-    """(resamples, figures). `measure` is given how often each row was drawn.
+def resample(figures: Figures, rows: int, size: int | None = None) -> np.ndarray:
+    """The figures of bootstrap resamples: (resamples, figures).
 
     The draws depend on the number of rows alone, so the results of two models on the same rows are paired. With a
     `size`, there are few resamples, of at most that many rows, and their spread is scaled to that of all the rows.
     """
-    generator = np.random.default_rng(0)
-    count = 1 if rows < _LEAST_ROWS else int(np.clip(0 if size else _RESAMPLED_ROWS // rows, *_RESAMPLES))
+    if rows < LEAST_ROWS:
+        count = 1
+    elif size is not None:
+        count = _FEWEST_RESAMPLES
+    else:
+        count = int(np.clip(_RESAMPLED_ROWS // rows, _FEWEST_RESAMPLES, _MOST_RESAMPLES))
     size = min(size or rows, rows)
+    generator = np.random.default_rng(0)
     draws = (np.bincount(generator.integers(rows, size=size), minlength=rows).astype(float) for _ in range(count))
-    found = np.array([measure(counts) for counts in draws], dtype=float)
+    found = np.array([figures(counts) for counts in draws], dtype=float)
     if size == rows:
         return found
-    centre = np.array(measure(np.ones(rows)))
+    centre = np.array(figures(np.ones(rows)))
     return centre + (found - centre) * math.sqrt(size / rows)
 
 
 def from_resamples(value: float, resampled: np.ndarray) -> Estimate:
-    """Efron's bias-corrected percentiles. Plain ones would lie too high for a sum of gaps, such as ECE or KS."""
-    known = resampled[np.isfinite(resampled)]
-    if len(known) < max(0.9 * len(resampled), 2) or not math.isfinite(value):
+    """Efron's bias-corrected percentiles."""
+    known = _defined(value, resampled)
+    if known is None:
         return Estimate(value)
     below = (np.mean(known < value) + np.mean(known <= value)) / 2
-    is_biased = abs(below - 0.5) > 1.5 / math.sqrt(len(known))  # a correction for the draws' own luck only adds noise
+    # Within three standard errors of a half, a correction would only follow the draws' own luck.
+    is_biased = abs(below - 0.5) > 1.5 / math.sqrt(len(known))
     bias = np.clip(ndtri(below), -1, 1) if is_biased else 0.0
-    low, high = np.quantile(known, ndtr(2 * bias + np.array([-_Z, _Z])))
+    low, high = np.quantile(known, ndtr(2 * bias + np.array([-Z_95, Z_95])))
     return Estimate(value, min(low, value), max(high, value))
 
 
-def share(hits: np.ndarray) -> Estimate:
+def from_resampled_gaps(value: float, resampled: np.ndarray) -> Estimate:
+    """For the largest gap between two rates, or a mean of absolute gaps, such as KS and ECE.
+
+    Chance raises such a figure far more than it lowers it, so the interval reaches further down, and may reach 0.
+    """
+    known = _defined(value, resampled)
+    if known is None:
+        return Estimate(value)
+    bias = max(known.mean() - value, 0.0)
+    reach = Z_95 * known.std()
+    return Estimate(value, max(value - _BIAS_FACTOR * bias - reach, 0.0), min(value + reach, 1.0))
+
+
+def jackknife(figures: Figures, rows: int) -> list[Estimate]:
+    """Each figure with the interval of the delete-a-group jackknife. It is quick, and suits smooth figures."""
+    values = figures(np.ones(rows))
+    if rows < LEAST_ROWS:
+        return [Estimate(value) for value in values]
+    count = min(rows, _JACKKNIFE_GROUPS)
+    group = np.random.default_rng(0).permutation(rows) % count
+    without = np.array([figures((group != number).astype(float)) for number in range(count)])
+    with np.errstate(invalid="ignore"):
+        reaches = stdtrit(count - 1, 0.975) * without.std(0) * math.sqrt(count - 1)
+    return [Estimate(value, value - reach, value + reach) for value, reach in zip(values, reaches, strict=True)]
+
+
+def effective_rows(weight: np.ndarray) -> float:
+    """Kish's: the number of rows of equal weight whose mean would be as precise."""
+    return float(weight.sum() ** 2 / (weight @ weight))
+
+
+def share(hits: np.ndarray, weight: np.ndarray | None = None) -> Estimate:
     """The share of ones, with Wilson's interval, which holds for few rows and for a share of 0."""
-    if (rows := len(hits)) == 0:
+    weight = np.ones(len(hits)) if weight is None else weight
+    if not weight.any():
         return Estimate(math.nan)
-    value, pull = float(hits.mean()), _Z**2 / rows
-    middle, reach = value + pull / 2, math.sqrt(pull * (value * (1 - value) + pull / 4))
+    value = float(np.average(hits, weights=weight))
+    pull = Z_95**2 / effective_rows(weight)
+    middle = value + pull / 2
+    reach = math.sqrt(pull * (value * (1 - value) + pull / 4))
     return Estimate(value, max(0.0, (middle - reach) / (1 + pull)), min(1.0, (middle + reach) / (1 + pull)))
 
 
@@ -72,10 +120,26 @@ def ratio(above: Estimate, below: Estimate) -> Estimate:
     return Estimate(value, value * math.exp(-down), value * math.exp(up))
 
 
-def gap_of_means(first: np.ndarray, second: np.ndarray) -> Estimate:
-    """The mean of `first` less that of `second`, for two independent groups."""
-    gap = float(first.mean() - second.mean())
-    if min(len(first), len(second)) < _LEAST_ROWS:
-        return Estimate(gap)
-    reach = _Z * math.sqrt(sum(each.var(ddof=1) / len(each) for each in (first, second)))
+def mean_of(cells: np.ndarray, weight: np.ndarray | None = None) -> Estimate:
+    """The mean, with the normal interval."""
+    weight = np.ones(len(cells)) if weight is None else weight
+    value = float(np.average(cells, weights=weight))
+    rows = len(cells)
+    if rows < LEAST_ROWS:
+        return Estimate(value)
+    errors = (cells - value) * weight / weight.sum()
+    reach = Z_95 * math.sqrt(errors @ errors * rows / (rows - 1))
+    return Estimate(value, value - reach, value + reach)
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """The mean of one group less that of another, independent one."""
+    gap = first.value - second.value
+    reach = math.hypot(first.high - first.value, second.high - second.value)
     return Estimate(gap, gap - reach, gap + reach)
+
+
+def _defined(value: float, resampled: np.ndarray) -> np.ndarray | None:
+    """The resamples that define the figure, or None if more than one in ten does not."""
+    known = resampled[np.isfinite(resampled)]
+    return known if math.isfinite(value) and len(known) >= max(0.9 * len(resampled), 2) else None

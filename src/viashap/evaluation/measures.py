@@ -26,10 +26,24 @@ def gini(
     """
     weight = np.ones(len(y)) if weight is None else weight
     ranks = np.unique(rate, return_inverse=True)[1]  # equal rates are one step, so the rows' order does not count
-    losses, mass = np.bincount(ranks, y * weight), np.bincount(ranks, weight if exposure is None else exposure * weight)
+    mass = weight if exposure is None else exposure * weight
+    return lorenz_gini(np.bincount(ranks, y * weight), np.bincount(ranks, mass))
+
+
+def lorenz_gini(losses: np.ndarray, mass: np.ndarray) -> float:
+    """`gini`, from the total and the exposure at each different rate, in rising order."""
     if not losses.any():
         return np.nan
     return float(1 - (2 * losses.cumsum() - losses) @ mass / (losses.sum() * mass.sum()))
+
+
+def quantile(cells: np.ndarray, levels: np.ndarray | float, weight: np.ndarray) -> np.ndarray:
+    """For each level, the lowest cell with at least that share of the weight at or below it."""
+    order = np.argsort(cells, kind="stable")
+    rising = weight[order].cumsum()
+    # A sum of weights may fall short of the share that it stands for, in its last digit.
+    wanted = np.multiply(levels, rising[-1] * (1 - 1e-12))
+    return cells[order][rising.searchsorted(wanted)]
 
 
 def pinball(q: float, y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None = None) -> float:
@@ -41,22 +55,26 @@ def concordance(time: np.ndarray, event: np.ndarray, risk: np.ndarray, weight: n
 
     Equal risks count a half, and a pair weighs the product of its weights. It is NaN if there is no such pair.
     """
-    event, weight = event > 0, np.ones(len(time)) if weight is None else weight
+    event = event > 0
+    weight = np.ones(len(time)) if weight is None else weight
     # A row that is censored at the time of an event has outlived it.
-    turn = 2 * np.unique(time, return_inverse=True)[1] + ~event
+    moment = 2 * np.unique(time, return_inverse=True)[1] + ~event
     ranks = np.unique(risk, return_inverse=True)[1]
 
     def pairs_within(group: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> float:
         """The weight of the pairs, in one group, of an `earlier` row's event and a `later` row that outlives it."""
-        span = int(turn.max()) + 1
-        key, earlier = group * span + turn, earlier & event
+        span = int(moment.max()) + 1
+        key = group * span + moment
+        earlier = earlier & event
         order = np.argsort(key[later])
-        keys, sums = key[later][order], np.append(0, weight[later][order].cumsum())
+        keys = key[later][order]
+        sums = np.append(0, weight[later][order].cumsum())
         ends = keys.searchsorted((group[earlier] + 1) * span)
         return float(weight[earlier] @ (sums[ends] - sums[keys.searchsorted(key[earlier], "right")]))
 
     everyone = np.ones(len(time), dtype=bool)
-    pairs, ordered = pairs_within(0 * ranks, everyone, everyone), pairs_within(ranks, everyone, everyone) / 2
+    pairs = pairs_within(np.zeros_like(ranks), everyone, everyone)
+    ordered = pairs_within(ranks, everyone, everyone) / 2
     # Two different ranks share their leading bits, and then the higher has a 1.
     for bit in range(int(ranks.max()).bit_length()):
         is_high = (ranks >> bit) & 1 > 0

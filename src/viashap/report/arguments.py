@@ -1,7 +1,5 @@
-"""Arguments of a report that name a column of `X`, or hold its cells."""
+"""Arguments that name a column of `X`, or hold its cells."""
 
-import math
-from numbers import Real
 from typing import Any
 
 import narwhals as nw
@@ -9,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from viashap.losses.base import Loss
-from viashap.losses.log_link import LogLink
-from viashap.losses.target_cells import check_exposure
+from viashap.losses.target_cells import check_weights
 from viashap.notices import InputError
 from viashap.tables.selection import select_columns
 from viashap.tables.table import Cells, Table, as_table, unmasked
@@ -44,36 +41,18 @@ def named_columns(table: Table, given: Any, argument: str) -> dict[str, Cells]:
 
 
 def read_exposure(table: Table, given: Any, loss: Loss, has_outcomes: bool) -> np.ndarray | None:
-    """From a name or from cells. With neither, from the column of the name that the exposure had in the fit."""
-    if not isinstance(loss, LogLink):
-        if given is None:
-            return None
-        message = "An exposure needs a model with a log link, and this has none."
-        raise InputError(message, "Leave it out, or fit with {poisson}, {gamma} or {tweedie}.", parameter="exposure")
-    if given is None and loss.exposure_name in (table.names or ()):
-        given = loss.exposure_name
-    if isinstance(given, str):
-        ((name, cells),) = named_columns(table, given, "exposure").items()
-        given = pd.Series(cells, name=name)
-    if given is None and loss.exposure_name is not None and has_outcomes:
-        raise InputError(
-            f"The model was fitted with an exposure, and X has no column {loss.exposure_name!r}. Give exposure as the "
-            "name of a column or as its cells, or as 1 if each row has one unit.",
-            parameter="exposure",
-        )
-    return None if given is None else check_exposure(given, table.n_rows)[0]
+    """From a name or from cells. With neither, from the column that held it in the fit, which only outcomes need."""
+    if given is None and not has_outcomes and loss.find_exposure(table) is None:
+        return None
+    return loss.exposures(table, _cells_of(table, given, "exposure"))
 
 
-def checked_cutoff(cutoff: Any, is_probability: bool, outputs: int) -> float:
-    if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not math.isfinite(cutoff):
-        raise InputError(f"cutoff must be a finite number, not {cutoff!r}.", parameter="cutoff")
-    if is_probability and not 0 <= float(cutoff) <= 1:
-        raise InputError(
-            f"cutoff is {cutoff}, and must be a probability from 0 to 1. For 8%, write 0.08.", parameter="cutoff"
-        )
-    if outputs > 1:
-        raise InputError(
-            f"A cutoff is on one class or target, and the model has {outputs:,}. Name the bad one as output.",
-            parameter="cutoff",
-        )
-    return float(cutoff)
+def read_weights(table: Table, given: Any) -> np.ndarray | None:
+    return None if given is None else check_weights(_cells_of(table, given, "sample_weight"), table.n_rows)
+
+
+def _cells_of(table: Table, given: Any, argument: str) -> Any:
+    if not isinstance(given, str):
+        return given
+    ((name, cells),) = named_columns(table, given, argument).items()
+    return pd.Series(cells, name=name)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from viashap.explanation.columns import ShownColumn
-from viashap.explanation.wording import MISSING
+from viashap.explanation.wording import MISSING, count_text
+from viashap.report.privacy import FEWEST_PRINTED_ROWS
 from viashap.tables.cells import as_number, as_time, convert
 
 MOST_LEVELS = 20
@@ -25,12 +26,14 @@ def stability_bins(expected: ShownColumn, actual: ShownColumn) -> tuple[np.ndarr
 def _level_bins(expected: ShownColumn, actual: ShownColumn) -> tuple[np.ndarray, np.ndarray]:
     """0 is for the missing, 1 for rare levels, and 2 for those that `expected` lacks."""
     codes = [np.nan_to_num(each.numbers, nan=-1).astype(int) for each in (expected, actual)]
-    counts, numbers = np.bincount(codes[0] + 1)[1:], np.arange(len(expected.levels))
+    counts = np.bincount(codes[0] + 1)[1:]
+    numbers = np.arange(len(expected.levels))
     has_many = len(expected.levels) > MOST_LEVELS
     is_lone = has_many & (counts == 1)
     own = np.where((numbers >= MOST_LEVELS) | (has_many & (counts < _LEAST_ROWS)), 1, numbers + 3)
     theirs = np.append(own, 2)[pd.Index(expected.levels, dtype=object).get_indexer(actual.levels)]
-    first, second = np.append(own, 0)[codes[0]], np.append(theirs, 0)[codes[1]]
+    first = np.append(own, 0)[codes[0]]
+    second = np.append(theirs, 0)[codes[1]]
     # Among many levels, chance alone brings about as many new ones as there are lone ones (Good and Turing).
     foreseen = np.flatnonzero(np.append(is_lone, False)[codes[0]])[: round(np.mean(second == 2) * len(first))]
     first[foreseen] = 2
@@ -47,21 +50,40 @@ def quantile_edges(numbers: np.ndarray, bins: int) -> np.ndarray:
     return np.union1d(edges, np.nextafter(edges[is_heavy], np.finfo(float).min))
 
 
-def segments(name: str, cells: Any) -> dict[str, np.ndarray]:
-    """The positions of each segment's rows. Many different numbers or times are cut at their quintiles."""
+def segments(name: str, cells: Any, names_small_groups: bool = False) -> dict[str, np.ndarray]:
+    """The positions of each segment's rows. Many different numbers or times are cut at their quintiles.
+
+    A rare level may be a person's name, so such levels are pooled. With `names_small_groups`, a column of few levels
+    keeps them all.
+    """
     column = ShownColumn.of(name, cells, "category")
-    names, codes = column.levels[:MOST_LEVELS], np.minimum(column.numbers, MOST_LEVELS)
-    found = {level: codes == code for code, level in sorted(enumerate(names), key=lambda each: _order(each[1]))}
-    if (rare := len(column.levels) - MOST_LEVELS) > 0:
-        found[f"({rare:,} other levels)"] = codes == MOST_LEVELS
-        for kind, read in (("number", as_number), ("time", as_time)):
-            numbers, unread = convert(cells, read)
-            if len(unread) == 0:
-                column = ShownColumn(name, kind, numbers, [])
-                found = _ranges(column)
-                break
+    has_many = len(column.levels) > MOST_LEVELS
+    ordered = _as_ordered(name, cells) if has_many else None
+    if ordered is not None:
+        column = ordered
+        found = _ranges(ordered)
+    else:
+        found = _levels(column, 1 if names_small_groups and not has_many else FEWEST_PRINTED_ROWS)
     found[MISSING] = column.is_missing | found.get(MISSING, False)
     return {label: np.flatnonzero(rows) for label, rows in found.items() if rows.any()}
+
+
+def _levels(column: ShownColumn, fewest_rows: int) -> dict[str, np.ndarray]:
+    """The commonest levels in their own order, and then all the others together."""
+    counts = np.bincount(column.numbers[~column.is_missing].astype(int))
+    named = min(MOST_LEVELS, np.count_nonzero(counts >= fewest_rows))
+    found = {level: column.numbers == column.levels.index(level) for level in sorted(column.levels[:named], key=_order)}
+    found[f"({count_text(len(counts) - named, 'other level')})"] = column.numbers >= named
+    return found
+
+
+def _as_ordered(name: str, cells: Any) -> ShownColumn | None:
+    """The cells as numbers or as times, if they all are."""
+    for kind, read in (("number", as_number), ("time", as_time)):
+        numbers, unread = convert(cells, read)
+        if len(unread) == 0:
+            return ShownColumn(name, kind, numbers, [])
+    return None
 
 
 def _ranges(column: ShownColumn) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
 """Another model's predictions of the same rows, in the order of our model's classes or targets."""
 
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
@@ -20,7 +20,8 @@ def challenger_facts(challenger: Any) -> dict[str, str]:
     if not _is_model(challenger):
         return {"Challenger": "predictions that were given as numbers"}
     steps = ", then ".join(type(step).__name__ for _, step in getattr(challenger, "steps", []))
-    facts = {"Challenger": type(challenger).__name__ + f": {steps}" * bool(steps)}
+    kind = type(challenger).__name__
+    facts = {"Challenger": f"{kind}: {steps}" if steps else kind}
     if isinstance(challenger, TabularEstimator):
         facts["Its fingerprint"] = model_fingerprint(challenger.model_)
     return facts
@@ -28,14 +29,15 @@ def challenger_facts(challenger: Any) -> dict[str, str]:
 
 def challenger_predictions(challenger: Any, X: Any, table: Table, model: Model) -> np.ndarray:
     """(B, classes) probabilities, or (B, targets) predictions. `challenger` is a fitted model, or its predictions."""
-    loss, given = model.loss, challenger
+    loss = model.loss
+    given = challenger
     if _is_model(challenger):
         given = _predict(challenger, X, table, model)
     elif not np.iterable(challenger) or isinstance(challenger, str):
         raise _refusal(f"must have predict_proba or predict, or be the predictions, and is a {type(given).__name__}")
     predicted, _ = target_columns(given, table.n_rows, "The challenger's prediction")
-    if isinstance(loss, LogLoss):
-        return _in_class_order(predicted, getattr(challenger, "classes_", None), loss)
+    if loss.has_classes:
+        return _in_class_order(predicted, getattr(challenger, "classes_", None), cast(LogLoss, loss))
     if predicted.shape[1] != loss.outputs:
         raise _refusal(f"predicts {predicted.shape[1]} targets, and the model {loss.outputs}")
     return predicted
@@ -46,14 +48,17 @@ def _is_model(challenger: Any) -> bool:
 
 
 def _predict(challenger: Any, X: Any, table: Table, model: Model) -> Any:
-    method, has_classes = "predict", hasattr(challenger, "classes_")
-    if isinstance(model.loss, LogLoss) and hasattr(challenger, "predict_proba"):
+    method = "predict"
+    has_classes = hasattr(challenger, "classes_")
+    if model.loss.has_classes and hasattr(challenger, "predict_proba"):
         method = "predict_proba"
-    elif isinstance(model.loss, LogLoss) and has_classes:
+    elif model.loss.has_classes and has_classes:
         raise _refusal("gives labels and no probabilities. Wrap it in scikit-learn's CalibratedClassifierCV")
     elif has_classes:
         raise _refusal("is a classifier, and the model is not")
     try:
+        if isinstance(challenger, TabularEstimator) and challenger.model_.loss.has_log_link:
+            return challenger.model_.loss.prediction(challenger.raw_score(X))  # Its `predict` may give totals.
         return getattr(challenger, method)(_its_columns(challenger, X, table, model))
     except Exception as error:  # each library has its own classes
         raise _refusal(
@@ -84,7 +89,9 @@ def _in_class_order(chances: np.ndarray, classes: Any, loss: LogLoss) -> np.ndar
         chances = np.concatenate([1 - chances, chances], 1)
     if chances.shape[1] != count:
         raise _refusal(f"gives {chances.shape[1]} numbers a row, and the model has {count} classes")
-    for row in np.flatnonzero((chances < 0).any(1) | (np.abs(chances.sum(1) - 1) > 1e-3))[:1]:
+    is_wrong = (chances < 0).any(1) | (np.abs(chances.sum(1) - 1) > 1e-3)  # Rounded probabilities pass.
+    if is_wrong.any():
+        row = is_wrong.argmax()
         raise _refusal(f"gives {chances[row].tolist()} in row {row}, which are not probabilities that add up to 1")
     if classes is None:
         return chances

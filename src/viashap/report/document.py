@@ -1,17 +1,17 @@
 """From a model and a table to the page."""
 
-import datetime as dt
 import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.evaluation.focus import Focus
+from viashap.evaluation.outcomes import Outcomes
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import each_output, quantity_of_all
 from viashap.explanation.wording import count_text
@@ -20,21 +20,23 @@ from viashap.model.base import Model
 from viashap.model.exact import ExactModel
 from viashap.notices import UnseenCellsWarning
 from viashap.report import sections
-from viashap.report.arguments import checked_cutoff, named_columns, read_exposure
+from viashap.report.arguments import named_columns, read_exposure, read_weights
 from viashap.report.bins import segments
 from viashap.report.challenger import challenger_facts, challenger_predictions
 from viashap.report.decisions import cutoff_section
+from viashap.report.fairness import Groups
 from viashap.report.fairness_section import fairness_section
 from viashap.report.fingerprints import data_fingerprint, groups_fingerprint, model_fingerprint
-from viashap.report.page import Section, render
+from viashap.report.page import Section, render, written_now
 from viashap.report.performance import challenger_section, performance_section, segment_section
 from viashap.report.points import points_section
+from viashap.report.privacy import printable
 from viashap.report.record import edits_section, record_section
-from viashap.report.subject import Outcomes, Subject
+from viashap.report.subject import Subject
 from viashap.review.card_tables import is_scorecard
 from viashap.tables.table import Table, as_table
 
-_AUDITED_ROWS = 30
+_AUDITED_ROWS = 30  # Each costs thousands of scores, and a fault in the values shows in nearly every row.
 
 
 def write_report(
@@ -50,6 +52,8 @@ def write_report(
     cutoff: float | None = None,
     challenger: Any = None,
     exposure: Any = None,
+    sample_weight: Any = None,
+    good: Any = None,
 ) -> None:
     """Write a validation report as one HTML file, which is complete or absent.
 
@@ -61,7 +65,8 @@ def write_report(
         segment: A column by which to split the performance: its name in `X`, or its cells (rows,). The model need not
             read it.
         compare: A second table, such as a later month, whose drift from `X` is shown.
-        output: One class or target to report on. By default `classes_[1]` of two classes, and otherwise all.
+        output: One class or target to report on, which counts as the bad one. Of two classes, the default is the one
+            that is not `good`, or else `classes_[1]`. Otherwise it is all.
         protected: A column, given as `segment` is, whose groups are compared for fairness. A list of names gives
             several.
         cutoff: A row is approved if its probability of `output`, or else its `predict(X)`, is at most this.
@@ -70,6 +75,9 @@ def write_report(
             earlier event.
         exposure: Under a log link, how long each row was at risk: a name in `X`, or the cells (rows,). By default it is
             the column of `X` that has the name which the exposure had in `fit`.
+        sample_weight: How much each row counts: a name in `X`, or the cells (rows,). Rows of weight 0 are left out.
+        good: Of two classes, the good outcome. Approvals and points need it, or else `output`, unless the labels are
+            0 and 1, booleans, or no and yes.
 
     Examples:
         >>> from sklearn.datasets import load_diabetes
@@ -82,44 +90,90 @@ def write_report(
     if not isinstance(model, TabularEstimator):
         raise TypeError(f"A report needs a viashap model of a table, not a {type(model).__name__}.")
     check_is_fitted(model)
+    loss = model.model_.loss
     # The draft is opened first, so that a bad path is refused before the work.
     with replacing(path) as draft:
         table = as_table(X)
-        parts, groups = _grouped(table, segment, "segment"), _grouped(table, protected, "protected")
-        exposure = read_exposure(table, exposure, model.model_.loss, y is not None)
-        aligned = model.model_.encoder.align(table)
-        explanation = model.explain(aligned)
-        outcomes = Outcomes.read(model.model_.loss, explanation, y, exposure, output)
+        segment_columns = named_columns(table, segment, "segment")
+        protected_columns = named_columns(table, protected, "protected")
+        focus = Focus.of(loss, output, good, decides=cutoff is not None or bool(protected_columns))
         if cutoff is not None:
-            cutoff = checked_cutoff(cutoff, bool(explanation.classes), len(outcomes.chosen))
-        rival = None if challenger is None else challenger_predictions(challenger, X, table, model.model_)
-        with _warned_already():  # the sum of the values could differ in its last digit, and so cross a cutoff
-            own = outcomes.of_scores(model.raw_score(aligned).reshape(table.n_rows, -1))
-        subject = Subject(explanation, output, outcomes, own, None if rival is None else outcomes.of_predictions(rival))
+            cutoff = focus.checked_cutoff(cutoff, loss.has_classes)
+        outcomes = Outcomes(
+            loss,
+            observed=None if y is None else loss.read(y, table.n_rows),
+            exposure=read_exposure(table, exposure, loss, has_outcomes=y is not None),
+            weight=read_weights(table, sample_weight),
+            chosen=focus.positions,
+        )
+        counted = np.arange(table.n_rows) if outcomes.weight is None else np.flatnonzero(outcomes.weight)
+        aligned = model._read(table)[1]
+        rival = None if challenger is None else challenger_predictions(challenger, X, table, model.model_)[counted]
+        subject = _subject(model, aligned, counted, focus, outcomes.take(counted), rival)
+        aligned = aligned.take(counted)
+        parts = {name: segments(name, cells[counted]) for name, cells in segment_columns.items()}
+        groups = {
+            name: Groups(segments(name, cells[counted], names_small_groups=True), subject.weight)
+            for name, cells in protected_columns.items()
+        }
         second = None if compare is None else _explain_second(model, compare)
 
-        body = [record_section(model), sections.data_section(subject), *_as_reviewed(model.model_, aligned, subject)]
+        body = [record_section(model), sections.data_section(subject)]
+        body += _as_reviewed(model.model_, aligned, subject, focus)
         body.append(performance_section(subject))
         if subject.challenger is not None:
             body.append(challenger_section(subject, subject.challenger, challenger_facts(challenger)))
-        body += [] if cutoff is None else [cutoff_section(subject, cutoff)]
+        if cutoff is not None:
+            body.append(cutoff_section(subject, cutoff))
         body += [fairness_section(subject, name, each, cutoff) for name, each in groups.items()]
         body += [segment_section(subject, name, each) for name, each in parts.items()]
-        body += [] if second is None else [sections.drift_section(subject, second)]
+        if second is not None:
+            body.append(sections.drift_section(subject, second))
         body += [sections.importance_section(subject), sections.effects_section(subject)]
-        body += [_audit_section(model, aligned, explanation), sections.examples_section(subject)]
+        body += [_audit_section(model, aligned, subject), sections.examples_section(subject)]
 
-        fingerprints = {
-            "Model": model_fingerprint(model.model_),
-            "Data": data_fingerprint(explanation, y=outcomes.observed, exposure=exposure),
-        }
-        fingerprints |= {f"Groups of {name}": groups_fingerprint(each) for name, each in groups.items()}
-        fingerprints |= {} if second is None else {"Second table": data_fingerprint(second)}
-        draft.write_text(render(_facts(model, subject), fingerprints, body), encoding="utf-8", errors="replace")
+        fingerprints = _fingerprints(model.model_, subject, groups, second)
+        page = render("report.html", "Model report", _facts(model, subject), body, fingerprints=fingerprints)
+        draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _grouped(table: Table, given: Any, argument: str) -> dict[str, dict[str, np.ndarray]]:
-    return {name: segments(name, cells) for name, cells in named_columns(table, given, argument).items()}
+def _subject(
+    model: TabularEstimator,
+    table: Table,
+    counted: np.ndarray,
+    focus: Focus,
+    outcomes: Outcomes,
+    rival: np.ndarray | None,
+) -> Subject:
+    """Of the `counted` rows of an aligned table. All its rows are read, so that an error names the user's own row."""
+    explanation = model.explain(table)[counted]
+    with _warned_already():  # The sum of the values could differ in its last digit, and so cross a cutoff.
+        scores = model.raw_score(table)[counted]
+    return Subject(
+        explanation=explanation,
+        printable=printable(explanation, model.model_.encoder, row_numbers=counted + 1),
+        output=focus.output,
+        outcomes=outcomes,
+        model=outcomes.of_scores(scores),
+        challenger=None if rival is None else outcomes.of_predictions(rival),
+    )
+
+
+def _fingerprints(
+    model: Model, subject: Subject, groups: dict[str, Groups], second: Explanation | None
+) -> dict[str, str]:
+    outcomes = subject.outcomes
+    found = {"Model": model_fingerprint(model)}
+    if model.record is not None:
+        found["Training rows"] = model.record.fingerprint
+    found["Data"] = data_fingerprint(
+        subject.explanation, y=outcomes.observed, exposure=outcomes.exposure, weight=outcomes.weight
+    )
+    for name, each in groups.items():
+        found[f"Groups of {name}"] = groups_fingerprint(each.rows)
+    if second is not None:
+        found["Second table"] = data_fingerprint(second)
+    return found
 
 
 def _explain_second(model: TabularEstimator, compare: Any) -> Explanation:
@@ -137,30 +191,33 @@ def _warned_already() -> Iterator[None]:
         yield
 
 
-def _as_reviewed(model: Model, table: Table, subject: Subject) -> Iterator[Section]:
+def _as_reviewed(model: Model, table: Table, subject: Subject, focus: Focus) -> Iterator[Section]:
     """The sections that only a scorecard, or an edited model, has."""
     if isinstance(model, ExactModel) and is_scorecard(model):
-        yield points_section(model, subject)
+        yield points_section(model, subject, focus.good)
     if isinstance(model, ExactModel) and model.edits:
         with _warned_already():
             section = edits_section(model, table, subject)
         yield section
 
 
-def _audit_section(model: TabularEstimator, table: Table, explanation: Explanation) -> Section:
+def _audit_section(model: TabularEstimator, table: Table, subject: Subject) -> Section:
     rows = np.sort(np.random.default_rng(0).permutation(table.n_rows)[:_AUDITED_ROWS])
     with _warned_already():
-        audit = model.audit(Table(table.take(rows).columns, table.names, len(rows), explanation.index[rows]))
+        audit = model.audit(Table(table.take(rows).columns, table.names, len(rows), subject.printable.index[rows]))
     return sections.audit_section(audit)
 
 
 def _facts(model: TabularEstimator, subject: Subject) -> dict[str, str]:
     explanation = subject.explanation
     asked = None if subject.output is None else each_output(explanation, subject.output)[0].quantity
+    data = f"{count_text(len(explanation), 'row')} of {count_text(len(explanation.feature_names), 'column')}"
+    if subject.outcomes.weight is not None:
+        data += ", with weights. Counts of rows are plain, and all rates and measures are weighted."
     return {
         "Model": f"{type(model).__name__}, with the {model.model_.backbone.name} backbone",
         "Score": f"{asked or quantity_of_all(explanation)}: a base plus one contribution for each column",
         "Base": f"the score of {explanation.base_name}",
-        "Data": f"{count_text(len(explanation), 'row')} of {count_text(len(explanation.feature_names), 'column')}",
-        "Written": f"{dt.date.today()}, by viashap {version('viashap')}",
+        "Data": data,
+        "Written": written_now(),
     }

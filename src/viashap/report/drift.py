@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from viashap.evaluation.stability import stability_index
 from viashap.explanation.columns import ShownColumn, read_column
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import Output
 from viashap.report.bins import stability_bins
-
-_LEAST_SHARE = 1e-4  # of a bin: an empty one would make the index infinite
 
 
 @dataclass(frozen=True)
@@ -23,17 +22,16 @@ class ScoreShift:
     moves: np.ndarray  # each column's change of mean contribution
 
 
-def stability_index(expected: ShownColumn, actual: ShownColumn) -> float:
-    """The population stability index, Σ (a − e) ln(a / e) over the bins' shares."""
-    bins = stability_bins(expected, actual)
-    count = 1 + max(each.max() for each in bins)
-    before, after = (np.maximum(np.bincount(each, minlength=count) / len(each), _LEAST_SHARE) for each in bins)
-    return float(((after - before) * np.log(after / before)).sum())
+def shift_index(expected: ShownColumn, actual: ShownColumn, weight: np.ndarray | None = None) -> float:
+    """The population stability index of a column. `weight` is that of the expected rows."""
+    before, after = stability_bins(expected, actual)
+    count = 1 + max(before.max(), after.max())
+    return float(stability_index(np.bincount(before, weight, count), np.bincount(after, None, count)))
 
 
-def column_stability(first: Explanation, second: Explanation) -> np.ndarray:
+def column_stability(first: Explanation, second: Explanation, weight: np.ndarray) -> np.ndarray:
     positions = range(len(first.feature_names))
-    return np.array([stability_index(_watched(first, i), _watched(second, i)) for i in positions])
+    return np.array([shift_index(_watched(first, i), _watched(second, i), weight) for i in positions])
 
 
 def _watched(explanation: Explanation, position: int) -> ShownColumn:
@@ -43,17 +41,12 @@ def _watched(explanation: Explanation, position: int) -> ShownColumn:
     return read_column(explanation, position)
 
 
-def score_shift(first: Output, second: Output) -> ScoreShift:
+def score_shift(first: Output, second: Output, weight: np.ndarray) -> ScoreShift:
     before, after = (ShownColumn.of("score", each.scores, "number") for each in (first, second))
     return ScoreShift(
-        first.quantity,
-        float(before.numbers.mean()),
-        float(after.numbers.mean()),
-        stability_index(before, after),
-        second.values.mean(0) - first.values.mean(0),
+        quantity=first.quantity,
+        before=float(np.average(before.numbers, weights=weight)),
+        after=float(after.numbers.mean()),
+        stability=shift_index(before, after, weight),
+        moves=second.values.mean(0) - np.average(first.values, axis=0, weights=weight),
     )
-
-
-def verdict(index: float) -> str:
-    """The customary reading of a population stability index."""
-    return "stable" if index < 0.1 else "some shift" if index < 0.25 else "large shift"

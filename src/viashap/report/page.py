@@ -1,36 +1,18 @@
 """What a page is made of, and how it is set. Every text is escaped."""
 
-import math
+import datetime as dt
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
 
 import jinja2
 
-from viashap.evaluation.intervals import Estimate
-from viashap.explanation.wording import number_text
+from viashap.evaluation.wording import Ranged
+from viashap.io.atomic import replacing
 
-UNDEFINED = "–"
-SHARE = 0.01  # the scale of a number with no unit, which gives it four decimals
-MOST_OUTPUTS = 4  # that get plots or tables of their own
-
-
-@dataclass(frozen=True)
-class Ranged:
-    """A figure, and its interval if it has one."""
-
-    value: str
-    interval: str = ""
-
-    @classmethod
-    def of(cls, estimate: Estimate, scale: float = SHARE, signed: bool = False) -> "Ranged":
-        value, low, high = (figure_text(each, scale, signed) for each in (estimate.value, estimate.low, estimate.high))
-        return cls(value, f"{low} to {high}" if estimate.low < estimate.high else "")
-
-    def __str__(self) -> str:
-        return f"{self.value} ({self.interval})" if self.interval else self.value
-
-
-Row = dict[str, str | Ranged]  # from heading to cell
+MOST_OUTPUTS = 4  # This many classes or targets get plots and tables of their own.
 
 
 @dataclass(frozen=True)
@@ -57,18 +39,25 @@ class Section:
     is_two_abreast: bool = False
     verbatim: str = ""
     facts: dict[str, str] = field(default_factory=dict)
-    finding: str = ""  # a sentence for the summary on the first page
-
-
-def figure_text(number: float, scale: float = SHARE, signed: bool = False) -> str:
-    return UNDEFINED if math.isnan(number) else number_text(number, scale, signed)
+    findings: dict[str, str] = field(default_factory=dict)  # headings and sentences for the summary on the first page
 
 
 def outputs_left_out(count: int) -> str:
-    return f" The first {MOST_OUTPUTS} of {count:,} outputs are shown in detail." * (count > MOST_OUTPUTS)
+    return f" The first {MOST_OUTPUTS} of {count:,} outputs are shown in detail." if count > MOST_OUTPUTS else ""
 
 
-def render(facts: dict[str, str], fingerprints: dict[str, str], sections: list[Section]) -> str:
+def written_now() -> str:
+    return f"{dt.date.today()}, by viashap {version('viashap')}"
+
+
+def write_page(path: str | os.PathLike[str], title: str, facts: dict[str, str], sections: list[Section]) -> None:
+    """A page with a summary and no sign-off. The file is complete or absent."""
+    with replacing(path) as draft:
+        draft.write_text(render("page.html", title, facts, sections), encoding="utf-8", errors="replace")
+
+
+def render(template: str, title: str, facts: dict[str, str], sections: list[Section], **fields: Any) -> str:
+    """`template` is `page.html`, or one that extends it and takes the further `fields`."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("viashap.report"),
         autoescape=True,
@@ -76,4 +65,4 @@ def render(facts: dict[str, str], fingerprints: dict[str, str], sections: list[S
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return pages.get_template("report.html").render(facts=facts, fingerprints=fingerprints, sections=sections)
+    return pages.get_template(template).render(title=title, facts=facts, sections=sections, **fields)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from viashap.estimators.tabular import TabularEstimator
+from viashap.evaluation.wording import Ranged, Row
 from viashap.explanation.wording import count_text, shorten
-from viashap.losses.log_loss import LogLoss
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
-from viashap.report.page import Ranged, Row, Section, TextTable
+from viashap.model.record import FitRecord
+from viashap.report.page import Section, TextTable
 from viashap.report.subject import Subject
 from viashap.review.edits import breaks_order
 from viashap.settings import Settings
@@ -32,7 +33,8 @@ _NOT_LISTED = (
 
 
 def record_section(estimator: TabularEstimator) -> Section:
-    model, params = estimator.model_, estimator.get_params(deep=False)
+    model = estimator.model_
+    params = estimator.get_params(deep=False)
     listed = {name: value for name, value in params.items() if name not in _NOT_LISTED}
     seed = estimator.random_state
     facts = {
@@ -43,25 +45,41 @@ def record_section(estimator: TabularEstimator) -> Section:
         "Seed": f"random_state={seed}" if isinstance(seed, Integral) else "none, so the fit cannot be repeated exactly",
         "Constraints": _constraints(estimator),
         "Reference": f"contributions are measured from {model.base_name}",
-        "Calibration": _calibration(model) if isinstance(model.loss, LogLoss) else "",
+        "Calibration": _calibration(model) if model.loss.has_classes else "",
     }
     note = "How the model was made. A setting that was left to viashap is unused, or was chosen from the training rows."
-    return Section("Model", note, facts={name: fact for name, fact in facts.items() if fact})
+    known = {name: fact for name, fact in facts.items() if fact}
+    return Section("Model", note, facts=known, findings=_fit_findings(model.record))
+
+
+def _fit_findings(record: FitRecord | None) -> dict[str, str]:
+    if record is None:
+        return {"Training": "The model comes from an older file, which has no record of its training rows."}
+    findings = {"Training": f"The model learned from {count_text(record.rows, 'row')}."}
+    if record.validation is None:
+        findings["Training"] += " None were held out, so the fit has no score of its own."
+    else:
+        findings["Training"] += f" The fit judged itself at {record.validation}."
+    for number, update in enumerate(record.updates, 1):
+        findings[f"Update {number}"] = update
+    return findings
 
 
 def edits_section(model: ExactModel, table: Table, subject: Subject) -> Section:
     rows: list[Row] = [
-        {"Edit": str(number), "Column": str(edit["column"]), "Change": edit["change"], "Note": edit["note"] or ""}
+        {"Edit": str(number), "Column": edit.column, "Change": edit.change, "Note": edit.note or ""}
         for number, edit in enumerate(model.edits, 1)
     ]
-    note, finding = "Changes made by hand after the fit, in their order.", f"{count_text(len(rows), 'edit')} by hand."
+    note = "Changes made by hand after the fit, in their order."
+    edits = f"{count_text(len(rows), 'edit')} by hand"
     if subject.outcomes.observed is None:
-        return Section("Edits", note, [TextTable("", rows, text_columns=4)], finding=finding)
+        return Section("Edits", note, [TextTable("", rows, text_columns=4)], findings={"Edits": f"{edits}."})
 
     earlier = (subject.outcomes.of_scores(model.before_edit(number).scores(table)) for number in range(len(rows)))
-    stages = [each.detailed[0] for each in (*earlier, subject.model)]
+    stages = [each.overall for each in (*earlier, subject.model)]
     steps = list(pairwise(stages))
-    if has_total := len(steps) > 1:
+    has_total = len(steps) > 1
+    if has_total:
         rows.append({"Edit": "All", "Column": "", "Change": "", "Note": ""})
         steps.append((stages[0], stages[-1]))
     for row, (before, after) in zip(rows, steps, strict=True):
@@ -69,8 +87,10 @@ def edits_section(model: ExactModel, table: Table, subject: Subject) -> Section:
         row |= {f"Change in {name}": Ranged.of(changes[name], after.scale_of(name), True) for name in after.leading}
     note += " What an edit cost is the change in each measure on these rows, with its 95% interval."
     leading = stages[0].leading[0]
-    finding = f"{finding[:-1]} changed {leading} by {rows[-1][f'Change in {leading}']}."
-    return Section("Edits", note, [TextTable("", rows, text_columns=4, has_total=has_total)], finding=finding)
+    finding = f"{edits} changed {leading} by {rows[-1][f'Change in {leading}']}."
+    return Section(
+        "Edits", note, [TextTable("", rows, text_columns=4, has_total=has_total)], findings={"Edits": finding}
+    )
 
 
 def _spelled(value: Any) -> str:
@@ -83,7 +103,8 @@ def _spelled(value: Any) -> str:
 
 def _constraints(estimator: TabularEstimator) -> str:
     model = estimator.model_
-    directions, names = monotone_directions(estimator.monotonic_cst, model.encoder.columns), model.encoder.names
+    directions = monotone_directions(estimator.monotonic_cst, model.encoder.columns)
+    names = model.encoder.names
     parts = [
         f"never {verb} with a rise in {', '.join(names[i] for i in np.flatnonzero(directions == direction))}"
         for direction, verb in ((1, "falls"), (-1, "rises"))
@@ -94,7 +115,7 @@ def _constraints(estimator: TabularEstimator) -> str:
     classes = model.loss.description["classes"]
     text = f"as fitted, the score{f' of class {classes[1]!r}' if classes else ''} {'; and '.join(parts)}."
     if isinstance(model, ExactModel) and model.edits:
-        edited = {names.index(edit["column"]) for edit in model.edits}
+        edited = {names.index(edit.column) for edit in model.edits}
         if broken := [names[i] for i in sorted(edited) if breaks_order(model, i, directions[i])]:
             text += f" After the edits, this may no longer hold for {', '.join(broken)}."
     return text

@@ -2,18 +2,22 @@
 
 import numpy as np
 
+from viashap.evaluation.stability import verdict
+from viashap.evaluation.wording import UNDEFINED
 from viashap.explanation.columns import ShownColumn, read_column
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.wording import cell_text, number_text, shorten
-from viashap.report.drift import ScoreShift, verdict
-from viashap.report.page import UNDEFINED, TextTable
+from viashap.report.drift import ScoreShift
+from viashap.report.page import TextTable
+from viashap.report.privacy import number_label
 from viashap.tables.columns import ABSENT_LEVEL
 
 
 def column_summary(explanation: Explanation) -> TextTable:
     rows = []
+    reference = explanation.reference_data
     for position in range(len(explanation.feature_names)):
-        column, reference = read_column(explanation, position), explanation.reference_data
+        column = read_column(explanation, position)
         kind = explanation.feature_kinds[position] if explanation.feature_kinds else column.kind
         row = {"Column": column.name, "Read as": kind, "Contents": _contents(column)}
         if reference is not None:
@@ -60,9 +64,11 @@ def _contents(column: ShownColumn) -> str:
         common = [
             f"{shorten(level, 30)} {_share(share)}" for level, share in zip(column.levels[:3], shares, strict=False)
         ]
-        return ", ".join(common + [f"{len(shares) - 3:,} more"] * (len(shares) > 3))
-    median = 2 * np.median(known / 2)  # the sum of two placeholders such as 1.797e308 would overflow
-    return f"{column.text(known.min())} to {column.text(known.max())}, median {column.text(median)}"
+        if len(shares) > len(common):
+            common.append(f"{len(shares) - len(common):,} more")
+        return ", ".join(common)
+    least, median, most = (number_label(column, each) for each in np.quantile(known, [0, 0.5, 1], method="nearest"))
+    return f"{least} to {most}, median {median}"
 
 
 def _share(share: float) -> str:

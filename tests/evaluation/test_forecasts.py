@@ -4,8 +4,8 @@ from scipy.stats import ks_2samp, mannwhitneyu
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from viashap.report.forecasts.amounts import Amount
-from viashap.report.forecasts.classes import AllClasses, Chance
+from viashap.evaluation.forecasts.amounts import Amount
+from viashap.evaluation.forecasts.classes import AllClasses, Chance
 
 
 def test_measures_of_a_class_match_scipy_and_scikit_learn():
@@ -46,8 +46,8 @@ def test_what_the_rows_cannot_define_is_not_invented():
 
 
 def test_equal_predictions_are_one_group_whatever_the_order_of_rows():
-    groups = Chance("a", np.full(100, 0.5), np.repeat([0.0, 1.0], 50)).by_decile()
-    assert groups.tolist() == [[100], [0.5], [0.5]]
+    (group,) = Chance("a", np.full(100, 0.5), np.repeat([0.0, 1.0], 50)).groups()
+    assert (len(group.predicted), group.mean_prediction(), group.mean_outcome()) == (100, 0.5, 0.5)
 
 
 def test_a_row_counted_twice_is_two_rows_and_ties_count_half():

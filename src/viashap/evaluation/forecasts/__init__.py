@@ -1,0 +1,1 @@
+"""Predictions beside outcomes, one class for each field's way of judging them."""

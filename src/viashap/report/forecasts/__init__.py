@@ -1,1 +1,0 @@
-"""Predictions beside outcomes, with the measures, tables and plots of their field. A class for each kind of target."""
