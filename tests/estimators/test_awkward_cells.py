@@ -86,9 +86,8 @@ def test_levels_are_matched_by_value(spelled):
     [
         with_gaps(DAYS.date, None),
         with_gaps(DAYS.strftime("%Y-%m-%d"), ""),
-        with_gaps(DAYS.strftime("%Y-%m-%dT02:00:00+02:00"), None),
         DAYS.where(~GAPS).as_unit("ns"),
-        DAYS.where(~GAPS).tz_localize("UTC").tz_convert("Asia/Tokyo"),
+        DAYS.where(~GAPS).tz_localize("UTC"),
         DAYS.where(~GAPS).to_period("D"),
         with_gaps(DAYS.date, None).astype("date32[pyarrow]"),
     ],
@@ -96,6 +95,14 @@ def test_levels_are_matched_by_value(spelled):
 )
 def test_dates_are_read_alike_in_every_spelling(spelled):
     assert_read_alike(DAYS.where(~GAPS), spelled)
+
+
+@no_warning
+def test_a_model_fitted_with_no_zone_reads_a_zoned_time_in_utc():
+    X = PLAIN.assign(c=DAYS)
+    model = regressor().fit(X, DAYS.day_of_year)
+    for zoned in DAYS.strftime("%Y-%m-%dT02:00:00+02:00"), DAYS.tz_localize("UTC").tz_convert("Asia/Tokyo"):
+        assert_same_model(model, model, X, PLAIN.assign(c=zoned))
 
 
 @no_warning
@@ -211,7 +218,7 @@ def test_durations_are_their_seconds_and_are_not_mixed_up_with_plain_numbers(tmp
     timed, plain = (regressor().fit(X, CODES) for X in (days, seconds))
     timed.save(tmp_path / "m")
     assert_same_model(load(tmp_path / "m"), plain, days, seconds)
-    assert not timed.explain(timed.baseline_).values.any()
+    assert not timed.explain(timed.baseline_, reference="baseline").values.any()
     pd.testing.assert_frame_equal(timed.explain(days).reasons(), plain.explain(seconds).reasons())
     for model, X, given in (timed, seconds, "a plain number"), (plain, days, "a duration"):
         for rows in X, X.iloc[1].to_dict():
@@ -326,7 +333,7 @@ def test_dates_are_time_so_that_a_new_day_falls_between_its_neighbours(backbone)
     noon = DAYS + dt.timedelta(hours=12)
     assert r2_score(y, model.predict({"day": noon})) > 0.9
     assert model.explain({"day": noon[0]}).data[0, 0] == noon[0]
-    assert model.explain(model.baseline_).values == 0
+    assert model.explain(model.baseline_, reference="baseline" if backbone == "exact" else None).values == 0
 
 
 @both_trainers
@@ -348,6 +355,8 @@ def test_amounts_that_all_differ_are_no_id():
 def test_an_unseen_level_and_a_first_nan_are_absent_and_counted(backbone):
     X = PLAIN.assign(c=CODES.astype(str) + "x")
     model = regressor(backbone).fit(X, A + CODES)
+    if backbone == "exact":
+        model.set_reference("baseline")
     new, absent = X[:3].assign(a=[np.nan, np.nan, A[2]], c="new"), model.baseline_.iloc[0]
     with pytest.warns(UserWarning) as caught:
         explanation = model.explain(new)
