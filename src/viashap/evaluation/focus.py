@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
-from viashap.evaluation.good_class import evident_good_class, good_class, position_of
+from viashap.evaluation.good_class import evident_good_class, good_class
 from viashap.explanation.outputs import PREDICTED
 from viashap.losses.base import Loss
+from viashap.model.outputs import Outputs
 from viashap.notices import InputError
 
 
@@ -20,11 +21,12 @@ class Focus:
     @classmethod
     def of(cls, loss: Loss, output: Any, good: Any = None, decides: bool = False) -> Self:
         """Whatever `decides` to approve some rows must know the good one of two classes. `output` is the bad one."""
-        labels = loss.description["classes"] or loss.output_names
+        outputs = Outputs.of(loss)
+        labels = [choice.name for choice in outputs.choices]
         if isinstance(output, str) and output == PREDICTED and output not in labels:
             message = "output must be one class for all rows. Name a class, or leave it out."
             raise InputError(message, parameter="output")
-        named = None if output is None else position_of(labels, output, "output")
+        named = None if output is None else outputs.choices.index(outputs.one(output))
         if not (loss.has_classes and len(labels) == 2):
             if good is not None:
                 raise InputError("good names one of two classes, which this model does not have.", parameter="good")

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
-
+from viashap.model.outputs import Outputs
 from viashap.notices import InputError
 from viashap.tables.cells import FLAGS, as_level
-from viashap.tables.selection import some
 
 
 def evident_good_class(classes: Sequence[Any]) -> int | None:
@@ -30,7 +28,8 @@ def good_class(classes: Sequence[Any], good: Any = None) -> int:
         InputError: If `good` is no class, or if it is None and the labels do not show which is good.
     """
     if good is not None:
-        return position_of(classes, good, "good")
+        outputs = Outputs(list(classes[1:]), list(classes), "log-odds")
+        return outputs.choices.index(outputs.one(good, "good"))
     evident = evident_good_class(classes)
     if evident is None:
         raise InputError(
@@ -39,15 +38,3 @@ def good_class(classes: Sequence[Any], good: Any = None) -> int:
             parameter="good",
         )
     return evident
-
-
-def position_of(classes: Sequence[Any], good: Any, argument: str) -> int:
-    """A label that is equal comes before one that is only spelled alike, as 1 and "1" are."""
-    if not pd.api.types.is_list_like(good):
-        labels = list(classes)
-        if good in labels:
-            return labels.index(good)
-        levels = [as_level(label) for label in labels]
-        if as_level(good) in levels:
-            return levels.index(as_level(good))
-    raise InputError(f"{argument} must be one of {some(list(classes))}, not {good!r}.", parameter=argument)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from viashap.evaluation.forecasts.base import ACTUAL_OVER_EXPECTED
-from viashap.evaluation.good_class import position_of
 from viashap.evaluation.intervals import Estimate
 from viashap.explanation.wording import count_text
 from viashap.monitoring.bins import FAR_ABOVE_BIN, FAR_BELOW_BIN, MISSING_BIN, NEW_LEVEL_BIN
 from viashap.monitoring.findings import Findings
+from viashap.notices import InputError
 from viashap.settings import check_option, check_whole
 
 if TYPE_CHECKING:
@@ -83,8 +83,7 @@ class Watch:
 
         check_option(kind, _PLOTS, "kind")
         check_whole(top, "top")
-        labels = [each.label for each in self._findings[0].outputs]
-        number = 0 if output is None else position_of(labels, output, "output")
+        number = self._number_of(output)
         if kind == "moves":
             return plots.plot_moves_by_period(self._findings, number, top, ax)
         if kind == "stability":
@@ -105,6 +104,16 @@ class Watch:
         from viashap.monitoring.watch_page import write_watch
 
         write_watch(self._findings, self.alerts, path)
+
+    def _number_of(self, output: Any) -> int:
+        """The place of a class or a target among the watched ones."""
+        if output is None:
+            return 0
+        watched = [each.label for each in self._findings[0].outputs]
+        label = self._findings[0].tally.training.model.outputs.one(output).name
+        if label not in watched:
+            raise InputError(f"This watch is on {watched[0]!r}. Pass output to monitor itself.", parameter="output")
+        return watched.index(label)
 
     def __repr__(self) -> str:
         labels = self.periods["period"].tolist()

@@ -21,7 +21,6 @@ from viashap.monitoring.tally import JudgedRows, ScoredRows, Tally
 from viashap.monitoring.training import Training
 from viashap.monitoring.watch import Watch
 from viashap.notices import InputError
-from viashap.review.shapes import chosen_outputs, quantity_text
 from viashap.settings import check_option
 from viashap.tables.cells import as_number, convert, is_missing
 from viashap.tables.selection import select_columns
@@ -198,12 +197,11 @@ class Monitor:
 
     def _outputs(self) -> list[WatchedOutput]:
         model = self._training.model
-        outcomes = Outcomes(model.loss, None, chosen=self._focus.positions)
-        forecasts = outcomes.of_scores(model.base[None]).each
+        forecasts = Outcomes(model.loss, None, chosen=self._focus.positions).of_scores(model.base[None]).each
         outputs = []
         for position, forecast in zip(self._focus.positions, forecasts, strict=True):
-            (chosen,) = chosen_outputs(model, outcomes.labels[position])
-            quantity = quantity_text(model, [chosen])
+            chosen = model.outputs.choices[position]
+            quantity = model.outputs.quantity([chosen])
             outputs.append(WatchedOutput(chosen.name, chosen.number, chosen.sign, quantity, forecast.noun))
         return outputs
 

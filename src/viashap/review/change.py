@@ -9,7 +9,6 @@ import pandas as pd
 from viashap.evaluation.intervals import LEAST_ROWS, Z_95
 from viashap.model.base import Model
 from viashap.notices import InputError
-from viashap.review.shapes import chosen_outputs, quantity_text
 from viashap.settings import check_whole
 from viashap.tables.table import Table
 
@@ -104,7 +103,7 @@ class _Means:
 
 def explain_change(model: Model, then: Table, now: Table, output: Any = None) -> Change:
     """Both aligned tables have one base, so the changes of the mean values add up to that of the score."""
-    outputs = chosen_outputs(model, output)
+    outputs = model.outputs.each(output)
     before = _Means.of(model, then)
     after = _Means.of(model, now)
     numbers = [each.number for each in outputs]
@@ -115,7 +114,7 @@ def explain_change(model: Model, then: Table, now: Table, output: Any = None) ->
     index = pd.Index(model.encoder.names, name="column")
     if len(outputs) > 1:
         index = pd.MultiIndex.from_product([labels, index])
-    found = Change(change[:-1].T.ravel(), index, name=f"change in mean {quantity_text(model, outputs)}")
+    found = Change(change[:-1].T.ravel(), index, name=f"change in mean {model.outputs.quantity(outputs)}")
     found.intervals = _with_ends(found.to_numpy(), reach[:-1].T.ravel(), index)
     found.total = _with_ends(change[-1], reach[-1], labels)
     return found
