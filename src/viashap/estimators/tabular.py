@@ -27,6 +27,7 @@ from viashap.model.record import Validation
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.review.card import Card
 from viashap.review.card_tables import scorecard_of
+from viashap.review.change import Change, explain_change
 from viashap.review.counterfactuals import counterfactuals
 from viashap.review.edits import breaks_order, edited
 from viashap.review.shapes import Shape, position_of, shape_of
@@ -51,6 +52,7 @@ class TabularEstimator(ViaShapEstimator):
     text_features: Any = None
     monotonic_cst: Any = None
     interaction_cst: Any = None
+    special_codes: Any = None
     time_column: str | int | None = "auto"
     offset_column: str | int | None = None
     optimizer: str = "auto"
@@ -190,6 +192,26 @@ class TabularEstimator(ViaShapEstimator):
             (500, 3, 3)
         """
         return Interactions(**self._explain(X, reference, groups, pairwise=True))
+
+    def explain_change(self, X_then: Any, X_now: Any, *, output: Any = None) -> Change:
+        """Split the change in the mean raw score between two tables exactly among the columns.
+
+        Args:
+            X_then: The earlier table, of shape (rows, features).
+            X_now: The later one. It may have another number of rows.
+            output: One class or target. By default, several outputs each get their own part of the index.
+
+        Returns:
+            A Series by column, which sums to the change. It also has `intervals` and `plot`.
+
+        Examples:
+            >>> model.explain_change(X, X.assign(debt=X.debt + 0.2)).idxmax()
+            'debt'
+        """
+        model, then = self._read(X_then)
+        _, now = self._read(X_now)
+        with kernel_threads(self.n_jobs):
+            return explain_change(model, then, now, output)
 
     def set_reference(self, reference: Any) -> Self:
         """Choose what `explain`, `audit`, the report, the exports and the command line measure from.
@@ -573,6 +595,6 @@ class TabularEstimator(ViaShapEstimator):
 
 def _fitted_attributes(model: Model) -> dict[str, Any]:
     fitted: dict[str, Any] = {"model_": model, "n_features_in_": len(model.encoder.names)}
-    if model.encoder.has_names:
+    if model.encoder.has_text_names:
         fitted["feature_names_in_"] = np.array(model.encoder.names, dtype=object)
     return fitted | ({} if model.loss.classes is None else {"classes_": model.loss.classes})

@@ -34,8 +34,8 @@ class CosineUnits(Term):
     tables: np.ndarray
     phase: np.ndarray
     readout: np.ndarray
-    # (members, blocks, 16): what each member multiplies each unit by. If it is empty, each member is one run of blocks.
-    member_factors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
+    # (members, blocks, O, 16), whose mean is `readout`. If it is empty, each member is one run of the blocks.
+    member_readouts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0, 0), np.float32))
 
     kind = "cosine_units"
 
@@ -59,11 +59,12 @@ class CosineUnits(Term):
             phase=(np.float32, blocks, LANES),
             readout=(np.float32, blocks, outputs, LANES),
         )
-        if members := len(self.member_factors):
-            self.check_layout(member_factors=(np.float32, members, blocks, LANES))
+        if members := len(self.member_readouts):
+            self.check_layout(member_readouts=(np.float32, members, blocks, outputs, LANES))
 
     def scaled(self, factor: float) -> Self:
-        return replace(self, readout=self.readout * np.float32(factor))
+        readout = self.readout * np.float32(factor)
+        return replace(self, readout=readout, member_readouts=self.member_readouts * np.float32(factor))
 
     def with_blocks(self, chosen: np.ndarray) -> Self:
         wires = runs(self.block_start, chosen)
@@ -74,15 +75,15 @@ class CosineUnits(Term):
             self.tables[runs(self.wire_start, wires)],
             self.phase[chosen],
             self.readout[chosen],
-            self.member_factors[:, chosen] if len(self.member_factors) else self.member_factors,
+            self.member_readouts[:, chosen] if len(self.member_readouts) else self.member_readouts,
         )
 
     def of_member(self, number: int, count: int) -> Self:
-        if len(self.member_factors):
-            if len(self.member_factors) != count:
+        if len(self.member_readouts):
+            if len(self.member_readouts) != count:
                 return self
-            readout = self.readout * self.member_factors[number, :, None]
-            return replace(self, readout=readout, member_factors=self.member_factors[:0, :0, :0])
+            none = self.member_readouts[:0, :0, :0, :0]
+            return replace(self, readout=self.member_readouts[number], member_readouts=none)
         size, rest = divmod(len(self.phase), count)
         own = self.with_blocks(np.arange(size) + number * size)
         return self if rest else replace(own, readout=own.readout * np.float32(count))
