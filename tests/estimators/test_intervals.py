@@ -88,3 +88,16 @@ def test_a_coverage_that_the_rows_cannot_back_is_refused():
     assert np.isfinite(model.predict_interval(X, 0.96)).all()
     with pytest.raises(InputError, match=r"needs the errors of 199 held-out rows.* of 60\..*at most 0\.967"):
         model.predict_interval(X, 0.99)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+def test_after_an_edit_the_interval_covers_whether_or_not_the_editor_was_right(loss):
+    table = X.assign(kind=np.where(X.noise > 0, "a", "b"))
+    model = regressor(loss=loss).set_params(backbone="scorecard").fit(table[OLD], (Y * (1 + (X.noise > 0)))[OLD])
+    edited = model.edit("kind", effect={"a": 0, "b": 0})
+    moved = edited.predict(table[NEW]) / model.predict(table[NEW])
+    assert np.abs(moved - 1).mean() > 0.2
+    low, high = edited.predict_interval(table[NEW], 0.8).T
+    as_before = (Y * (1 + (X.noise > 0)))[NEW]
+    assert np.mean((low <= as_before) & (as_before <= high)) > 0.8
+    assert ((low <= edited.predict(table[NEW])) & (edited.predict(table[NEW]) <= high)).all()

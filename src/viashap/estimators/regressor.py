@@ -1,7 +1,7 @@
 """The tabular regressor."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -266,8 +266,18 @@ def _positions_in(choice: Any) -> list[int]:
 def intervals_of(
     model: Model, table: Table, scores: np.ndarray, exposure: np.ndarray | None, coverage: float
 ) -> np.ndarray:
-    """(rows, 2), around the raw `scores` of an aligned table."""
-    return interval(model.loss, model.loss.prediction(scores, exposure), coverage)
+    """(rows, 2), around the raw `scores` of an aligned table.
+
+    The held-out errors are those of the model as it was fitted. So after an edit, its bounds are the ones that cover
+    rows like the training rows. The editor may know better, and the interval also holds the edited prediction's bounds.
+    """
+    bounds = interval(model.loss, model.loss.prediction(scores, exposure), coverage)
+    unedited = model.unedited
+    if unedited is model:
+        return bounds
+    quiet_table = replace(table, tally=lambda _: None)  # Its unseen cells were counted with the `scores`.
+    fitted = interval(model.loss, model.loss.prediction(unedited.scores(quiet_table)[:, 0], exposure), coverage)
+    return np.stack([np.minimum(bounds[:, 0], fitted[:, 0]), np.maximum(bounds[:, 1], fitted[:, 1])], 1)
 
 
 def interval(loss: Loss, predictions: np.ndarray, coverage: float) -> np.ndarray:

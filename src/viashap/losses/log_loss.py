@@ -46,11 +46,7 @@ class LogLoss(Loss):
             labels.sort()
         except TypeError:
             labels.sort(key=str)
-        classes = np.fromiter(labels, dtype=object)
-        if cells.dtype != object:
-            return cls(classes.astype(cells.dtype), name)
-        narrowed = pd.Series(classes, dtype=object).infer_objects().to_numpy()
-        return cls(narrowed.copy() if narrowed.dtype.kind in "biuf" else classes, name)
+        return cls(_as_array(labels, cells.dtype), name)
 
     @cached_property
     def output_names(self) -> list[Any]:
@@ -149,27 +145,23 @@ def likeliest(scores: np.ndarray) -> np.ndarray:
     return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)
 
 
+def _as_array(labels: list[Any], given_type: np.dtype) -> np.ndarray:
+    """In the type that they came in. Objects that are all numbers or all booleans become such."""
+    classes = np.fromiter(labels, dtype=object)
+    if given_type != np.dtype(object):
+        return classes.astype(given_type)
+    narrowed = pd.Series(classes, dtype=object).infer_objects().to_numpy()
+    return narrowed.copy() if narrowed.dtype.kind in "biuf" else classes
+
+
 def _different_labels(cells: np.ndarray) -> list[Any]:
+    """One label of each class."""
     positions, different = distinct(cells)
     # The cheap refusals come first: a column of a million different numbers must not be read label by label.
-    for label in different[: _SPELLINGS * MAX_OUTPUTS]:
-        if isinstance(label, float | np.floating | Decimal) and not pd.isna(label) and not float(label).is_integer():
-            raise InputError(
-                f"Unknown label type: y holds {label}, which looks continuous.",
-                "Use {regressor}, or pass the labels as text.",
-                parameter="y",
-            )
-    count = len(different) - 1
+    _refuse_fractions(different[: _SPELLINGS * MAX_OUTPUTS])
+    count = len(different) - 1  # The last entry stands for a missing cell.
     if count < _SPELLINGS * MAX_OUTPUTS:
-        levels = [as_level(label) for label in different]
-        rows = np.flatnonzero(np.array([level is None for level in levels])[positions])
-        if len(rows):
-            message = f"y is missing (NaN) in {len(rows):,} rows, first in row {rows[0]}. Drop those rows."
-            raise InputError(message, row=int(rows[0]), parameter="y")
-        used = np.unique(positions)
-        if all(isinstance(different[i], str) for i in used):
-            levels = different  # "250" and "250.0" may be two codes. Only beside the number 250 are they its spellings.
-        different = list({levels[i]: different[i] for i in used}.values())
+        different = _one_of_each_value(positions, different)
         count = len(different)
     if count < 2:
         raise ValueError(f"y holds only one class, {different[0]}, and a classifier needs at least two.")
@@ -180,6 +172,32 @@ def _different_labels(cells: np.ndarray) -> list[Any]:
             parameter="y",
         )
     return different
+
+
+def _refuse_fractions(labels: list[Any]) -> None:
+    for label in labels:
+        if isinstance(label, float | np.floating | Decimal) and not pd.isna(label) and not float(label).is_integer():
+            raise InputError(
+                f"Unknown label type: y holds {label}, which looks continuous.",
+                "Use {regressor}, or pass the labels as text.",
+                parameter="y",
+            )
+
+
+def _one_of_each_value(positions: np.ndarray, different: list[Any]) -> list[Any]:
+    """From what `distinct` gives. Labels such as 1, 1.0 and "1" are one."""
+    levels = [as_level(label) for label in different]
+    is_missing = np.array([level is None for level in levels])[positions]
+    if is_missing.any():
+        row = int(is_missing.argmax())
+        message = f"y is missing (NaN) in {is_missing.sum():,} rows, first in row {row}. Drop those rows."
+        raise InputError(message, row=row, parameter="y")
+    used = np.unique(positions)
+    # "250" and "250.0" may be two codes. Only beside the number 250 are they its spellings.
+    if all(isinstance(different[i], str) for i in used):
+        return [different[i] for i in used]
+    by_level = {levels[i]: different[i] for i in used}
+    return list(by_level.values())
 
 
 def _refuse_respellings(labels: list[Any]) -> None:

@@ -1,8 +1,8 @@
 """The few rows whose targets stand far above all others.
 
 If they hold most of the total, they decide every mean, and only their owner knows whether they are real. If they are
-real, no model can learn from so few which rows will be next, and they drown what the other rows teach. So, as an actuary
-does with large losses, training caps them, and their excess is then loaded on all predictions.
+real, no model can learn from so few which rows will be next, and they drown what the other rows teach. So, as an
+actuary does with large losses, training caps them, and their excess is then loaded on all predictions.
 """
 
 from typing import NamedTuple
