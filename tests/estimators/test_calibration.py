@@ -53,12 +53,12 @@ def test_three_classes_recover_a_known_scale_and_shifts(customers):
     model.calibrate(pd.concat([X] * 3), np.repeat(model.classes_, len(X)), softmax(truth, 1).T.ravel())
     np.testing.assert_allclose(model.predict_proba(X), softmax(truth, 1), atol=0.01)
     np.testing.assert_allclose(model.explain(X).values.sum(-1), 0, atol=1e-4)
-    assert model.audit(X[:5]).r2.min() > 0.9999
+    assert model.set_reference("baseline").audit(X[:5]).r2.min() > 0.9999
 
 
 def test_the_values_are_rescaled_and_still_the_shapley_values_of_the_served_score(model):
     X, y = rare_events(500, 1)
-    before = model.explain(X)
+    before = model.set_reference("baseline").explain(X)
     after = model.calibrate(X, y).explain(X)
     scale = (after.values * before.values).sum() / np.square(before.values).sum()
     assert scale > 0
