@@ -120,6 +120,29 @@ def test_people_among_honest_levels_are_not_stored(pattern, named_rows):
     assert [encoder.may_print(0, cell) for cell in (cells[0], "web", None)] == [False, True, True]
 
 
-def test_amounts_of_the_category_type_are_not_taken_for_ids():
-    column = fit("c", pd.Categorical(written("${n:,}", 1))).columns[0]
-    assert (column.kind, column.ends) == ("number", (1000, 1000 + 7 * (ROWS - 1)))
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (written("${n:,}", 10), "number"),
+        (written("{n}.25", 1), "number"),
+        (pd.date_range("2020-01-01", periods=ROWS).astype(str)[visits(10)], "time"),
+        (written("{n}", 10), "category"),
+        (written("{n}.25", 10), "category"),
+    ],
+)
+def test_dates_and_amounts_of_the_category_type_are_no_levels_but_codes_are(cells, kind):
+    assert fit("c", pd.Categorical(cells)).columns[0].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("cells", "ends"),
+    [
+        (np.linspace(18_342.17, 171_203.5, ROWS), (18_000, 172_000)),
+        (np.arange(ROWS) % 63 + 18, (18, 80)),
+        (np.resize([0.1, 0.3], ROWS), (0.1, 0.3)),
+        (np.append(np.linspace(3.21, 99, ROWS - 1), 1.7e308), (3, 1.7e308)),
+    ],
+)
+def test_the_stored_ends_of_a_column_are_round(cells, ends):
+    encoder = fit("c", cells).with_round_ends()
+    assert Encoder.from_dict(encoder.to_dict()).columns[0].ends == ends

@@ -1,7 +1,9 @@
 """The kinds of column. Each reads cells as float64, NaN for missing, and knows which number means absent."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, NoReturn
 
@@ -20,6 +22,7 @@ ABSENT_LEVEL = "<absent>"
 
 LeftOut = Literal["person", "id"]  # why a column is not learned from: its cells name people, or only name rows
 _REASONS_TO_LEAVE_OUT = (None, "person", "id")
+_SECONDS_A_DAY = 86_400
 _MANY_FRACTIONS = 20  # this many different percentages, all below 1, are no chance in a column whose mean is far above
 
 
@@ -94,6 +97,20 @@ class Quantity:
         """A time or a duration is rounded, so that the baseline reads back exactly from how it is written."""
         cell = round(cell) if self.kind == "time" else round(cell, 6) if self.is_duration else cell
         return replace(self, centre=float(np.clip(cell, self.low, self.high)))
+
+    def with_round_ends(self) -> "Quantity":
+        """The least and the greatest cell are each one row's, so they are rounded outward before they are stored."""
+        if self.ends is None or self.ends[0] == self.ends[1]:
+            return self
+        unit = _SECONDS_A_DAY if self.kind == "time" else 1
+        # A tenth of the deviation or less, so that ages, years and flags keep their ends.
+        step = unit * Decimal(10) ** math.floor(math.log10(self.scale) - math.log10(10 * unit))
+        return replace(
+            self,
+            low=_rounded(self.low, step, math.floor),
+            high=_rounded(self.high, step, math.ceil),
+            ends=(_rounded(self.ends[0], step, math.floor), _rounded(self.ends[1], step, math.ceil)),
+        )
 
     @property
     def plausible(self) -> tuple[float, float]:
@@ -211,6 +228,12 @@ class Quantity:
 
     def _refuse(self, cells: Cells, row: Any, problem: str, advice: str = "") -> NoReturn:
         raise CellError(self.name, int(row), cells[row], problem, advice)
+
+
+def _rounded(number: float, step: Decimal, to_whole: Callable[[Decimal], int]) -> float:
+    """In decimals, where 0.3 is a multiple of 0.1."""
+    rounded = float(to_whole(Decimal(repr(number)) / step) * step)
+    return rounded if math.isfinite(rounded) else number
 
 
 def _names_no_zone(dtype: Any) -> bool:

@@ -92,6 +92,11 @@ class Encoder:
         columns = (*self.columns[:position], replace(column, is_time_column=True), *self.columns[position + 1 :])
         return replace(self, columns=columns)
 
+    def with_round_ends(self) -> "Encoder":
+        """For a finished exact model or scorecard, whose scores do not depend on the ends of its columns."""
+        columns = (column.with_round_ends() if isinstance(column, Quantity) else column for column in self.columns)
+        return replace(self, columns=tuple(columns))
+
     def centred_on_medians(self, table: Table, weights: np.ndarray) -> "Encoder":
         """With each number's median as its baseline, in place of its mean."""
         pairs = zip(self.columns, table.columns, strict=True)

@@ -56,8 +56,6 @@ def learn_column(
     if choice.kind == "text" or (may_expand and not is_chosen and not is_typed and levels.are_phrases):
         return Text(name, (), levels.has_missing and bool(levels.levels), is_pooled=True)
     if people.levels_are_ids(name, levels.repeats) or (not is_chosen and levels.are_phrases):
-        if is_typed and not is_chosen and _hides_a_quantity(cells):
-            return learn_column(name, np.asarray(cells, dtype=object), weights, choice, training, may_expand)
         return levels.only_common(is_chosen)
     if not is_chosen and people.levels_are_subjects(name, levels.repeats, training):
         return levels.left_out("person")
@@ -117,12 +115,6 @@ def centre_and_scale(values: np.ndarray, weights: np.ndarray) -> tuple[float, fl
     deviation = np.sqrt(np.average((offsets - mean) ** 2, weights=mass[usual]))
     centre = np.clip(middle + mean * reach, low, high)
     return float(centre), float(max(deviation, 1e-6) * reach) or float(reach), float(low), float(high)
-
-
-def _hides_a_quantity(cells: Cells) -> bool:
-    """A Parquet file gives the category type to any text, also to dates and amounts. Whole numbers are its codes."""
-    levels = np.asarray(cells.categories, dtype=object)
-    return infer_kind(levels) != "category" and not all((as_level(level) or "").isdigit() for level in levels)
 
 
 def _learn_quantity(

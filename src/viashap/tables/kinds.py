@@ -30,13 +30,15 @@ _LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _WITH_UNIT = re.compile(r"[+-]?(?P<front>[$€£¥₹]?) ?[+-]?\d[\d.,' ]*?\s?(?P<back>[^\d\s.,][^\d]{0,9})")
 _STOPWATCH = re.compile(r"\d+:\d\d(:\d\d)?(\.\d+)?")
-_FEWEST_LOST_NUMBERS = 50  # different numbers beside a word or two. Fewer may be the codes of a category
+_FEWEST_LOST_NUMBERS = 50  # different numbers or dates. Fewer do well enough as the levels of a category
 _MOST_WORDS_AMONG_NUMBERS = 3
 _SAMPLED_CELLS = 1000
 
 
 def infer_kind(cells: Cells) -> Literal["number", "time", "category"]:
-    if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind == "b":
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return _kind_of_typed_levels(cells)
+    if cells.dtype.kind == "b":
         return "category"
     if cells.dtype.kind in "fium":
         return "number"
@@ -91,6 +93,20 @@ def refuse_lost_quantities(name: str, cells: Cells) -> None:
         raise _error(
             name, positions, different, words[0], problem, "Leave it empty, or name the column in {categorical}."
         )
+
+
+def _kind_of_typed_levels(cells: Cells) -> Literal["number", "time", "category"]:
+    """`astype("category")` is often applied to all text, also to dates and amounts. Plain numbers may be codes."""
+    levels = np.asarray(cells.remove_unused_categories().categories, dtype=object)
+    kind = infer_kind(levels) if len(levels) > _FEWEST_LOST_NUMBERS else "category"
+    if kind != "number":
+        return kind
+    mark = _decimal_mark(list(levels))
+    amounts = [as_amount(level, mark) for level in levels]
+    if None in amounts:
+        return "category"
+    are_measured = len(levels) > len(cells) / 2 and (np.array(amounts, float) % 1 > 0).any()
+    return "number" if are_measured or commonest_unit(amounts) else "category"
 
 
 def _shared_unit(texts: Sequence[str]) -> str | None:
