@@ -14,9 +14,9 @@ _RESAMPLED_ROWS = 5_000_000  # This bounds the time of a bootstrap, over all its
 _FEWEST_RESAMPLES = 200  # Five resamples then lie beyond each end of an interval.
 _MOST_RESAMPLES = 1000
 _JACKKNIFE_GROUPS = 30  # Student's t is then within 5% of the normal.
-# The bootstrap sees only part of the bias of a largest gap. With three times that part, the interval of KS covered
-# 93 to 97% in simulations from 40 to 1,000 events, and from no signal to a strong one.
-_BIAS_FACTOR = 3
+# The bootstrap sees only part of the bias of a largest gap. With four times that part, the interval of KS covered
+# 95 to 97% in simulations of 50 to 600 events, and that of a calibrated model's ECE reached 0 in 96 to 98%.
+_BIAS_FACTOR = 4
 
 Figures = Callable[[np.ndarray], list[float]]  # It is given how often each row counts.
 
