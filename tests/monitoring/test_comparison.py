@@ -29,13 +29,12 @@ def rows():
 
 def test_the_values_are_the_shapley_values_of_the_difference_of_the_scores(card, other, rows):
     reference = rows[:1]
-    old, new = (copy.copy(each).set_reference(reference) for each in (card, other))
-    e = compare(old, new, rows[1:9])
+    e = compare(card, other, rows[1:9], reference=reference)
     assert e.feature_names == ["income", "debt", "home", "arrears"]
 
     def worth(present):
         mixed = rows[1:9].assign(**{name: reference[name].iloc[0] for name in e.feature_names if name not in present})
-        return new.raw_score(mixed) - old.raw_score(mixed)
+        return other.raw_score(mixed) - card.raw_score(mixed)
 
     expected = dict.fromkeys(e.feature_names, 0)
     for order in permutations(e.feature_names):
@@ -48,6 +47,18 @@ def test_the_values_are_the_shapley_values_of_the_difference_of_the_scores(card,
 def test_one_model_under_two_references_does_not_differ(card, rows):
     e = compare(copy.copy(card).set_reference("baseline"), card, rows)
     assert not e.values.any()
+
+
+def test_a_column_whose_population_alone_has_moved_is_not_where_the_models_differ():
+    X, _ = applicants(2000, seed=0)
+    later = X.assign(arrears=X.arrears.max() - X.arrears)
+    old = ViaShapRegressor("scorecard", random_state=0).fit(X[["arrears", "home"]], X.arrears)
+    new = ViaShapRegressor("scorecard", random_state=0).fit(
+        later[["arrears", "home"]], later.arrears + (X.home == "own")
+    )
+    columns = compare(old, new, later).summary().columns
+    assert columns.spread.tolist() == pytest.approx([0.5, 0], abs=0.03)
+    assert columns["mean"].abs().idxmax() == "arrears"
 
 
 def test_a_cutoff_tells_who_is_swapped_and_whose_reason_changes(card, other, rows):
@@ -72,7 +83,7 @@ def test_the_summaries_of_parts_add_up_and_make_a_page(card, other, rows, tmp_pa
     assert str(added) == str(whole)
     for name in "columns", "swaps", "reasons":
         pd.testing.assert_frame_equal(getattr(added, name), getattr(whole, name), atol=1e-6)
-    assert whole.mean_size == pytest.approx(np.abs(other.raw_score(rows) - card.raw_score(rows)).mean(), abs=1e-4)
+    assert whole.spread == pytest.approx((other.raw_score(rows) - card.raw_score(rows)).std(), abs=1e-4)
     whole.to_html(tmp_path / "c.html")
     page = (tmp_path / "c.html").read_text(encoding="utf-8")
     assert table_with(page, "Share").Rows.tolist() == list(map(str, whole.swaps.rows))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.report.pages import facts, fingerprints, page_of, table_with, tables, value
+from tests.report.pages import facts, fingerprints, numbers, page_of, table_with, tables, value
 from viashap import InputError, Scorecard, ViaShapClassifier
 
 
@@ -68,3 +68,18 @@ def test_a_weight_counts_as_so_many_copies_of_its_row(loans):
                 assert ours[heading].map(value).tolist() == pytest.approx(theirs[heading].map(value).tolist(), abs=2e-3)
                 compared += 1
     assert compared > 30
+
+
+def test_copies_of_a_subjects_row_do_not_narrow_any_interval(loans):
+    model, X, y = loans
+    X, y = X[:300].assign(customer=np.arange(300)), y[:300]
+    copies = np.arange(300).repeat(4)
+    once = page_of(model, X, y, cutoff=0.3, protected="race")
+    repeated = page_of(model, X.iloc[copies], y.iloc[copies], cutoff=0.3, protected="race", groups="customer")
+    assert "from 300 subjects" in repeated
+    for heading in "Performance and calibration", "Decisions at the cutoff":
+        assert facts(repeated)[heading] == facts(once)[heading]
+    for heading in "Adverse impact ratio", "'b'":
+        assert table_with(repeated, heading)[heading].equals(table_with(once, heading)[heading])
+    ends = [numbers(table_with(page, "Measure")["95% interval"]["Actual over expected"]) for page in (once, repeated)]
+    assert ends[1] == pytest.approx(ends[0], abs=0.02)

@@ -1,4 +1,7 @@
-"""95% intervals: how far a figure might move on another sample of as many independent rows."""
+"""95% intervals: how far a figure might move on another sample of as many rows.
+
+The rows of one *subject*, such as a customer, are not independent. `subject` numbers each row's from 0.
+"""
 
 import math
 from collections.abc import Callable
@@ -91,18 +94,28 @@ def jackknife(figures: Figures, rows: int) -> list[Estimate]:
     return [Estimate(value, value - reach, value + reach) for value, reach in zip(values, reaches, strict=True)]
 
 
+def subject_totals(figures: np.ndarray, subject: np.ndarray | None) -> np.ndarray:
+    return figures if subject is None else np.bincount(subject, figures)
+
+
 def effective_rows(weight: np.ndarray) -> float:
     """Kish's: the number of rows of equal weight whose mean would be as precise."""
     return float(weight.sum() ** 2 / (weight @ weight))
 
 
-def share(hits: np.ndarray, weight: np.ndarray | None = None) -> Estimate:
+def share(hits: np.ndarray, weight: np.ndarray | None = None, subject: np.ndarray | None = None) -> Estimate:
     """The share of ones, with Wilson's interval, which holds for few rows and for a share of 0."""
     weight = np.ones(len(hits)) if weight is None else weight
     if not weight.any():
         return Estimate(math.nan)
     value = float(np.average(hits, weights=weight))
-    pull = Z_95**2 / effective_rows(weight)
+    rows = effective_rows(weight)
+    if subject is not None:
+        # Subjects whose rows all agree count as one row each. Otherwise their spread says how many they count as.
+        errors = subject_totals((hits - value) * weight, subject) / weight.sum()
+        subjects = effective_rows(subject_totals(weight, subject))
+        rows = np.clip(value * (1 - value) / (errors @ errors), subjects, rows) if errors.any() else subjects
+    pull = Z_95**2 / rows
     middle = value + pull / 2
     reach = math.sqrt(pull * (value * (1 - value) + pull / 4))
     return Estimate(value, max(0.0, (middle - reach) / (1 + pull)), min(1.0, (middle + reach) / (1 + pull)))
@@ -120,15 +133,15 @@ def ratio(above: Estimate, below: Estimate) -> Estimate:
     return Estimate(value, value * math.exp(-down), value * math.exp(up))
 
 
-def mean_of(cells: np.ndarray, weight: np.ndarray | None = None) -> Estimate:
+def mean_of(cells: np.ndarray, weight: np.ndarray | None = None, subject: np.ndarray | None = None) -> Estimate:
     """The mean, with the normal interval."""
     weight = np.ones(len(cells)) if weight is None else weight
     value = float(np.average(cells, weights=weight))
-    rows = len(cells)
-    if rows < LEAST_ROWS:
+    count = len(cells) if subject is None else len(np.unique(subject))
+    if count < LEAST_ROWS:
         return Estimate(value)
-    errors = (cells - value) * weight / weight.sum()
-    reach = Z_95 * math.sqrt(errors @ errors * rows / (rows - 1))
+    errors = subject_totals((cells - value) * weight, subject) / weight.sum()
+    reach = Z_95 * math.sqrt(errors @ errors * count / (count - 1))
     return Estimate(value, value - reach, value + reach)
 
 

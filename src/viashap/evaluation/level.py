@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from viashap.evaluation.intervals import LEAST_ROWS, Z_95, Estimate
+from viashap.evaluation.intervals import LEAST_ROWS, Z_95, Estimate, subject_totals
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Level:
         actual: np.ndarray,
         expected: np.ndarray,
         weight: np.ndarray,
+        subject: np.ndarray | None = None,
         *,
         mass: np.ndarray | float = 1.0,
         model_variance: np.ndarray | float = 0.0,
@@ -36,7 +37,7 @@ class Level:
             actual=float(weight @ actual),
             expected=float(weight @ expected),
             model_variance=float(np.sum(np.square(weight) * model_variance)),
-            squared_errors=float(np.square(weight * (actual - expected)).sum()),
+            squared_errors=float(np.square(subject_totals(weight * (actual - expected), subject)).sum()),
         )
 
     def __add__(self, other: "Level") -> "Level":

@@ -38,6 +38,7 @@ class Outcomes:
     exposure: np.ndarray | None = None
     weight: np.ndarray | None = None
     chosen: Sequence[int] | None = None  # positions among the classes or targets; by default those that are scored
+    subject: np.ndarray | None = None  # the number of each row's, if some have several rows
 
     @property
     def labels(self) -> list[Any]:
@@ -50,14 +51,14 @@ class Outcomes:
         return range(len(self.labels))[-self.loss.outputs :] if self.chosen is None else self.chosen
 
     def take(self, rows: np.ndarray) -> Self:
-        columns = {name: getattr(self, name) for name in ("observed", "exposure", "weight")}
+        columns = {name: getattr(self, name) for name in ("observed", "exposure", "weight", "subject")}
         return replace(self, **{name: cells[rows] for name, cells in columns.items() if cells is not None})
 
     def of_scores(self, scores: np.ndarray) -> Forecasts:
         """From the model's own raw scores, (B,) or (B, O)."""
         scores = scores.reshape(len(scores), self.loss.outputs)
         if self.loss.is_survival:
-            return Forecasts([Risk(self._name(0), scores[:, 0], self.observed, self.loss, sample_weight=self.weight)])
+            return Forecasts([Risk(self._name(0), scores[:, 0], self.observed, self.loss, **self._design)])
         if self.loss.has_classes:
             return self.of_predictions(probabilities(scores if self.loss.outputs > 1 else scores[:, 0]))
         return self.of_predictions(self.loss.prediction(scores))
@@ -67,7 +68,12 @@ class Outcomes:
         each = [self._forecast(position, predicted[:, position]) for position in self.positions]
         if not self.loss.is_centred or self.observed is None:
             return Forecasts(each)
-        return Forecasts(each, AllClasses("all classes", predicted, self.observed, sample_weight=self.weight))
+        return Forecasts(each, AllClasses("all classes", predicted, self.observed, **self._design))
+
+    @property
+    def _design(self) -> dict[str, Any]:
+        """How the rows were sampled, as every forecast takes it."""
+        return {"sample_weight": self.weight, "subject": self.subject}
 
     def _name(self, position: int) -> str:
         label = self.labels[position]
@@ -79,16 +85,16 @@ class Outcomes:
         """This is the one place that knows which forecast belongs to which loss."""
         name = self._name(position)
         if self.loss.is_survival:
-            return Risk(name, predicted, self.observed, None, sample_weight=self.weight)
+            return Risk(name, predicted, self.observed, None, **self._design)
         if self.loss.has_classes:
             is_of_class = None if self.observed is None else (self.observed == position).astype(float)
-            return Chance(name, predicted, is_of_class, sample_weight=self.weight)
+            return Chance(name, predicted, is_of_class, **self._design)
         observed = None if self.observed is None else self.observed[:, position]
         if self.loss.has_log_link:
             loss = cast(LogLink, self.loss)
             exposure = np.ones(len(predicted)) if self.exposure is None else self.exposure
             variance = loss.dispersion * loss.mean_target**2 / loss.mean_exposure
-            return Rate(name, predicted, observed, exposure, loss.power, variance, sample_weight=self.weight)
+            return Rate(name, predicted, observed, exposure, loss.power, variance, **self._design)
         if self.loss.q is not None:
-            return Bound(name, predicted, observed, self.loss.q, sample_weight=self.weight)
-        return Amount(name, predicted, observed, sample_weight=self.weight)
+            return Bound(name, predicted, observed, self.loss.q, **self._design)
+        return Amount(name, predicted, observed, **self._design)

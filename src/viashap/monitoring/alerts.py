@@ -15,6 +15,7 @@ from viashap.evaluation.intervals import Z_95
 from viashap.evaluation.level import Level
 from viashap.evaluation.stability import LARGE_SHIFT, SOME_SHIFT, stability_index
 from viashap.evaluation.wording import Ranged, percent_text
+from viashap.explanation.wording import cell_text
 from viashap.model.record import Validation
 from viashap.monitoring.bins import (
     FAR_ABOVE_BIN,
@@ -38,6 +39,7 @@ _LEAST_LEVEL_GAP = 0.1  # of the expected total, or of a row's usual error
 _LEAST_FALL = 0.03  # of AUC, R² or the concordance
 _FEWEST_EVENTS = 20  # With fewer, the interval of a measure is too rough to raise an alert.
 _FEWEST_OUTCOMES = 100
+_EDGE_DIGITS = 5  # These still tell 2019.5 from a year.
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Shares:
         return float(self.actual[bins].sum() - self.expected[bins].sum())
 
 
-def column_message(profile: ColumnProfile, shares: Shares, relative_effect: float, columns: int) -> str:
+def column_message(
+    profile: ColumnProfile, shares: Shares, relative_effect: float, columns: int, new_levels: list[str]
+) -> str:
     """What is wrong with a column, or nothing. `relative_effect` is in spreads of the score."""
     level = _FALSE_ALERTS / (columns * _TESTS_A_COLUMN)
     far = [FAR_BELOW_BIN, FAR_ABOVE_BIN]
@@ -89,7 +93,10 @@ def column_message(profile: ColumnProfile, shares: Shares, relative_effect: floa
         usual = percent_text(shares.expected[MISSING_BIN])
         sentences.append(f"{share_text([MISSING_BIN])} of its cells are missing, against {usual} in training.")
     if has_changed([NEW_LEVEL_BIN], shares.gain([NEW_LEVEL_BIN])):
-        sentences.append(f"{share_text([NEW_LEVEL_BIN])} of its cells are levels that the model does not know.")
+        examples = f", such as {', '.join(map(repr, new_levels))}" if new_levels else ""
+        sentences.append(
+            f"{share_text([NEW_LEVEL_BIN])} of its cells are levels that the model does not know{examples}."
+        )
     if has_changed(far, shares.gain(far)):
         sentences.append(f"{share_text(far)} of its cells lie far outside the training range. Has its unit changed?")
     if sentences:
@@ -100,6 +107,8 @@ def column_message(profile: ColumnProfile, shares: Shares, relative_effect: floa
     if shares.index_beyond_chance < least_index and relative_effect < _LEAST_EFFECT:
         return ""
     expected, actual = (each[SPECIAL_BINS:] for each in (shares.expected, shares.actual))
+    if len(expected) < 2 or not actual.any():
+        return ""
     if shift_p_value(expected, shares.training_rows, actual, shares.rows, profile.watched.bins.is_ordered) >= level:
         return ""
     return f"Its cells have shifted, with a PSI of {shares.index:.2f}: {_shift_text(profile, shares)}."
@@ -114,13 +123,13 @@ def _shift_text(profile: ColumnProfile, shares: Shares) -> str:
         who = "rare levels have" if most == RARE_LEVELS_BIN else f"{bins.labels[most - RARE_LEVELS_BIN - 1]!r} has"
         actual, expected = (percent_text(each[most]) for each in (shares.actual, shares.expected))
         return f"{who} {actual} of the rows, against {expected} in training"
-    # This is the share of pairs in which the period's cell is the higher one, less that in which it is the lower.
-    expected, actual = (each[SPECIAL_BINS:] for each in (shares.expected, shares.actual))
-    rise = actual @ (2 * expected.cumsum() - expected - expected.sum())
-    distance = np.abs(actual - expected).sum() / 2
-    if abs(rise) < distance / 2:
-        return "they are spread otherwise than in training"
-    return f"they are {'higher' if rise > 0 else 'lower'} than in training"
+    # The edge at which the two distributions lie farthest apart tells most.
+    expected, actual = (
+        each[SPECIAL_BINS:].cumsum() / each[SPECIAL_BINS:].sum() for each in (shares.expected, shares.actual)
+    )
+    widest = np.abs(actual - expected)[:-1].argmax()
+    edge = cell_text(float(f"{profile.edges[widest]:.{_EDGE_DIGITS}g}"))
+    return f"{percent_text(actual[widest])} lie below {edge}, against {percent_text(expected[widest])} in training"
 
 
 def has_score_shifted(shares: Shares, outputs: int) -> bool:

@@ -85,6 +85,7 @@ def compare(
     *,
     good: Any = None,
     output: Any = None,
+    reference: Any = None,
 ) -> Comparison:
     """Explain the new model's raw score less the old one's, row by row.
 
@@ -98,6 +99,8 @@ def compare(
             booleans, or no and yes.
         output: The class or target that the decisions are on. Of three or more classes, the default is each row's
             predicted one, and of several targets it is the first.
+        reference: Rows from which to measure both models' values, with the columns of both. By default each model
+            measures from its own reference, or from its population if the two references are of unlike kinds.
 
     Returns:
         An explanation of the difference, which also offers `decisions` and `summary`.
@@ -124,9 +127,12 @@ def compare(
         old_verdicts = _Verdicts.of(old, table, before, focus, cutoff)
         new_verdicts = _Verdicts.of(new, table, after, focus, cutoff)
         # Values from unlike references differ even where the scores do not, which would be blamed on the columns.
-        if not _share_a_reference(old, new) and _has_population(old) and _has_population(new):
-            before = old.explain(table, reference=POPULATION)
-            after = new.explain(table, reference=POPULATION)
+        is_unlike = old.model_.base_name != new.model_.base_name
+        if reference is None and is_unlike and _has_population(old) and _has_population(new):
+            reference = POPULATION
+        if reference is not None:
+            before = old.explain(table, reference=reference)
+            after = new.explain(table, reference=reference)
     decisions = _decisions(old_verdicts, new_verdicts).set_axis(after.index)
     return _difference(before, after, decisions, cutoff)
 
@@ -221,10 +227,6 @@ def _check_alike(old: TabularEstimator, new: TabularEstimator) -> None:
     if not is_alike:
         theirs = after.description["classes"] or after.output_names
         raise InputError(f"The old model predicts {some(labels)}, and the new one {some(theirs)}. They must agree.")
-
-
-def _share_a_reference(old: TabularEstimator, new: TabularEstimator) -> bool:
-    return old.model_.base_name == new.model_.base_name
 
 
 def _has_population(model: TabularEstimator) -> bool:

@@ -56,7 +56,7 @@ class Differences:
     quantity: str
     _names: list[str]
     _sums: np.ndarray  # (P + 1, O): of each column's change, and last of the whole change
-    _size_sums: np.ndarray  # the same, of their absolute values
+    _square_sums: np.ndarray  # the same, of their squares
     _group_rows: np.ndarray  # in each of `_GROUPS`
     _reason_pairs: Counter[tuple[str, str]]  # the old and the new top reason of the rows that get one
 
@@ -76,7 +76,7 @@ class Differences:
             quantity=quantity_of_all(change),
             _names=change.feature_names,
             _sums=changes.sum(0),
-            _size_sums=np.abs(changes).sum(0),
+            _square_sums=np.square(changes).sum(0),
             _group_rows=group_rows,
             _reason_pairs=Counter(zip(decisions.old_reason.tolist(), decisions.new_reason.tolist(), strict=True)),
         )
@@ -88,23 +88,27 @@ class Differences:
             self,
             rows=self.rows + other.rows,
             _sums=self._sums + other._sums,
-            _size_sums=self._size_sums + other._size_sums,
+            _square_sums=self._square_sums + other._square_sums,
             _group_rows=self._group_rows + other._group_rows,
             _reason_pairs=self._reason_pairs + other._reason_pairs,
         )
 
     @property
     def columns(self) -> pd.DataFrame:
-        """For each column, the `mean_size` of its change of value, the largest first. One output adds `mean_change`."""
-        table = pd.DataFrame({"mean_size": self._size_sums[:-1].mean(1)}, pd.Index(self._names, name="column"))
+        """For each column, the `spread` of its change of value, the largest first. One output adds its `mean`.
+
+        The spread is the standard deviation over the rows, and says how differently the models treat the column. A
+        change that all rows share may come from the references alone, and then the base takes it back.
+        """
+        table = pd.DataFrame({"spread": self._spreads[:-1]}, pd.Index(self._names, name="column"))
         if self._sums.shape[1] == 1:
-            table["mean_change"] = self._sums[:-1, 0]
-        return (table / self.rows).sort_values("mean_size", ascending=False, kind="stable")
+            table["mean"] = self._sums[:-1, 0] / self.rows
+        return table.sort_values("spread", ascending=False, kind="stable")
 
     @property
-    def mean_size(self) -> float:
-        """The mean absolute change of a row's raw score."""
-        return float(self._size_sums[-1].mean() / self.rows)
+    def spread(self) -> float:
+        """The standard deviation of the rows' changes of raw score."""
+        return float(self._spreads[-1])
 
     @property
     def swaps(self) -> pd.DataFrame:
@@ -129,7 +133,7 @@ class Differences:
         return changed / self._reason_pairs.total() if self._reason_pairs else np.nan
 
     def plot(self, ax: "Axes | None" = None, *, top: int = 12) -> "Axes":
-        """Draw how far each column's value changes, on average.
+        """Draw the spread of each column's change of value.
 
         Args:
             ax: The matplotlib Axes to draw on. By default the plot makes a figure of its own.
@@ -142,9 +146,9 @@ class Differences:
             >>> len(differences.plot().patches)
             3
         """
-        from viashap.monitoring.plots import plot_sizes  # Scoring must not load matplotlib.
+        from viashap.monitoring.plots import plot_spreads  # Scoring must not load matplotlib.
 
-        return plot_sizes(self.columns["mean_size"].head(check_whole(top, "top")), self.quantity, ax)
+        return plot_spreads(self.columns["spread"].head(check_whole(top, "top")), self.quantity, ax)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the summary, its tables and its plot as one page that loads nothing.
@@ -162,14 +166,21 @@ class Differences:
     def __repr__(self) -> str:
         return "\n".join(self._sentences().values())
 
+    @property
+    def _spreads(self) -> np.ndarray:
+        variances = self._square_sums / self.rows - np.square(self._sums / self.rows)
+        return np.sqrt(variances.clip(min=0).mean(1))
+
     def _sentences(self) -> dict[str, str]:
-        sizes = self.columns["mean_size"]
-        scores = (
-            f"Over {count_text(self.rows, 'row')}, the {self.quantity} has a mean size of "
-            f"{number_text(self.mean_size, self.mean_size)}."
-        )
-        if sizes.iloc[0] > 0:
-            scores += f" The largest part is that of {sizes.index[0]}, at {number_text(sizes.iloc[0], self.mean_size)}."
+        spreads = self.columns["spread"]
+        mean = float(self._sums[-1, 0] / self.rows)
+        scale = max(self.spread, abs(mean))
+        scores = f"Over {count_text(self.rows, 'row')}, the {self.quantity} has "
+        if self._sums.shape[1] == 1:
+            scores += f"a mean of {number_text(mean, scale, signed=True)} and "
+        scores += f"a spread of {number_text(self.spread, scale)}."
+        if spreads.iloc[0] > 0:
+            scores += f" The models differ most in {spreads.index[0]}, by {number_text(spreads.iloc[0], scale)}."
         sentences = {"Scores": scores}
         whose = "the rows"
         if self.cutoff is not None:

@@ -27,16 +27,18 @@ def write_differences(differences: "Differences", sentences: dict[str, str], pat
 
 def _score_section(differences: "Differences", sentences: dict[str, str]) -> Section:
     table = differences.columns.head(_MOST_COLUMNS)
-    scale = table["mean_size"].iloc[0]
+    scale = table["spread"].iloc[0]
     rows = []
     for name, figures in table.iterrows():
-        row: Row = {"Column": str(name), "Mean size of its change": figure_text(figures["mean_size"], scale)}
-        if "mean_change" in figures:
-            row["Mean change"] = figure_text(figures["mean_change"], scale, signed=True)
+        row: Row = {"Column": str(name), "Spread of its change": figure_text(figures["spread"], scale)}
+        if "mean" in figures:
+            row["Mean change"] = figure_text(figures["mean"], scale, signed=True)
         rows.append(row)
     note = (
         "Each row's change of raw score is the change of the base, plus the change of each column's value. A column "
-        "that one model does not read has the value 0 there."
+        "that one model does not read has the value 0 there. A column's spread is the standard deviation of its "
+        "change over the rows, and says how differently the models treat it. A change that all rows share may come "
+        "from the models' training populations alone."
     )
     tables = [TextTable(f"The {differences.quantity}", rows)]
     return Section("Scores", note, tables, [picture(differences.plot())], findings=sentences)

@@ -126,7 +126,8 @@ class Findings:
         for position in np.flatnonzero(training.model.encoder.varies):
             profile = training.columns[position]
             shares = self.column_shares[position]
-            message = alerts.column_message(profile, shares, relative[position], len(training.columns))
+            new_levels = self.tally.common_new_levels(position)
+            message = alerts.column_message(profile, shares, relative[position], len(training.columns), new_levels)
             if message:
                 found.append(Alert(profile.watched.column.name, float(self.effects[position].mean()), message))
         return sorted(found, key=lambda alert: -alert.effect)

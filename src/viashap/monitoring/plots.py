@@ -125,14 +125,14 @@ def plot_measure(findings: list[Findings], output: int, ax: Axes | None) -> Axes
     return ax
 
 
-def plot_sizes(sizes: pd.Series, quantity: str, ax: Axes | None) -> Axes:
-    """A bar for each column's mean absolute change of value."""
-    ax = new_axes(ax, 1.2 + 0.28 * len(sizes))
-    bars = ax.barh(range(len(sizes)), sizes, 0.64, color=LOWERS)
-    ax.bar_label(bars, [number_text(size, sizes.max()) for size in sizes], padding=4, fontsize=9)
-    ax.set_xlim(0, 1.15 * sizes.max() or 1)
-    name_rows(ax, [shorten(name, LABEL_WIDTH) for name in sizes.index])
-    write_title(ax, "Where the two models differ", f"mean size of the {shorten(quantity, 60)}")
+def plot_spreads(spreads: pd.Series, quantity: str, ax: Axes | None) -> Axes:
+    """A bar for each column's standard deviation of its change of value."""
+    ax = new_axes(ax, 1.2 + 0.28 * len(spreads))
+    bars = ax.barh(range(len(spreads)), spreads, 0.64, color=LOWERS)
+    ax.bar_label(bars, [number_text(each, spreads.max()) for each in spreads], padding=4, fontsize=9)
+    ax.set_xlim(0, 1.15 * spreads.max() or 1)
+    name_rows(ax, [shorten(name, LABEL_WIDTH) for name in spreads.index])
+    write_title(ax, "Where the two models differ", f"spread of the {shorten(quantity, 60)}")
     return ax
 
 

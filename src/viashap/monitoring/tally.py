@@ -1,5 +1,6 @@
 """The sums that are kept of a period's rows. Their size does not grow with the rows."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -8,8 +9,15 @@ import numpy as np
 from viashap.evaluation.level import Level
 from viashap.evaluation.outcomes import Outcomes
 from viashap.monitoring.training import SCORE_LEVELS, Training
+from viashap.tables.cells import as_level, distinct
+from viashap.tables.table import Cells
 
 _TIED = 1e-4  # Scores that differ by less than this share of their spread are one score, summed in two ways.
+_COUNTED_LEVELS = 50  # Only the commonest new levels of a column are remembered.
+_NAMED_LEVELS = 3
+# A new level is named only if it is common, since a rare one may be a person's name.
+_FEWEST_NAMED_ROWS = 5
+_LEAST_NAMED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,7 @@ class Tally:
         self.value_sums = np.zeros((len(self.training.columns), outputs))
         self.prediction_sums = np.zeros(len(self.positions))
         self.levels = [Level() for _ in self.positions]
+        self._new_levels: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._below_edges = np.zeros((outputs, len(SCORE_LEVELS)))
         self._up_to_edges = np.zeros((outputs, len(SCORE_LEVELS)))
 
@@ -81,6 +90,18 @@ class Tally:
             tie = _TIED * (self.training.score_spread[:, None] + np.finfo(np.float32).eps * np.abs(edges) / _TIED)
             self._below_edges += (scores < edges - tie).sum(0)
             self._up_to_edges += (scores <= edges + tie).sum(0)
+
+    def add_new_levels(self, position: int, cells: Cells) -> None:
+        numbers, different = distinct(cells)
+        rows = np.bincount(numbers)
+        counts = self._new_levels[position]
+        for number in np.argsort(-rows, kind="stable")[:_COUNTED_LEVELS]:
+            counts[str(as_level(different[number]))] += int(rows[number])
+        self._new_levels[position] = Counter(dict(counts.most_common(_COUNTED_LEVELS)))
+
+    def common_new_levels(self, position: int) -> list[str]:
+        fewest = max(_FEWEST_NAMED_ROWS, _LEAST_NAMED_SHARE * self.rows)
+        return [level for level, rows in self._new_levels[position].most_common(_NAMED_LEVELS) if rows >= fewest]
 
     def add_outcomes(self, judged: JudgedRows) -> None:
         forecasts = self.outcomes_of(judged).of_scores(judged.scores)

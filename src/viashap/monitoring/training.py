@@ -15,6 +15,7 @@ from viashap.monitoring.bins import (
     NEW_LEVEL_BIN,
     RARE_LEVELS_BIN,
     SPECIAL_BINS,
+    NumberBins,
     WatchedColumn,
 )
 from viashap.tables.columns import Category
@@ -31,6 +32,7 @@ class ColumnProfile:
     shares: np.ndarray  # (bins,)
     sample_bins: np.ndarray  # Every bin is among them.
     sample_effects: np.ndarray  # (sample, O): each cell's partial dependence
+    edges: np.ndarray  # between the bins of numbers, in the column's own unit
 
     def expected(self, actual: np.ndarray) -> np.ndarray:
         """The shares to hold a period's `actual` ones against. Those new levels that chance brings are expected."""
@@ -92,7 +94,7 @@ class Training:
             inner = _binned_inner_column(model, position)
             entries = np.array(model.population.column(position), dtype=float)
             watched = WatchedColumn.of(column, position, inner, sample[:, inner], entries, column.name in clocks)
-            columns.append(_profile(watched, sample, effects[:, position]))
+            columns.append(_profile(model, watched, sample, effects[:, position]))
         has_means = record is not None and len(record.mean_values) > 0
         return cls(
             as_given=as_given,
@@ -146,7 +148,7 @@ def _odd_numbers(model: ExactModel) -> np.ndarray:
     return numbers
 
 
-def _profile(watched: WatchedColumn, sample: np.ndarray, effects: np.ndarray) -> ColumnProfile:
+def _profile(model: ExactModel, watched: WatchedColumn, sample: np.ndarray, effects: np.ndarray) -> ColumnProfile:
     """`effects` are those of the sample, and then those of the odd rows."""
     bins = watched.of_population(sample)
     counts = np.bincount(bins, minlength=watched.bins.count)
@@ -154,4 +156,6 @@ def _profile(watched: WatchedColumn, sample: np.ndarray, effects: np.ndarray) ->
     empty = np.flatnonzero(counts == 0)
     odd_rows = len(sample) + np.where(empty < SPECIAL_BINS, empty, NEW_LEVEL_BIN)
     sample_effects = np.concatenate([effects[: len(sample)], effects[odd_rows]])
-    return ColumnProfile(watched, counts / len(sample), np.concatenate([bins, empty]), sample_effects)
+    places = watched.bins.edges if isinstance(watched.bins, NumberBins) else np.zeros(0)
+    edges = model.grid.numbers(places, watched.inner)
+    return ColumnProfile(watched, counts / len(sample), np.concatenate([bins, empty]), sample_effects, edges)

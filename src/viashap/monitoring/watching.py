@@ -23,6 +23,7 @@ from viashap.monitoring.watch import Watch
 from viashap.notices import InputError
 from viashap.settings import check_option
 from viashap.tables.cells import as_number, convert, is_missing
+from viashap.tables.columns import Category
 from viashap.tables.selection import select_columns
 from viashap.tables.table import Table, as_table
 
@@ -137,6 +138,7 @@ class Monitor:
         numbers = np.concatenate([part for _, part in model.encoder.chunks(aligned, warn=False)])
 
         tallies = [self._tallies.setdefault(each, Tally(self._training, self._focus.positions)) for each in periods]
+        self._count_new_levels(aligned, numbers, period_numbers, tallies)
         tickets = self._generator.random(table.n_rows)
         size = max(1, _MOST_VALUES // self._training.mean_values.size)
         for first in range(0, table.n_rows, size):
@@ -188,6 +190,16 @@ class Monitor:
             )
         places = {period: place for place, period in enumerate(used)}
         return np.array([places.get(period, -1) for period in periods])[numbers], list(places)
+
+    def _count_new_levels(
+        self, table: Table, numbers: np.ndarray, period_numbers: np.ndarray, tallies: list[Tally]
+    ) -> None:
+        encoder = self._training.model.encoder
+        for position, column in enumerate(encoder.columns):
+            if column.kind == "category" and position not in encoder.private_columns:
+                new = np.flatnonzero(numbers[:, position] == Category.UNSEEN)
+                for number, rows in _rows_by_number(period_numbers[new]).items():
+                    tallies[number].add_new_levels(position, table.columns[position][new[rows]])
 
     def _thin(self) -> None:
         most = np.clip(_JUDGED_ROWS_IN_ALL // len(self._tallies), _FEWEST_JUDGED_ROWS, _MOST_JUDGED_ROWS)

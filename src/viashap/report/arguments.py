@@ -6,8 +6,10 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from viashap.explanation.columns import ShownColumn
 from viashap.losses.base import Loss
 from viashap.losses.target_cells import check_weights
+from viashap.model.record import FitRecord
 from viashap.notices import InputError
 from viashap.tables.selection import select_columns
 from viashap.tables.table import Cells, Table, as_table, unmasked
@@ -49,6 +51,22 @@ def read_exposure(table: Table, given: Any, loss: Loss, has_outcomes: bool) -> n
 
 def read_weights(table: Table, given: Any) -> np.ndarray | None:
     return None if given is None else check_weights(_cells_of(table, given, "sample_weight"), table.n_rows)
+
+
+def read_subjects(table: Table, given: Any, record: FitRecord | None) -> np.ndarray | None:
+    """Each row's subject, by number. By default they come from the columns that told the subjects in the fit."""
+    validation = None if record is None else record.validation
+    if given is None and validation is not None and validation.by == "subject":
+        names = table.names or []
+        columns = [table.columns[names.index(name)] for name in validation.columns if name in names]
+    else:
+        columns = list(named_columns(table, given, "groups").values())
+    if not columns:
+        return None
+    numbers = [ShownColumn.of("", cells, "category").numbers for cells in columns]
+    # A row whose subject is not known is a subject of its own.
+    keys = np.where(np.isnan(numbers), -1 - np.arange(table.n_rows), numbers)
+    return np.unique(keys, axis=1, return_inverse=True)[1].ravel()
 
 
 def _cells_of(table: Table, given: Any, argument: str) -> Any:

@@ -58,7 +58,7 @@ def cutoff_section(subject: Subject, cutoff: float) -> Section:
 
 
 def _approval_rate(forecast: Forecast, cutoff: float) -> Estimate:
-    return share(forecast.predicted <= cutoff, forecast.weight)
+    return share(forecast.predicted <= cutoff, forecast.weight, forecast.subject)
 
 
 def _cutoff_for(forecast: Forecast, rate: float) -> float:

@@ -20,7 +20,7 @@ from viashap.model.base import Model
 from viashap.model.exact import ExactModel
 from viashap.notices import UnseenCellsWarning
 from viashap.report import sections
-from viashap.report.arguments import named_columns, read_exposure, read_weights
+from viashap.report.arguments import named_columns, read_exposure, read_subjects, read_weights
 from viashap.report.bins import segments
 from viashap.report.challenger import challenger_facts, challenger_predictions
 from viashap.report.decisions import cutoff_section
@@ -53,6 +53,7 @@ def write_report(
     challenger: Any = None,
     exposure: Any = None,
     sample_weight: Any = None,
+    groups: Any = None,
     good: Any = None,
 ) -> None:
     """Write a validation report as one HTML file, which is complete or absent.
@@ -76,6 +77,8 @@ def write_report(
         exposure: Under a log link, how long each row was at risk: a name in `X`, or the cells (rows,). By default it is
             the column of `X` that has the name which the exposure had in `fit`.
         sample_weight: How much each row counts: a name in `X`, or the cells (rows,). Rows of weight 0 are left out.
+        groups: Each row's subject, such as a customer, given as `segment` is. The intervals count a subject's rows
+            together. By default it is the column of `X` by which the fit held subjects out, if there is one.
         good: Of two classes, the good outcome. Approvals and points need it, or else `output`, unless the labels are
             0 and 1, booleans, or no and yes.
 
@@ -105,6 +108,7 @@ def write_report(
             exposure=read_exposure(table, exposure, loss, has_outcomes=y is not None),
             weight=read_weights(table, sample_weight),
             chosen=focus.positions,
+            subject=read_subjects(table, groups, model.model_.record),
         )
         counted = np.arange(table.n_rows) if outcomes.weight is None else np.flatnonzero(outcomes.weight)
         aligned = model._read(table)[1]
@@ -112,8 +116,10 @@ def write_report(
         subject = _subject(model, aligned, counted, focus, outcomes.take(counted), rival)
         aligned = aligned.take(counted)
         parts = {name: segments(name, cells[counted]) for name, cells in segment_columns.items()}
-        groups = {
-            name: Groups(segments(name, cells[counted], names_small_groups=True), subject.weight)
+        protected_groups = {
+            name: Groups(
+                segments(name, cells[counted], names_small_groups=True), subject.weight, subject.outcomes.subject
+            )
             for name, cells in protected_columns.items()
         }
         second = None if compare is None else _explain_second(model, compare)
@@ -125,14 +131,14 @@ def write_report(
             body.append(challenger_section(subject, subject.challenger, challenger_facts(challenger)))
         if cutoff is not None:
             body.append(cutoff_section(subject, cutoff))
-        body += [fairness_section(subject, name, each, cutoff) for name, each in groups.items()]
+        body += [fairness_section(subject, name, each, cutoff) for name, each in protected_groups.items()]
         body += [segment_section(subject, name, each) for name, each in parts.items()]
         if second is not None:
             body.append(sections.drift_section(subject, second))
         body += [sections.importance_section(subject), sections.effects_section(subject)]
         body += [_audit_section(model, aligned, subject), sections.examples_section(subject)]
 
-        fingerprints = _fingerprints(model.model_, subject, groups, second)
+        fingerprints = _fingerprints(model.model_, subject, protected_groups, second)
         page = render("report.html", "Model report", _facts(model, subject), body, fingerprints=fingerprints)
         draft.write_text(page, encoding="utf-8", errors="replace")
 
@@ -212,6 +218,8 @@ def _facts(model: TabularEstimator, subject: Subject) -> dict[str, str]:
     explanation = subject.explanation
     asked = None if subject.output is None else each_output(explanation, subject.output)[0].quantity
     data = f"{count_text(len(explanation), 'row')} of {count_text(len(explanation.feature_names), 'column')}"
+    if subject.outcomes.subject is not None:
+        data += f", from {count_text(len(np.unique(subject.outcomes.subject)), 'subject')}"
     if subject.outcomes.weight is not None:
         data += ", with weights. Counts of rows are plain, and all rates and measures are weighted."
     return {

@@ -19,6 +19,7 @@ class Groups:
 
     rows: dict[str, np.ndarray]  # from a group's name to the positions of its rows
     weight: np.ndarray  # of all rows
+    subject: np.ndarray | None = None
 
     @property
     def small(self) -> list[str]:
@@ -36,10 +37,16 @@ class Groups:
     def approval_rates(self, approved: np.ndarray, among: np.ndarray | None = None) -> dict[str, Estimate]:
         """`among` marks the rows that count, such as the good ones."""
         weight = self.weight if among is None else self.weight * among
-        return {name: share(approved[rows], weight[rows]) for name, rows in self.rows.items()}
+        return {name: share(approved[rows], weight[rows], self._subjects(rows)) for name, rows in self.rows.items()}
+
+    def means(self, cells: np.ndarray) -> dict[str, Estimate]:
+        return {name: mean_of(cells[rows], self.weight[rows], self._subjects(rows)) for name, rows in self.rows.items()}
 
     def most_approved(self, rates: dict[str, Estimate]) -> str:
         return max(self.compared or [self.largest], key=lambda name: (rates[name].value, len(self.rows[name])))
+
+    def _subjects(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.subject is None else self.subject[rows]
 
 
 @dataclass(frozen=True)
@@ -98,8 +105,7 @@ def disparities(approved: np.ndarray, is_bad: np.ndarray | None, groups: Groups)
 
 def score_gaps(output: Output, groups: Groups) -> dict[str, Gap]:
     """Of each group from the largest."""
-    all_scores = output.scores
-    scores = {name: mean_of(all_scores[rows], groups.weight[rows]) for name, rows in groups.rows.items()}
+    scores = groups.means(output.scores)
     values = {name: np.average(output.values[rows], 0, groups.weight[rows]) for name, rows in groups.rows.items()}
     usual = groups.largest
     return {

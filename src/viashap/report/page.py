@@ -65,4 +65,7 @@ def render(template: str, title: str, facts: dict[str, str], sections: list[Sect
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return pages.get_template(template).render(title=title, facts=facts, sections=sections, **fields)
+    cells = (cell for section in sections for table in section.tables for row in table.rows for cell in row.values())
+    has_intervals = template != "page.html" or any(isinstance(cell, Ranged) for cell in cells)
+    page = pages.get_template(template)
+    return page.render(title=title, facts=facts, sections=sections, has_intervals=has_intervals, **fields)

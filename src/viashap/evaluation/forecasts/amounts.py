@@ -41,7 +41,7 @@ class Amount(Forecast):
 
     @property
     def level(self) -> Level | None:
-        return None if self.observed is None else Level.of(self.observed, self.predicted, self.weight)
+        return None if self.observed is None else Level.of(self.observed, self.predicted, self.weight, self.subject)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,8 @@ class Bound(Forecast):
         if self.observed is None:
             return None
         covered = np.where(self.observed == self.predicted, self.q, self.observed < self.predicted)
-        return Level.of(covered, np.full(len(covered), self.q), self.weight, model_variance=self.q * (1 - self.q))
+        aim = np.full(len(covered), self.q)
+        return Level.of(covered, aim, self.weight, self.subject, model_variance=self.q * (1 - self.q))
 
     def scale_of(self, measure: str) -> float:
         return super().scale_of(measure) / (10 if measure == "Pinball loss" else 1)
@@ -94,7 +95,7 @@ class Bound(Forecast):
     @property
     def coverage(self) -> Estimate:
         assert self.observed is not None
-        return share(self.observed <= self.predicted, self.weight)
+        return share(self.observed <= self.predicted, self.weight, self.subject)
 
     @property
     def observed_quantile(self) -> float:

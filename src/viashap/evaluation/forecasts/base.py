@@ -35,6 +35,7 @@ class Forecast(ABC):
     predicted: np.ndarray
     observed: np.ndarray | None
     sample_weight: np.ndarray | None = field(default=None, kw_only=True)
+    subject: np.ndarray | None = field(default=None, kw_only=True)  # Its rows are resampled together.
 
     noun: ClassVar[str] = "prediction"
     outcome_name: ClassVar[str] = "Observed mean"
@@ -70,7 +71,7 @@ class Forecast(ABC):
 
     def outcome(self) -> Estimate:
         """`mean_outcome`, with an interval."""
-        resampled = resample(lambda counts: [self.mean_outcome(counts)], len(self.predicted))
+        resampled = resample(lambda counts: [self.mean_outcome(counts[self._unit])], self._unit.max() + 1)
         return from_resamples(self.mean_outcome(), resampled[:, 0])
 
     @property
@@ -108,7 +109,7 @@ class Forecast(ABC):
     @cached_property
     def quick_estimates(self) -> dict[str, Estimate]:
         """The smooth measures, with the interval of a jackknife, which takes a small part of a bootstrap's time."""
-        estimates = jackknife(self._figures, len(self.predicted))
+        estimates = jackknife(self._figures, self._unit.max() + 1)
         found = {}
         for name, each in zip(self.measures(), estimates, strict=True):
             kind = self.kinds.get(name, Measure())
@@ -140,12 +141,20 @@ class Forecast(ABC):
             return estimates
         return estimates | {ACTUAL_OVER_EXPECTED: level.ratio}
 
+    @cached_property
+    def _unit(self) -> np.ndarray:
+        """The number of what each row is drawn with: its subject, or else itself."""
+        if self.subject is None:
+            return np.arange(len(self.predicted))
+        return np.unique(self.subject, return_inverse=True)[1]
+
     def _figures(self, counts: np.ndarray) -> list[float]:
-        return list(self.measures(counts).values())
+        """With each unit counted so many times."""
+        return list(self.measures(counts[self._unit]).values())
 
     @cached_property
     def _resampled(self) -> np.ndarray:
-        return resample(self._figures, len(self.predicted), self.resample_size)
+        return resample(self._figures, self._unit.max() + 1, self.resample_size)
 
 
 def mean(cells: np.ndarray, weight: np.ndarray) -> float:

@@ -64,10 +64,10 @@ class Chance(Forecast):
         if self.observed is None:
             return None
         variance = self.predicted * (1 - self.predicted)
-        return Level.of(self.observed, self.predicted, self.weight, model_variance=variance)
+        return Level.of(self.observed, self.predicted, self.weight, self.subject, model_variance=variance)
 
     def outcome(self) -> Estimate:
-        return Estimate(math.nan) if self.observed is None else share(self.observed, self.weight)
+        return Estimate(math.nan) if self.observed is None else share(self.observed, self.weight, self.subject)
 
     def roc(self, weight: np.ndarray) -> np.ndarray:
         """(2, thresholds): the false and the true positive rate. NaN if the rows are all of one kind."""

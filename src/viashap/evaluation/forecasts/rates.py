@@ -61,7 +61,7 @@ class Rate(Forecast):
         expected = self.predicted * self.exposure
         # Rows that happen to hold no large claim understate their own variance, so the training rows set a floor.
         variance = expected if self.power == 1 else self.training_variance * self.exposure
-        return Level.of(self.observed, expected, self.weight, mass=self.exposure, model_variance=variance)
+        return Level.of(self.observed, expected, self.weight, self.subject, mass=self.exposure, model_variance=variance)
 
     @cached_property
     def mass(self) -> np.ndarray:

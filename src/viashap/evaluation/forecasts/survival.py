@@ -56,7 +56,8 @@ class Risk(Forecast):
             return None
         expected = self._expected_events
         followed = np.minimum(self.time, self._horizon)
-        return Level.of(self._foreseeable_events, expected, self.weight, mass=followed, model_variance=expected)
+        actual = self._foreseeable_events
+        return Level.of(actual, expected, self.weight, self.subject, mass=followed, model_variance=expected)
 
     def mean_outcome(self, counts: np.ndarray | float = 1.0) -> float:
         return math.nan if self.observed is None else self._event_rate(counts * self.weight)
