@@ -12,8 +12,9 @@ from sklearn.metrics import r2_score, roc_auc_score
 from tests.estimators.made_up import calls
 from viashap import ViaShapClassifier, load
 from viashap.cli.held_out import split_rows
+from viashap.cli.roles import Roles
 from viashap.cli.target import infer_task, task_reason
-from viashap.cli.training_data import Examples, Roles, read_examples
+from viashap.cli.training_data import Examples, read_examples
 from viashap.estimators import distributed
 from viashap.io.options import FileOptions
 from viashap.io.table_file import TableFile
@@ -27,13 +28,12 @@ def measure(name, result):
 
 def test_fit_says_how_it_read_each_column(run, customers):
     result, X = run("fit customers.csv -t CHURN --progress"), customers[0]
-    assert re.search(r"customer +category +600 levels: '0000'", result.out)
+    assert re.search(r"customer +category +600 levels\n", result.out)
     assert re.search(rf"income +number +[\d.]+ to [\d.]+; {X.income.isna().sum()} missing", result.out)
     assert re.search(rf"region +category +2 levels: .*; {X.region.isna().sum()} missing", result.out)
     assert "classification of 'churn'" in result.out
     assert "That is because it holds text." in result.out
-    assert re.search(r"On 1(19|20) held-out rows", result.out)
-    assert re.search("^warning: Column 'customer' .* --ignore", result.err, re.M)
+    assert re.search("^warning: Column 'customer' .* left out", result.err, re.M)
     assert "epoch" in result.err
     assert load("model.viashap").classes_.tolist() == ["churn", "stay"]
 
@@ -109,7 +109,7 @@ def test_no_header_numbered_labels_and_a_checkpoint(run, customers):
     labels = np.digitize(customers[1]["regression"], [980, 1050]) * 5
     customers[0].assign(y=labels).to_csv("bare.csv", header=False, index=False)
     command = "fit bare.csv --no-header -t 6 --categorical 1 --holdout 0 --checkpoint fit.state"
-    assert "AUC" not in run(command).out
+    assert "held-out rows:" not in run(command).out
     first = load("model.viashap")
     assert first.classes_.tolist() == [0, 5, 10]
     assert first.explain(first.baseline_).feature_kinds[:2] == ["category", "number"]
@@ -240,7 +240,7 @@ def test_the_rows_of_a_subject_are_held_out_together(run, customers):
     X.to_csv("visits.csv", index=False)
     run("fit visits.csv -t churn --groups Patient")
     assert "patient" not in load("model.viashap").feature_names_in_
-    rest, held = split_rows(Examples(X, X.churn, groups=X.patient.to_numpy()), 0.2, seed=0, by_class=True)
+    rest, held = split_rows(Examples(X, X.churn, groups=X.patient), 0.2, seed=0, by_class=True)
     assert 100 < len(held.y) < 130 and not set(rest.X.patient) & set(held.X.patient)
 
 
@@ -251,3 +251,47 @@ def test_subjects_reach_a_fit_that_has_validation_rows(run, customers):
     with patch.object(ViaShapClassifier, "fit", autospec=True, side_effect=ViaShapClassifier.fit) as fit:
         run("fit visits.csv -t churn --groups patient --validation later.csv")
     assert fit.call_args.kwargs["groups"].tolist() == X.patient[:500].tolist()
+
+
+def test_fit_learns_from_all_rows_and_says_how_it_judged_itself(run, customers):
+    result, model = run(FIT), load("model.viashap")
+    assert model.model_.record.rows == 600
+    assert f"Held-out score: {model.validation_}." in result.out
+    assert re.search(r"AUC 0\.\d+ \(95% interval 0\.\d+ to 0\.\d+\) on \d+ rows held out at random", result.out)
+    assert re.search(r"On 1(19|20) held-out rows: AUC", run(f"{FIT} --holdout 0.2").out)
+    assert load("model.viashap").model_.record.rows in (480, 481)
+
+
+def test_an_id_that_repeats_tells_the_subjects(run, customers):
+    patient = pd.Series([f"p{number % 97}" for number in range(600)]).mask(np.arange(600) < 5)
+    ids = {"visit": range(600), "patient": patient, "ward": np.arange(600) % 11, "wave": np.arange(600) % 3}
+    customers[0].assign(**ids, churn=customers[1]["binary"]).to_csv("visits.csv", index=False)
+    with patch.object(ViaShapClassifier, "fit", autospec=True, side_effect=ViaShapClassifier.fit) as fit:
+        result = run("fit visits.csv -t churn --id visit --id ward --id patient --id wave")
+        groups = fit.call_args.kwargs["groups"]
+        run("fit visits.csv -t churn --id visit --id wave --ignore patient --ignore ward")
+        assert fit.call_args.kwargs["groups"] is None
+    assert groups[5:].tolist() == patient[5:].tolist()
+    assert groups.nunique() == 97 + 5
+    assert "Rows with the same 'patient' are held out together" in result.out
+    assert "rows of held-out subjects" in result.out
+
+
+def test_a_time_column_judges_the_fit_on_later_rows(run, customers):
+    table = customers[0].assign(year=2000 + np.arange(600) % 20, spend=customers[1]["regression"])
+    table.to_csv("years.csv", index=False)
+    assert "later rows, by 'year'" in run("fit years.csv -t spend --time-column YEAR").out
+    result = run("fit years.csv -t spend --time-column year --holdout 0.25")
+    latest = table[table.year >= 2015]
+    assert f"On 150 held-out rows: R² {load('model.viashap').score(latest, latest.spend):.4f}" in result.out
+    run("fit years.csv -t spend --time-column none")
+    assert load("model.viashap").time_column is None
+
+
+@pytest.mark.parametrize("typed", ["${:,.0f}", "{:.0f}%", "{:.0f} €"])
+def test_a_target_may_be_money_or_a_percentage(typed, tmp_path):
+    for numbers in np.arange(995, 1030), np.arange(30) % 3 * 500:  # few different amounts are still no classes
+        y, task = target_of([f'"{typed.format(number)}"' for number in numbers], tmp_path)
+        assert task == "regression"
+        assert y.tolist() == numbers.tolist()
+        assert "--task classification" in task_reason(y, task)

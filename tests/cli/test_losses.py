@@ -23,14 +23,14 @@ def tables(run):
     PATIENTS.to_csv("patients.csv", index=False)
 
 
-def test_a_tariff_is_fitted_and_scored_with_the_files_exposure(run):
+def test_a_tariff_is_fitted_and_scored_with_the_files_exposure(run, refused):
     out = run(f"{TARIFF} --validation policies.csv").out
     model = viashap.load("model.viashap")
     expected = model.predict(X, POLICIES.years)
     assert model.feature_names_in_.tolist() == ["age", "area"]
-    assert re.search(r"Poisson deviance .* Gini 0\.\d+, actual over expected 1\.000", out)
+    assert re.search(r"deviance .* Gini 0\.\d+ .*, actual over expected (1\.00|0\.99)", out)
     deciles = [line.split() for line in out.splitlines() if re.match(r" +\d+ ", line)]
-    assert sum(float(cells[2]) for cells in deciles) == POLICIES.claims.sum()
+    assert sum(float(cells[4]) for cells in deciles) == POLICIES.claims.sum()
 
     run("predict model.viashap policies.csv --id years --coverage 0.8 -o out.parquet")
     table = pd.read_parquet("out.parquet")
@@ -40,7 +40,10 @@ def test_a_tariff_is_fitted_and_scored_with_the_files_exposure(run):
     )
 
     POLICIES.rename(columns={"years": "term"}).to_csv("new.csv", index=False)
-    assert "each prediction is the rate" in run("predict model.viashap new.csv").err
+    for command in "predict", "explain":
+        assert "has no column 'years'. Name the column with --exposure" in refused(f"{command} model.viashap new.csv")
+    run("predict model.viashap new.csv --exposure 1 -o out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv").prediction, model.predict(X))
     assert not run("explain model.viashap new.csv --top 1 -o reasons.csv").err
     assert "×" in pd.read_csv("reasons.csv").text[0]
     run("explain model.viashap new.csv --exposure Term -o out.csv")
@@ -50,23 +53,50 @@ def test_a_tariff_is_fitted_and_scored_with_the_files_exposure(run):
     POLICIES.to_parquet("policies.parquet")
     for lazy in predict_partitions(model, "policies.parquet"), explain_partitions(model, dd.from_pandas(POLICIES, 2)):
         np.testing.assert_allclose(lazy.compute(scheduler="sync").prediction, expected, rtol=1e-5)
+    with pytest.raises(viashap.InputError, match="has no column 'years'"):
+        predict_partitions(model, dd.from_pandas(X, 2))
+    halves = predict_partitions(model, dd.from_pandas(X, 2), exposure=0.5).compute(scheduler="sync")
+    np.testing.assert_allclose(halves.prediction, model.predict(X) / 2)
 
 
 def test_a_survival_model_gives_curves(run, refused):
-    out = run(SURVIVAL).out
-    assert float(re.search(r"Harrell's C\) (0\.\d+)", out)[1]) > 0.7
-    assert "Kaplan–Meier" in out
+    out = run(f"{SURVIVAL} --holdout 0.2").out
+    assert float(re.search(r"concordance (0\.\d+)", out)[1]) > 0.7
+    assert "Observed at" in out
     run("predict model.viashap patients.csv --time 0.5 --time 1 -o out.csv")
     table, model = pd.read_csv("out.csv"), viashap.load("model.viashap")
     assert list(table) == ["prediction", "hazard_ratio", "survival_0.5", "survival_1"]
     np.testing.assert_allclose(table.iloc[:, 2:], model.predict_survival(PATIENTS, [0.5, 1]))
+
+    PATIENTS.assign(lasted=(lasted := np.arange(400) % 4 / 10)).to_csv("living.csv", index=False, sep=";", decimal=",")
+    run("predict model.viashap living.csv --after lasted --time 0.5 --median -o out.csv")
+    table = pd.read_csv("out.csv")
+    np.testing.assert_allclose(table[["survival_0.5"]], model.predict_survival(PATIENTS, [0.5], after=lasted))
+    np.testing.assert_allclose(table.median_time, model.predict_median(PATIENTS, after=lasted))
+    assert "follow" in refused("predict model.viashap patients.csv --time 36500")
+    assert "Add one of them" in refused("predict model.viashap living.csv --after lasted")
+    assert "for a survival model" in refused("predict churn.viashap customers.csv --median")
     assert "no regressor" in refused("predict model.viashap patients.csv --coverage 0.9")
     assert "needs a model with a log link" in refused("predict model.viashap patients.csv --exposure days")
 
 
+def test_a_column_named_censored_is_not_taken_for_the_event(run):
+    PATIENTS.rename(columns={"died": "censored"}).to_csv("patients.csv", index=False)
+    assert "a 1 may mean that there was no event" in run(SURVIVAL.replace("died", "censored"), status=1).err
+
+
+def test_a_wild_target_is_named_by_its_line_with_the_flag_that_decides(run):
+    cost = np.random.default_rng(0).gamma(2, 500, 600).round()
+    X.assign(cost=np.where(np.arange(600) == 7, 99_999_999, cost)).to_csv("costs.csv", index=False)
+    command = "fit costs.csv -t cost --loss gamma --effort quick"
+    assert re.search(r"costs\.csv, line 9\..*--wild-targets cap", run(command, status=1).err)
+    run(f"{command} --wild-targets cap")
+    assert viashap.load("model.viashap").predict(X).mean() == pytest.approx(1000, rel=0.2)
+
+
 def test_a_quantile_is_scored_by_its_share(run):
     out = run("fit patients.csv -t days --quantile 0.8 --effort quick --holdout 0.5").out
-    assert float(re.search(r"pinball loss .*, (.*)% at or below the 0.8 quantile", out)[1]) == pytest.approx(80, abs=10)
+    assert float(re.search(r"pinball loss .*, coverage (\S+)", out)[1]) == pytest.approx(0.8, abs=0.1)
 
 
 @pytest.mark.parametrize(

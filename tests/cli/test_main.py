@@ -23,6 +23,8 @@ def test_help_imports_nothing_slow():
         "scorecard",
         "counterfactual",
         "export",
+        "monitor",
+        "compare",
     ]
 
 
@@ -73,6 +75,6 @@ def test_ctrl_c_ends_quietly(run, monkeypatch):
 
 def test_the_demo(run):
     result = run("demo")
-    assert float(re.search(r"test rows: AUC ([\d.]+),", result.out)[1]) > 0.97
+    assert float(re.search(r"Held-out score: AUC ([\d.]+) ", result.out)[1]) > 0.97
     assert "log-odds of 'malignant'" in result.out
     assert "Passed" in result.out

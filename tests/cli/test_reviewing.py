@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from viashap import Exact, ViaShapRegressor, load, report
+from viashap import Exact, ViaShapClassifier, ViaShapRegressor, load, report
 from viashap.io import sheet_source
 
 
@@ -16,6 +17,18 @@ def test_audit_draws_from_the_whole_file(run, monkeypatch):
     assert written.row.is_unique
     assert written.row.min() < 150 < 450 < written.row.max()
     assert written.cosine.min() > 0.999
+
+
+def test_a_failed_audit_has_a_status_of_its_own(run, monkeypatch):
+    true_audit = ViaShapClassifier.audit
+
+    def backwards(model, X):
+        audit = true_audit(model, X)
+        return replace(audit, values=-audit.values)
+
+    monkeypatch.setattr(ViaShapClassifier, "audit", backwards)
+    assert "0 of 3 rows are close" in run("audit churn.viashap customers.csv --rows 3 -o audit.csv", status=3).out
+    assert len(pd.read_csv("audit.csv")) == 3
 
 
 def test_report_finds_the_target_that_fit_was_given(run, customers):

@@ -21,15 +21,48 @@ def card(run):
 def test_a_scorecard_prints_and_exports(run, card):
     model, table = card
     assert run("scorecard card.viashap --good stay --base-odds 9").out == f"{model.scorecard(None, 9, good='stay')}\n"
-    run("export card.viashap -o card.xlsx --points-to-double 40")
-    lines = model.scorecard(points_to_double=40).to_frame()
+    run("export card.viashap -o card.xlsx --points-to-double 40 --good stay")
+    lines = model.scorecard(points_to_double=40, good="stay").to_frame()
     np.testing.assert_allclose(
         pd.read_excel("card.xlsx", "Columns", engine="calamine").points, lines.points[lines.rows.notna()]
     )
     run("export card.viashap -o card.sql --table people --dialect sqlite --id customer --reference population")
     result = in_sqlite(table, "people", Path("card.sql").read_text())
-    np.testing.assert_allclose(result.iloc[:, 2:], model.explain(table, reference="population").values, atol=1e-9)
+    np.testing.assert_allclose(
+        result.filter(like="value_"), model.explain(table, reference="population").values, atol=1e-9
+    )
     assert result.customer.equals(table.customer)
+
+
+def test_the_query_and_the_predictions_have_the_cards_points_and_the_query_its_reasons(run, card):
+    model, table = card
+    points = model.scorecard(base_points=500, good="stay").points(table)
+    run("predict card.viashap few.csv --good stay --base-points 500 -o out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv").points, points)
+    assert "points" not in run("predict card.viashap few.csv").out  # the labels do not show the good class
+
+    Path("words.json").write_text('{"age": "Too young"}')
+    reasons = "--top 1 --class churn --labels words.json"
+    run(f"export card.viashap -o card.sql --dialect sqlite --good stay --base-points 500 {reasons}")
+    result = in_sqlite(table, "data", Path("card.sql").read_text())
+    np.testing.assert_allclose(result.points, points)
+    assert result.reason_1.tolist() == model.explain(table).reasons(1, labels={"age": "Too young"}).reason.tolist()
+
+
+def test_counterfactuals_give_all_times_on_the_models_clock(run):
+    rng = np.random.default_rng(0)
+    at = pd.Timestamp("2023-01-01", tz="America/New_York") + pd.to_timedelta(rng.integers(8000, size=400), "h")
+    table = pd.DataFrame({"at": at, "x": rng.random(400)})
+    y = 10.0 * (at >= "2023-07-01") + 10 * table.x
+    model = ViaShapRegressor("scorecard", time_column=None).fit(table, y)
+    model.save("m.viashap")
+    Path("rows.csv").write_text("at,x\n2023-03-05 10:00,0.1\n2023-03-05 15:00Z,0.1\n")
+    run("counterfactual m.viashap rows.csv --at-least 7 -o ways.csv")
+    found = pd.read_csv("ways.csv")
+    assert found["at"].str.contains(r"-0[45]:?00$").all()
+    assert found["at"][found.changes.str.startswith("x")].str[:16].tolist() == ["2023-03-05 10:00"] * 2
+    assert found.changes.str.startswith("at: 2023-03-05 10:00:00 → ").sum() == 2
+    np.testing.assert_allclose(model.predict(found), found.prediction)
 
 
 def test_the_query_takes_its_exposure_from_a_column_or_a_number(run):
@@ -45,7 +78,7 @@ def test_the_query_takes_its_exposure_from_a_column_or_a_number(run):
 def test_an_export_that_cannot_be_made_says_why(refused, card):
     assert "--backbone scorecard" in refused("export churn.viashap -o m.xlsx")
     assert "--table is for" in refused("export card.viashap --table people")
-    assert "--base-odds is for" in refused("export card.viashap -o m.sql --base-odds 3")
+    assert "--base-odds is for" in refused("export card.viashap -o m.onnx --base-odds 3")
     assert ".sql or .xlsx" in refused("export card.viashap -o m.txt")
 
 
@@ -69,7 +102,7 @@ def test_counterfactuals_are_written_for_the_rows_that_need_them(run, refused, c
 def test_the_report_takes_a_protected_column_a_cutoff_and_a_challenger(run, card):
     table = pd.read_csv("customers.csv").assign(sex=np.where(np.arange(600) % 2, "female", "male"))
     table.to_csv("test.csv", index=False)
-    run("report card.viashap test.csv --protected Sex --cutoff 0.4 --challenger churn.viashap")
+    run("report card.viashap test.csv --protected Sex --cutoff 0.4 --good churn --challenger churn.viashap")
     page, is_approved = Path("report.html").read_text(encoding="utf-8"), card[0].predict_proba(table)[:, 1] <= 0.4
     assert f"{is_approved[1::2].mean():.4f}" in page
     assert "female" in page

@@ -145,14 +145,19 @@ def test_export(run):
 
 def test_a_reference_is_kept_by_fit_or_given_later_and_the_table_names_it(run, refused, customers):
     expected = load("churn.viashap").explain(customers[0], "population").to_frame()
-    run("fit customers.csv -t churn --id customer --reference population -o kept.viashap")
-    for command in f"explain {ON} --reference population", "explain kept.viashap customers.csv":
+    run("fit customers.csv -t churn --id customer --reference baseline -o kept.viashap")
+    for command in f"explain {ON}", "explain kept.viashap customers.csv --reference population":
         written = table(run(command))
         np.testing.assert_allclose(written.value_debt, expected.debt)
         assert set(written.measured_from) == {"the training population"}
-    reasons = table(run("explain kept.viashap customers.csv --top 2 --exclude age --exclude plan"))
+    reasons = table(run(f"explain {ON} --top 2 --exclude age --exclude plan"))
     assert set(reasons.feature) == {"income", "debt", "region"} and set(reasons.measured_from) == {
         "the training population"
     }
+    from_baseline = table(run("explain kept.viashap customers.csv"))
+    np.testing.assert_allclose(
+        from_baseline.value_debt, load("churn.viashap").explain(customers[0], "baseline").values[:, 2]
+    )
+    assert set(from_baseline.measured_from) == {"the baseline row"}
     assert "measured from the training population" in run(f"audit {ON} --rows 2 --reference population").out
-    assert "or the word population" in refused("fit customers.csv -t churn --reference populaton")
+    assert "or the word population or baseline" in refused("fit customers.csv -t churn --reference populaton")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.estimators import tiny
 from tests.estimators.loans import ODD_LEVELS, full_model, loans, scorecard
+from tests.estimators.made_up import policies
 from viashap import ViaShapClassifier, ViaShapRegressor
 from viashap.notices import InputError
 from viashap.review.counterfactual_search import search
@@ -224,3 +225,16 @@ def test_a_wide_table_gets_changes_in_the_columns_that_matter():
     best = model.counterfactual(row, at_most=goal)[:1]
     assert len(best) == 1
     assert set(table.columns[changed(best, row).any()]) <= {"x41", "x57"}
+
+
+def test_with_an_exposure_column_the_threshold_is_each_rows_total():
+    table, years, rate = policies(600)
+    table = table.assign(years=years)
+    model = ViaShapRegressor("scorecard", loss="poisson", exposure_column="years", random_state=0)
+    model.fit(table, np.random.default_rng(0).poisson(rate * years))
+    rows = table.iloc[np.argsort(model.predict(table))[-3:]]
+    goal = 0.8 * model.predict(rows).min()
+    found = model.counterfactual(rows, at_most=goal)
+    assert found.years.tolist() == rows.years[found.index].tolist()
+    np.testing.assert_allclose(found.prediction, model.predict(found))
+    assert len(found) and found.prediction.max() <= goal

@@ -72,7 +72,10 @@ def test_spark_finds_no_variable_to_expand():
     model = card_of(["${user}", "a${env:HOME}b${c}", "$"])
     query = model.to_sql("t", "spark", top=1, labels={"x": "${x}"})
     assert "${" not in query
-    joined = {"".join(each.name for each in call.expressions) for call in sqlglot.parse_one(query, "spark").find_all(exp.Concat)}
+    joined = {
+        "".join(each.name for each in call.expressions)
+        for call in sqlglot.parse_one(query, "spark").find_all(exp.Concat)
+    }
     assert {"${user}", "a${env:HOME}b${c}", "${x}"} <= joined
     with pytest.raises(InputError, match="would read a variable"):
         model.to_sql("t", "spark", ids="${id}")
@@ -87,3 +90,30 @@ def test_a_query_past_the_engines_columns_is_refused_and_one_within_them_runs(en
         model.to_sql("t", dialect, ids=[f"id{number}" for number in range(most - 1)])
     rows = pd.DataFrame({"x": [1.0]} | {f"id{number}": ["a"] for number in range(1500)})
     assert run(rows, "t", model.to_sql("t", dialect, ids=rows.columns[1:])).shape == (1, 1502)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["($1,200.50)", "-$3", "$999", "$1,234", "$1,234,567.5"],
+        ["0.5%", "5.6%", "14.90 %"],
+        ["12,5 €", "999 €", "1.234,5 €"],
+        ["00:00", "09:30", "09:30:40", "17:05"],
+    ],
+)
+def test_typed_amounts_and_times_of_day_are_the_numbers_that_python_reads(engine, cells):  # noqa: F811
+    model = card_of(cells)
+    numbers = model.model_.encoder.columns[0].read(np.array(cells, object))
+    for given in [*cells, "", None], [*numbers, np.nan, np.nan]:
+        np.testing.assert_allclose(scores(engine, model, given), expected(model, [*cells, "", None]), atol=1e-9)
+
+
+def test_a_time_with_no_zone_is_on_the_models_clock(engine):  # noqa: F811
+    texts = ["2023-01-10 08:00", "2023-01-10 09:00", "2023-07-10 08:00", "2023-07-10 09:00", "2023-07-10 10:00"]
+    local = pd.to_datetime(texts).tz_localize("America/New_York")
+    model = card_of(local, time_column=None)
+    wanted = expected(model, local)
+    np.testing.assert_allclose(scores(engine, model, local.tz_localize(None)), wanted, atol=1e-9)
+    with_offsets = [time.isoformat() for time in local.tz_convert("Asia/Tokyo")]
+    kind = None if engine[0] == "sqlite" else "TIMESTAMPTZ"
+    np.testing.assert_allclose(scores(engine, model, with_offsets, kind), wanted, atol=1e-9)

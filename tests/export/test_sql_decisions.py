@@ -8,7 +8,7 @@ from tests.estimators.test_sql import engine  # noqa: F401
 from viashap import ViaShapClassifier
 
 ROWS = loans()[0][:300].assign(id=np.arange(300))
-WORDING = {"debt": "Debts are too high", "home": "It's the \"home\"; -- 100%"}
+WORDING = {"debt": "Debts are too high", "home": 'It\'s the "home"; -- 100%'}
 
 
 def assert_same_reasons(result, model, rows, top, **choices):

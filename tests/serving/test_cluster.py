@@ -14,6 +14,7 @@ from viashap.serving import explain_partitions, partitions, predict_partitions
 from viashap.serving.batches import UnseenCells
 from viashap.serving.cluster import connect, write_partitions
 from viashap.serving.results import value_table
+from viashap.serving.side_columns import SideColumns
 
 dd = pytest.importorskip("dask.dataframe")
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -115,15 +116,15 @@ def test_the_command_line_joins_a_scheduler(client, model, customers, folder, ca
 
 
 def test_the_output_is_complete_after_a_worker_dies_midway(client, model, customers, folder):
-    def die_once(model, X, ids, exposure, marker):
-        if X.index[0] == 300 and not marker.exists():
+    def die_once(model, request, marker):
+        if request.ids.index[0] == 300 and not marker.exists():
             marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return value_table(model, X, ids, exposure)
+        return value_table(model, request)
 
     out, marker = folder.parent / "out", folder.parent / "died"
     out.mkdir()
-    write_partitions(client, model, folder, out, partial(die_once, marker=marker), [], UnseenCells(model))
+    write_partitions(client, model, folder, out, partial(die_once, marker=marker), SideColumns(), UnseenCells(model))
     assert marker.exists()
     assert sorted(path.name for path in out.iterdir()) == [f"part-{number:05}.parquet" for number in range(12)]
     assert_values(pd.read_parquet(out), model, customers[0])

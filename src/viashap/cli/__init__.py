@@ -1,4 +1,7 @@
-"""The command line. Commands import their work when they run: torch takes seconds, and `--help` must not wait."""
+"""The command line.
+
+Commands import their work when they run: NumPy and pandas are slow to load, and `--help` needs neither.
+"""
 
 import codecs
 import io
@@ -11,12 +14,17 @@ from typing import Any
 import typer
 
 from viashap.cli.commands import app
-from viashap.notices import Notice
+from viashap.notices import PYTHON_WORDS, Notice
 
-# In place of `notices.PYTHON_WORDS`.
-_WORDS = {
+# Advice names a flag, where in Python it names an argument.
+_WORDS = PYTHON_WORDS | {
+    "time": "--time-column",
+    "special": "--special-codes",
+    "keep": "--wild-targets keep",
+    "cap": "--wild-targets cap",
+    "good": "--good",
     "categorical": "--categorical",
-    "convert": "Correct such cells",
+    "convert": "Write plain numbers or ISO dates",
     "drop": "Leave it out with --ignore",
     "regressor": "--task regression",
     "monotone": "--increasing and --decreasing",
@@ -29,7 +37,11 @@ _PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "²": "2", "×": "x", "…
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command. The status is 0, 1 for a failure, 2 for a mistake in the arguments, or 130 after Ctrl-C."""
+    """Run one command, and give its exit status.
+
+    That is 0 for success, 1 for a failure, 2 for a mistake in the arguments, 3 for a check that found something wrong
+    with the model, or 130 after Ctrl-C.
+    """
     arguments = sys.argv[1:] if arguments is None else arguments
     _spell_out_what_cannot_be_printed()
     with warnings.catch_warnings():

@@ -1,50 +1,71 @@
 """`viashap export`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from viashap.cli.paths import check_output, load_model, reference_path
-from viashap.cli.scoring import follow_reference
+from viashap.cli.choices import ReasonChoices, Scaling, number_or_text
+from viashap.cli.paths import check_output, load_model
+from viashap.cli.references import follow_reference, reference_path
+from viashap.estimators.tabular import TabularEstimator
 from viashap.io.atomic import replacing
 from viashap.io.options import FileOptions
 from viashap.notices import InputError
 from viashap.review.card_tables import is_scorecard
 
 
-def run_export(
-    model_path: Path, output: Path, reference: str | None, sql: dict[str, Any], scaling: dict[str, Any]
-) -> None:
-    """`sql` and `scaling` hold the options of one format each, with None for those not given."""
+@dataclass(frozen=True)
+class QueryChoices:
+    table: str | None
+    dialect: str | None
+    ids: list[str] | None
+    exposure: str | None
+    reasons: ReasonChoices
+
+
+def run_export(model_path: Path, output: Path, reference: str | None, query: QueryChoices, scaling: Scaling) -> None:
     suffix = output.suffix.lower() or ".onnx"
-    if suffix not in (".onnx", ".sql", ".xlsx"):
-        raise InputError(f"Cannot write {output}: the name must end in .onnx for ONNX, or in .sql or .xlsx.")
-    for own, options in (".sql", sql), (".xlsx", scaling):
-        for name in (name for name, given in options.items() if given is not None and own != suffix):
-            raise InputError(f"--{name.replace('_', '-')} is for an output whose name ends in {own}.")
-    if suffix == ".xlsx" and reference is not None:
-        raise InputError("A workbook holds points, which no reference changes. Leave out --reference.")
-    check_output(output, model_path, reference_path(reference))
-    model, detail = follow_reference(load_model(model_path), reference, FileOptions()), ""
-    if suffix == ".onnx":
-        model.to_onnx(output)
-    elif not is_scorecard(model.model_):
+    _check_flags(output, suffix, reference, query, scaling)
+    check_output(output, model_path, reference_path(reference), query.reasons.labels)
+    model = follow_reference(load_model(model_path), reference, FileOptions())
+    if suffix != ".onnx" and not is_scorecard(model.model_):
         raise InputError(
             f"Only a scorecard can be written as {suffix}. Fit one with --backbone scorecard, or write this model as "
             "ONNX: the name must end in .onnx."
         )
-    elif suffix == ".xlsx":
-        model.scorecard(**scaling).to_excel(output)
+    if suffix == ".sql":
+        _write_query(model, output, query, scaling)
+        return
+    if suffix == ".onnx":
+        model.to_onnx(output)
     else:
-        table, dialect = "data" if sql["table"] is None else sql["table"], sql["dialect"] or "duckdb"
-        query = model.to_sql(table, dialect, sql["id"], _number_or_name(sql["exposure"]))
-        with replacing(output) as draft:
-            draft.write_bytes(f"{query}\n".encode())
-        detail = f", a {dialect} query on the table {table}"
-    print(f"Wrote {output}{detail}.")
+        model.scorecard(**vars(scaling)).to_excel(output)
+    print(f"Wrote {output}.")
 
 
-def _number_or_name(typed: str | None) -> float | str | None:
-    try:
-        return None if typed is None else float(typed)
-    except ValueError:
-        return typed
+def _check_flags(output: Path, suffix: str, reference: str | None, query: QueryChoices, scaling: Scaling) -> None:
+    if suffix not in (".onnx", ".sql", ".xlsx"):
+        raise InputError(f"Cannot write {output}: the name must end in .onnx for ONNX, or in .sql or .xlsx.")
+    if suffix != ".sql":
+        flags = {"table": query.table, "dialect": query.dialect, "id": query.ids, "exposure": query.exposure}
+        _refuse_given(flags | {"top": query.reasons.top}, ".sql")
+    if suffix == ".onnx":
+        _refuse_given(vars(scaling), ".sql or .xlsx")
+    if suffix == ".xlsx" and reference is not None:
+        raise InputError("A workbook holds points, which no reference changes. Leave out --reference.")
+
+
+def _refuse_given(flags: dict[str, Any], endings: str) -> None:
+    given = [name for name, choice in flags.items() if choice is not None]
+    if given:
+        raise InputError(f"--{given[0].replace('_', '-')} is for an output whose name ends in {endings}.")
+
+
+def _write_query(model: TabularEstimator, output: Path, query: QueryChoices, scaling: Scaling) -> None:
+    table = "data" if query.table is None else query.table
+    dialect = query.dialect or "duckdb"
+    exposure = None if query.exposure is None else number_or_text(query.exposure)
+    text = model.to_sql(table, dialect, query.ids, exposure, card=scaling.card(model), **query.reasons.arguments())
+    with replacing(output) as draft:
+        draft.write_bytes(f"{text}\n".encode())
+    print(f"Wrote {output}, a {dialect} query on the table {table}.")

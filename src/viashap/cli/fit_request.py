@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import viashap
-from viashap.cli.training_data import Roles
+from viashap.cli.choices import number_or_text, split_at_column
+from viashap.cli.roles import Roles
 from viashap.estimators.tabular import TabularEstimator
 from viashap.io.options import FileOptions
+from viashap.io.table_file import TableFile
 from viashap.notices import InputError
 from viashap.settings.losses import Quantile
 
 _ESTIMATORS = {"classification": "ViaShapClassifier", "regression": "ViaShapRegressor", "survival": "ViaShapSurvival"}
+_SHARE_TO_CALIBRATE = 0.2  # Half of these rows calibrate, and the other half score the result.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,32 +27,79 @@ class FitRequest:
     task: str | None
     params: dict[str, Any]  # of the estimator
     settings: list[str]  # more of them, as NAME=VALUE
+    time_column: str | None
+    special_codes: list[str]  # as COLUMN=CODES
+    wild_targets: str | None
     balanced: bool
     calibrate: bool
-    holdout: float
+    holdout: float | None
     validation: Path | None
     reference: str | None
+
+    @property
+    def backbone(self) -> str:
+        return self.params["backbone"]
 
     @property
     def is_task_inferred(self) -> bool:
         return self.task is None and self.roles.target not in self.roles.categorical
 
-    def estimator(self, roles: Roles, task: str) -> TabularEstimator:
+    @property
+    def share_kept_out(self) -> float:
+        """Of the file's rows, which the model does not learn from."""
+        if self.validation is not None:
+            return 0
+        if self.holdout is not None:
+            return self.holdout
+        return _SHARE_TO_CALIBRATE if self.calibrate else 0
+
+    def estimator(self, file: TableFile, roles: Roles, task: str) -> TabularEstimator:
         """`roles` are spelled as in the file."""
         if task != "classification" and (self.balanced or self.calibrate):
             raise InputError(f"--balanced and --calibrate are for classification, and the task is {task}.")
+        if task != "regression" and self.wild_targets is not None:
+            raise InputError(f"--wild-targets is for regression, and the task is {task}.")
         if both := set(roles.increasing) & set(roles.decreasing):
             raise InputError(f"{min(both)!r} is given as both --increasing and --decreasing.")
         unused = {*roles.set_aside, *roles.ignored}
-        params = self.params | {
-            "categorical_features": sorted(set(roles.categorical) - unused) or None,
-            "monotonic_cst": dict.fromkeys(roles.increasing, 1) | dict.fromkeys(roles.decreasing, -1) or None,
+        chosen = {
+            "categorical_features": sorted(set(roles.categorical) - unused),
+            "text_features": sorted(set(roles.text) - unused),
+            "monotonic_cst": dict.fromkeys(roles.increasing, 1) | dict.fromkeys(roles.decreasing, -1),
+            "special_codes": numbers_by_column(file, self.special_codes, "--special-codes", "months=-9,999"),
+            "offset_column": roles.offset,
+            "wild_targets": self.wild_targets,
+            "class_weight": "balanced" if self.balanced else None,
         }
-        if text := sorted(set(roles.text) - unused):
-            params["text_features"] = text
-        if self.balanced:
-            params["class_weight"] = "balanced"
-        return getattr(viashap, _ESTIMATORS[task])(**params).set_params(**dict(map(_setting, self.settings)))
+        params = self.params | {name: choice for name, choice in chosen.items() if choice}
+        params |= self._time_params(file) | dict(map(_setting, self.settings))
+        return getattr(viashap, _ESTIMATORS[task])().set_params(**params)
+
+    def _time_params(self, file: TableFile) -> dict[str, str | None]:
+        if self.time_column is None:
+            return {}
+        if self.time_column in ("none", "auto") and self.time_column not in file.source.names:
+            return {"time_column": None if self.time_column == "none" else "auto"}
+        return {"time_column": file.find([self.time_column])[0]}
+
+
+def numbers_by_column(file: TableFile, entries: list[str], flag: str, example: str) -> dict[str, list[Any]]:
+    """From entries such as months=-9,999."""
+    numbers: dict[str, list[Any]] = {}
+    for entry in entries:
+        name, cells = split_at_column(entry, file.source.names)
+        if not cells:
+            raise InputError(f"{flag} takes a column and its numbers, as in {example}, not {entry!r}.")
+        numbers.setdefault(file.find([name])[0], []).extend(map(number_or_text, cells.split(",")))
+    return numbers
+
+
+def backbone_params(backbone: str, effort: str | None) -> dict[str, Any]:
+    if effort is None:
+        return {"backbone": backbone}
+    if backbone != "exact":
+        raise InputError("--effort is a setting of the exact backbone. Leave out one of --effort and --backbone.")
+    return {"backbone": backbone, "backbone__effort": effort}
 
 
 def task_and_loss(

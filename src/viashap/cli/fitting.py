@@ -6,75 +6,87 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from viashap.cli.describing import describe
+from viashap.cli.describing import print_reading, summarise_columns
 from viashap.cli.fit_request import FitRequest
-from viashap.cli.held_out import print_score, split_rows
-from viashap.cli.paths import check_output, reference_path
-from viashap.cli.scoring import follow_reference
+from viashap.cli.held_out import print_score, print_validation, split_by_time, split_rows
+from viashap.cli.known_rows import check_cells
+from viashap.cli.paths import check_output
+from viashap.cli.references import follow_reference, reference_path
+from viashap.cli.roles import Roles
 from viashap.cli.target import read_known_target
-from viashap.cli.training_data import (
-    Examples,
-    Roles,
-    check_cells,
-    describe_columns,
-    read_examples,
-    read_weights,
-)
+from viashap.cli.training_data import Examples, as_subjects, read_examples, read_weights
 from viashap.estimators.tabular import TabularEstimator
 from viashap.io.parquet_source import ParquetSource
 from viashap.io.table_file import TableFile
 from viashap.losses.log_link import read_target
 from viashap.notices import InputError
 from viashap.settings.losses import Tweedie, checked_loss
-from viashap.tables.columns import Column
-from viashap.tables.inference import infer_kind
+from viashap.tables.columns import Column, Quantity
+from viashap.tables.kinds import infer_kind
 
 _OPENING_ROWS = 100_000  # from which every rank of a distributed fit infers the task and the columns' kinds
 
 
+class _Fitted(NamedTuple):
+    model: TabularEstimator
+    unseen: Examples | None  # rows that it did not learn from: those of --validation or of --holdout
+
+
 def run_fit(request: FitRequest) -> None:
-    check_output(
-        request.output,
-        request.data,
-        request.validation,
-        request.params["checkpoint"],
-        reference_path(request.reference),
-    )
-    if (path := reference_path(request.reference)) is not None and not path.exists():
-        raise FileNotFoundError(f"{path} does not exist. --reference takes a file of rows, or the word population.")
-    if request.reference is not None and request.params["backbone"] not in ("exact", "scorecard"):
-        raise InputError("--reference needs the exact backbone or the scorecard.")
-    check_output(request.params["checkpoint"], request.data, request.validation)
     is_distributed = int(os.environ.get("WORLD_SIZE", "1")) > 1
-    if request.calibrate and request.validation is None and (is_distributed or not request.holdout):
-        raise InputError("--calibrate needs rows that training has not seen. Pass --validation.")
+    _check_request(request, is_distributed)
     with (
         TableFile.open(request.data, [request.roles.target], request.options) as file,
-        _steps_printed(not request.params["verbose"] and os.environ.get("RANK", "0") == "0"),
+        _steps_printed(not request.params["verbose"] and _is_first_rank()),
     ):
         fit = _fit_on_ranks if is_distributed else _fit_here
-        model, held = fit(request, file, request.roles.spelled_as(file))
-    if model is None:
+        fitted = fit(request, file, request.roles.spelled_as(file))
+    if fitted is None:
         return
-    if held is not None and request.calibrate:
-        held, spare = split_rows(held, 0.5, request.params["random_state"], by_class=True)
-        if spare is None:
-            raise InputError("There are too few held-out rows to calibrate on. Leave out --calibrate.")
-        model.calibrate(spare.X, spare.y, spare.weights)
+    model, unseen = fitted
+    if request.calibrate:
+        unseen = _calibrate_on_half(model, unseen, request.params["random_state"])
     follow_reference(model, request.reference, request.options).save(request.output)
-    if held is not None:
-        print_score(model, held, "held-out" if request.validation is None else "validation")
+    if request.validation is None:
+        print_validation(model)
+    if unseen is not None:
+        print_score(model, unseen, "held-out" if request.validation is None else "validation")
     print(f"Wrote {request.output}.")
+
+
+def _check_request(request: FitRequest, is_distributed: bool) -> None:
+    checkpoint = request.params["checkpoint"]
+    check_output(request.output, request.data, request.validation, checkpoint, reference_path(request.reference))
+    check_output(checkpoint, request.data, request.validation)
+    if request.reference not in (None, "baseline") and request.backbone not in ("exact", "scorecard"):
+        raise InputError("--reference needs the exact backbone or the scorecard.")
+    if request.calibrate and request.validation is None and (is_distributed or not request.share_kept_out):
+        raise InputError("--calibrate needs rows that training has not seen. Pass --validation.")
+
+
+def _is_first_rank() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _calibrate_on_half(model: Any, unseen: Examples | None, seed: int) -> Examples:
+    """Gives the other half."""
+    if unseen is not None:
+        rest, half = split_rows(unseen, 0.5, seed, by_class=True)
+        if half is not None:
+            model.calibrate(half.X, half.y, half.weights)
+            return rest
+    raise InputError("There are too few held-out rows to calibrate on. Leave out --calibrate.")
 
 
 @contextmanager
 def _steps_printed(is_wanted: bool) -> Iterator[None]:
     """Where no bar is drawn, as in a log file, each step of the fit gets a line."""
-    log, handler = logging.getLogger("viashap"), logging.StreamHandler(sys.stdout)
+    log = logging.getLogger("viashap")
+    handler = logging.StreamHandler(sys.stdout)
     level = log.level
     if is_wanted:
         log.addHandler(handler)
@@ -86,28 +98,49 @@ def _steps_printed(is_wanted: bool) -> Iterator[None]:
         log.setLevel(level)
 
 
-def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> tuple[TabularEstimator | None, Examples | None]:
+def _fit_here(request: FitRequest, file: TableFile, roles: Roles) -> _Fitted:
     examples, task = read_examples(file, roles, request.task)
-    model = request.estimator(roles, task)
+    model = request.estimator(file, roles, task)
     _check_range(model, file, examples)
-    columns = describe(file, examples, roles, task, request)
-    held = _read_validation(request, model, columns, roles, task)
-    if held is not None:
-        more = {"exposure": examples.exposure, "exposure_val": held.exposure} if roles.exposure else {}
-        return model.fit(examples.X, examples.y, examples.weights, held.X, held.y, groups=examples.groups, **more), held
-    examples, held = split_rows(examples, request.holdout, request.params["random_state"], task != "regression")
-    # The cells that made a column text, such as the code 007, may all have been held out.
-    text = [column.name for column in columns if column.kind == "category" and column.name not in roles.text]
-    lapsed = [name for name in text if infer_kind(examples.X[name].array) != "category"]
-    model = request.estimator(replace(roles, categorical=[*roles.categorical, *lapsed]), task)
-    exposures = {"exposure": examples.exposure} if roles.exposure else {}
-    return model.fit(examples.X, examples.y, examples.weights, groups=examples.groups, **exposures), held
+    summaries = summarise_columns(file, examples.X, roles)
+    print_reading(file.name, examples, summaries, roles, task, request)
+    columns = [each.column for each in summaries]
+    validation = _read_validation(request, model, columns, roles, task)
+
+    unseen = validation
+    if request.share_kept_out:
+        examples, unseen = _keep_out(request, model, examples, columns, task)
+        # The cells that made a column text, such as the code 007, may all have been kept out.
+        levels = [column.name for column in columns if column.kind == "category" and column.name not in roles.text]
+        lapsed = [name for name in levels if infer_kind(examples.X[name].array) != "category"]
+        model = request.estimator(file, replace(roles, categorical=[*roles.categorical, *lapsed]), task)
+    with naming_wild_line(file, examples):
+        return _Fitted(model.fit(**examples.fit_arguments(validation)), unseen)
 
 
-def _fit_on_ranks(
-    request: FitRequest, file: TableFile, roles: Roles
-) -> tuple[TabularEstimator | None, Examples | None]:
-    """Under torchrun. The model is None on all ranks but the one that should save it."""
+def _keep_out(
+    request: FitRequest, model: TabularEstimator, examples: Examples, columns: list[Column], task: str
+) -> tuple[Examples, Examples | None]:
+    for column in columns:
+        if request.time_column is not None and isinstance(column, Quantity) and column.name == model.time_column:
+            return split_by_time(examples, request.share_kept_out, column.read(examples.X[column.name].array))
+    return split_rows(examples, request.share_kept_out, request.params["random_state"], task != "regression")
+
+
+@contextmanager
+def naming_wild_line(file: TableFile, examples: Examples) -> Iterator[None]:
+    """The estimator counts rows from 0, and the user needs the line of the file."""
+    try:
+        yield
+    except InputError as error:
+        if error.parameter != "wild_targets" or error.row is None:
+            raise
+        place = file.place(examples.y.index[error.row])
+        raise InputError(f"{error.message} Row {error.row} is {place}.", error.advice, error.column) from None
+
+
+def _fit_on_ranks(request: FitRequest, file: TableFile, roles: Roles) -> _Fitted | None:
+    """Under torchrun. None on all ranks but the one that should save the model."""
     from viashap.estimators.distributed import fit_distributed
 
     source = file.source
@@ -116,23 +149,28 @@ def _fit_on_ranks(
     if roles.weight is not None:
         raise InputError("--weight does not work under torchrun. Fit in one process.")
 
-    def read(start: int, stop: int, task: str | None) -> tuple[TableFile, Examples, str]:
-        share = TableFile(source.rows(start, stop), file.name, request.options)
-        return share, *read_examples(share, roles, task)
+    opening = TableFile(source.rows(0, min(source.stop, _OPENING_ROWS)), file.name, request.options)
+    examples, task = read_examples(opening, roles, request.task)
+    model = request.estimator(file, roles, task)
+    summaries = summarise_columns(opening, examples.X, roles)
+    if _is_first_rank():
+        print_reading(file.name, examples, summaries, roles, task, request)
+    validation = _read_validation(request, model, [each.column for each in summaries], roles, task)
+    # All ranks must tell subjects by the same column, whether or not it repeats in their own share.
+    subjects = None if examples.groups is None else str(examples.groups.name)
 
     def read_share(rank: int, ranks: int) -> tuple[pd.DataFrame, Any, Any, Any]:
         if source.stop < ranks:
             raise InputError(f"{request.data} has fewer rows than there are ranks. Start fewer processes.")
-        share, examples, _ = read(source.stop * rank // ranks, source.stop * (rank + 1) // ranks, task)
-        describe_columns(share, examples.X, [*roles.categorical, *roles.text])
-        _check_range(model, share, examples)
-        return examples.X, examples.y, examples.groups, examples.exposure
+        rows = source.rows(source.stop * rank // ranks, source.stop * (rank + 1) // ranks)
+        share = TableFile(rows, file.name, request.options)
+        own, _ = read_examples(share, roles, task)
+        summarise_columns(share, own.X, roles)
+        _check_range(model, share, own)
+        groups = None if subjects is None else as_subjects(share.typed([subjects])[subjects])
+        return own.X, own.y, groups, own.exposure
 
-    opening, examples, task = read(0, min(source.stop, _OPENING_ROWS), request.task)
-    model = request.estimator(roles, task)
-    columns = describe(opening, examples, roles, task, request, os.environ.get("RANK", "0") == "0")
-    held = _read_validation(request, model, columns, roles, task)
-    return model if fit_distributed(model, read_share) else None, held
+    return _Fitted(model, validation) if fit_distributed(model, read_share) else None
 
 
 def _check_range(model: TabularEstimator, file: TableFile, rows: Examples) -> None:

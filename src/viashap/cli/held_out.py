@@ -1,20 +1,15 @@
-"""Rows kept back from training, and the score on them."""
+"""Rows that `--holdout` keeps out of the model, and the scores that `viashap fit` prints."""
 
 import textwrap
 import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 
-from viashap.cli.risk_groups import rate_measures, survival_measures
 from viashap.cli.training_data import Examples
 from viashap.estimators.tabular import TabularEstimator
-from viashap.evaluation.measures import pinball
-from viashap.losses.cox import Cox
-from viashap.losses.log_link import LogLink
-from viashap.losses.quantile import Pinball
-from viashap.notices import warn_user
+from viashap.evaluation.summary import summarise
+from viashap.notices import UnseenCellsWarning, warn_user
 
 
 def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> tuple[Examples, Examples | None]:
@@ -27,50 +22,34 @@ def split_rows(examples: Examples, share: float, seed: int, by_class: bool) -> t
     classes = strata.groupby(strata)
     is_held = np.zeros(len(order), dtype=bool)
     is_held[order] = classes.cumcount() < np.floor(classes.transform("size") * share)
-    is_held = is_held[subject]
-    if is_held.sum() < 2:
-        if share:
-            warn_user("There are too few rows to hold any out, so there is no score.")
-        return examples, None
-    return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
+    return _split(examples, is_held[subject])
+
+
+def split_by_time(examples: Examples, share: float, times: np.ndarray) -> tuple[Examples, Examples | None]:
+    """The rest, and about `share` of the rows: the latest. Rows of one time stay together."""
+    return _split(examples, times > np.nanquantile(times, 1 - share))
+
+
+def print_validation(model: TabularEstimator) -> None:
+    """How the fit judged itself."""
+    if model.validation_ is None:
+        print("The fit held no rows out, so it has no score.")
+    else:
+        print(f"Held-out score: {model.validation_}.")
 
 
 def print_score(model: TabularEstimator, rows: Examples, name: str) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of rare levels, which some held-out rows always have
-        loss = model.model_.loss
-        if loss.classes is not None:
-            measures, table = _classifier_measures(model, rows), None
-        elif isinstance(loss, LogLink):
-            measures, table = rate_measures(loss, loss.link(model.raw_score(rows.X)), rows)
-        elif isinstance(loss, Cox):
-            measures, table = survival_measures(loss, model.raw_score(rows.X), rows)
-        else:
-            measures, table = _regressor_measures(model, rows), None
-    print(f"On {len(rows.y):,} {name} rows: {', '.join(measures)}.")
-    if table is not None:
-        print(textwrap.indent(table.to_string(index=False), "  "))
+    with warnings.catch_warnings(action="ignore", category=UnseenCellsWarning):  # some of the rows have rare levels
+        scores = model.raw_score(rows.X)
+    exposure = None if rows.exposure is None else rows.exposure.to_numpy()
+    summary = summarise(model.model_.loss, scores, rows.y, exposure, rows.weights)
+    print(f"On {len(rows.y):,} {name} rows: {', '.join(summary.measures) or 'no measure is defined'}.")
+    if summary.table is not None:
+        print(textwrap.indent(summary.table.to_string(index=False), "  "))
 
 
-def _classifier_measures(model: TabularEstimator, rows: Examples) -> list[str]:
-    probabilities, codes = model.predict_proba(rows.X), model.model_.loss.encode(rows.y, len(rows.y))
-    accuracy = f"accuracy {np.average(probabilities.argmax(1) == codes, weights=rows.weights):.4f}"
-    support = np.bincount(codes, rows.weights)
-    present = np.flatnonzero(support)
-    if len(present) < 2:
-        return [accuracy]
-    each = [roc_auc_score(codes == code, probabilities[:, code], sample_weight=rows.weights) for code in present]
-    return [f"AUC {np.average(each, weights=support[present]):.4f}", accuracy]
-
-
-def _regressor_measures(model: TabularEstimator, rows: Examples) -> list[str]:
-    predicted, loss = model.raw_score(rows.X), model.model_.loss
-    if isinstance(loss, Pinball):
-        return [
-            f"pinball loss {pinball(loss.q, rows.y, predicted, rows.weights):.4g}",
-            f"{np.average(rows.y <= predicted, weights=rows.weights):.1%} at or below the {loss.q:g} quantile",
-        ]
-    return [
-        f"R² {r2_score(rows.y, predicted, sample_weight=rows.weights):.4f}",
-        f"mean absolute error {mean_absolute_error(rows.y, predicted, sample_weight=rows.weights):.4g}",
-    ]
+def _split(examples: Examples, is_held: np.ndarray) -> tuple[Examples, Examples | None]:
+    if is_held.sum() < 2:
+        warn_user("There are too few rows to hold any out.")
+        return examples, None
+    return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))

@@ -1,10 +1,18 @@
 """Arguments that several commands take."""
 
 import codecs
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
+
+from viashap.io.options import FileOptions
+
+CHECK_FAILED = 3  # the exit status of a failed audit or an alert, which a scheduler must tell from an error
 
 
 def _known_encoding(name: str | None) -> str | None:
@@ -36,18 +44,65 @@ Scheduler = Annotated[
 ]
 Workers = Annotated[int | None, Option(min=1, help="As --scheduler, on a local cluster of this many processes.")]
 
-Encoding = Annotated[str | None, Option(callback=_known_encoding, help="A text file's encoding, if not UTF-8.")]
-Separator = Annotated[str | None, Option(callback=_one_character, help="If not a comma, semicolon, tab or pipe.")]
-NoHeader = Annotated[bool, Option("--no-header", help="Name the columns column_1, column_2 and so on.")]
-Sheet = Annotated[str | None, Option(help="A workbook's sheet, if not the first.")]
-Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where the cells do not show it.")]
-DateOrder = Annotated[
-    Literal["day-first", "month-first", "year-first"] | None, Option(help="How to read dates such as 01/02/2024.")
-]
 Reference = Annotated[
     str | None,
-    Option(metavar="population|FILE", help="Measure values from the training population, or from these rows."),
+    Option(
+        metavar="population|baseline|FILE",
+        help="Measure values from the training population, from the baseline row, or from the rows of a file.",
+    ),
 ]
 Exposure = Annotated[
-    str | None, Option(metavar="COLUMN", help="Each row's exposure. By default, the column that fit was given.")
+    str | None,
+    Option(metavar="COLUMN|NUMBER", help="Each row's exposure. By default, the column that fit was given."),
 ]
+Targets = Annotated[Names, Option("--target", "-t", metavar="COLUMN", help="By default, as in fit.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
+
+Top = Annotated[int | None, Option(min=1, help="Give this many of each row's strongest reasons.")]
+ReasonClass = Annotated[str | None, Option("--class", help="With --top: the class or target explained.")]
+Direction = Annotated[Literal["both", "for", "against"], Option(help="With --top: reasons that raise it, or lower it.")]
+Labels = Annotated[Path | None, Option(help='With --top: JSON wording, as {"dti": "Debt ratio"}.')]
+Exclude = Annotated[Names, Option(metavar="COLUMN", help="With --top: never give it as a reason. Repeatable.")]
+
+BasePoints = Annotated[float | None, Option(help="The points that stand for the base odds. By default, 600.")]
+BaseOdds = Annotated[float | None, Option(help="The odds of the good class there. By default, 50 to 1.")]
+PointsToDouble = Annotated[float | None, Option(help="The points that double the odds. By default, 20.")]
+Good = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class that earns points and approvals. Of 0/1, booleans or yes/no, the first."),
+]
+
+# The flag for each field of `FileOptions`.
+_FILE_FLAGS = {
+    "encoding": Annotated[str | None, Option(callback=_known_encoding, help="A text file's encoding, if not UTF-8.")],
+    "separator": Annotated[str | None, Option(callback=_one_character, help="If not a comma, semicolon, tab or pipe.")],
+    "no_header": Annotated[bool, Option("--no-header", help="Name the columns column_1, column_2 and so on.")],
+    "sheet": Annotated[str | None, Option(help="A workbook's sheet, if not the first that is visible.")],
+    "decimal": Annotated[
+        Literal["point", "comma"] | None, Option(help="The decimal mark, where the cells do not show it.")
+    ],
+    "date_order": Annotated[
+        Literal["day-first", "month-first", "year-first"] | None, Option(help="How to read dates such as 01/02/2024.")
+    ],
+    "latest_year": Annotated[int | None, Option(min=100, help="The latest year that a year of two digits can mean.")],
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that say how a file is read. It receives them as one argument, `options`."""
+    signature = inspect.signature(command)
+    own = [parameter for name, parameter in signature.parameters.items() if name != "options"]
+    flags = [
+        inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=_FILE_FLAGS[field.name]
+        )
+        for field in fields(FileOptions)
+    ]
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        options = FileOptions(**{flag.name: arguments.pop(flag.name) for flag in flags})
+        command(**arguments, options=options)
+
+    with_flags.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+    return with_flags

@@ -23,9 +23,8 @@ def check_output(output: Path | None, *inputs: Path | None, is_folder: bool = Fa
         raise InputError(f"Cannot write {output}: it is a folder or a device. Name a file.")
 
 
-def reference_path(reference: str | None) -> Path | None:
-    """The file that `--reference` names, if it names one. A file called population is given as ./population."""
-    return None if reference in (None, "population") else Path(str(reference))
+def is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
 
 
 def load_model(path: Path) -> TabularEstimator:

@@ -6,9 +6,9 @@ import pandas as pd
 from viashap.io.table_file import TableFile
 from viashap.losses.follow_up import read_follow_up
 from viashap.notices import InputError
-from viashap.tables.cells import as_level, as_number, convert
-from viashap.tables.columns import Quantity
-from viashap.tables.inference import MOSTLY, infer_kind
+from viashap.tables.amounts import Amount, read_amounts
+from viashap.tables.cells import as_level, as_number
+from viashap.tables.kinds import MOSTLY, infer_kind, quantity_reader
 from viashap.tables.table import as_table
 
 _MOST_NUMBERED_CLASSES = 20
@@ -34,7 +34,9 @@ def infer_task(y: pd.Series) -> str:
         raise InputError(f"The target {y.name!r} holds dates. Predict a number of days, or pass --task classification.")
     if kind == "category":
         return "classification"
-    numbers = pd.Series(convert(cells, as_number)[0]).dropna()
+    if _unit(y):
+        return "regression"
+    numbers = pd.Series(read_amounts(cells)[0]).dropna()
     is_few = numbers.nunique() <= _most_classes(len(numbers))
     return "classification" if is_few and (numbers % 1 == 0).all() else "regression"
 
@@ -43,6 +45,8 @@ def task_reason(y: pd.Series, task: str) -> str:
     """Why the task was chosen, and how to choose the other."""
     if task == "regression":
         held = "fractions" if (y % 1).any() else f"{y.nunique():,} different whole numbers"
+        if not (y % 1).any() and y.nunique() <= _most_classes(len(y)):
+            held = "amounts with a unit"
         return f"That is because it holds {held}. If they name classes, pass --task classification."
     if y.dtype.kind == "b" or any(as_number(label) is None for label in y.unique()):
         return "That is because it holds text."
@@ -76,8 +80,8 @@ def with_events(file: TableFile, time: pd.Series, typed: pd.Series) -> pd.DataFr
     """The target of a survival model, from its times and its `typed` events."""
     y = pd.concat([time, typed], axis=1)
     with file.locating(y):
-        _, event, names = read_follow_up(y, len(y), "y", [str(name) for name in y.columns])
-    return y.assign(**{names[1]: event.astype(int)})
+        rows = read_follow_up(y, len(y), "y", [str(name) for name in y.columns])
+    return y.assign(**{rows.names[1]: rows.event.astype(int)})
 
 
 def read_labels(file: TableFile, y: pd.Series) -> pd.Series:
@@ -95,9 +99,22 @@ def read_labels(file: TableFile, y: pd.Series) -> pd.Series:
 
 
 def read_numbers(file: TableFile, column: pd.Series) -> np.ndarray:
-    cells = file.interpret(column.to_frame(), {str(column.name): "number"}) if column.dtype.kind != "f" else column
+    """Money and percentages are the numbers that are written. A missing cell is NaN."""
+    name = str(column.name)
+    frame = column.to_frame(name)
+    is_read = column.dtype.kind == "f" or _has_amounts(column)
+    cells = as_table(frame if is_read else file.interpret(frame, {name: "number"})).columns[0]
     with file.locating(column):
-        return Quantity(str(column.name), "number").read(as_table(pd.DataFrame(cells)).columns[0])
+        return quantity_reader(name, "number", cells).read(cells)
+
+
+def _has_amounts(column: pd.Series) -> bool:
+    """Whether the file's reader has already turned its text into numbers with a unit."""
+    return column.dtype == object and any(isinstance(cell, Amount) for cell in column)
+
+
+def _unit(y: pd.Series) -> str:
+    return quantity_reader(str(y.name), "number", as_table(y.to_frame()).columns[0]).unit
 
 
 def _most_classes(rows: int) -> int:

@@ -1,5 +1,7 @@
 """The card whose points go beside a model's scores, in a query or in a file of predictions."""
 
+import numpy as np
+
 from viashap.evaluation.good_class import evident_good_class
 from viashap.model.base import Model
 from viashap.review.card import Card
@@ -13,3 +15,7 @@ def default_card(model: Model) -> Card | None:
     if evident_good_class(model.loss.classes.tolist()) is None:
         return None
     return Card.of(scorecard_of(model, "A column of points"), None)
+
+
+def points_of(card: Card, scores: np.ndarray) -> np.ndarray:
+    return card.offset + card.factor * scores

@@ -1,5 +1,6 @@
 """A scorecard as one query: its scores and values, and then the decisions that follow from them."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -9,14 +10,13 @@ from viashap.export.points import default_card
 from viashap.export.sql_cells import read_exposure
 from viashap.export.sql_dialects import dialect_named
 from viashap.export.sql_reasons import Reasons, write_reasons
-from viashap.export.sql_select import Select, greatest, number, total
+from viashap.export.sql_select import Select, case, greatest, number, ratio, total
 from viashap.export.sql_values import write_values
-from viashap.losses.log_link import LogLink
+from viashap.losses.exposure import no_exposure
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError
 from viashap.review.card import Card
 from viashap.settings import check_positive
-from viashap.settings.losses import no_exposure
 
 _LARGEST_EXPONENT = 700  # PostgreSQL's EXP raises an error where its result is too small or too large for a double
 
@@ -45,6 +45,8 @@ def query(
         select.result(f"score{suffix}", scores[-1])
         if at_risk is not None:
             select.result("prediction", _exp(scores[-1]) * at_risk)
+        elif model.loss.bounds is not None:
+            select.result(f"prediction{suffix}", _clipped(scores[-1], *model.loss.bounds[:, output]))
         for position, name in enumerate(model.encoder.names):
             select.result(f"value{suffix}_{name}", values[output].get(position, exp.cast(number(0), "double")))
 
@@ -64,7 +66,7 @@ def _as_names(ids: Any) -> list[str]:
 
 def _exposure(select: Select, model: ExactModel, given: Any) -> Any:
     """What the rate is multiplied by: a column of the source, or one number. None if there is no exposure."""
-    if not isinstance(model.loss, LogLink):
+    if not model.loss.has_log_link:
         if given is not None:
             raise no_exposure()
         return None
@@ -80,14 +82,14 @@ def _exposure(select: Select, model: ExactModel, given: Any) -> Any:
 
 def _write_probabilities(select: Select, model: ExactModel, scores: list[Any]) -> None:
     if len(scores) == 1:
-        select.result("probability", _ratio(number(1), exp.paren(number(1) + _exp(-scores[0]))))
+        select.result("probability", ratio(number(1), exp.paren(number(1) + _exp(-scores[0]))))
         return
     # The softmax is taken from the greatest score, so that no class's odds are cut short by `_exp`.
     highest = select.step("highest_score", greatest(scores))
     odds = [select.step(f"odds_{output}", _exp(score - highest)) for output, score in enumerate(scores)]
     all_odds = select.step("all_odds", total(odds))
     for label, own in zip(model.loss.output_names, odds, strict=True):
-        select.result(f"probability_{label}", _ratio(own, all_odds))
+        select.result(f"probability_{label}", ratio(own, all_odds))
 
 
 def _checked_card(model: ExactModel, card: Any) -> Card | None:
@@ -100,9 +102,12 @@ def _checked_card(model: ExactModel, card: Any) -> Card | None:
 
 
 def _exp(exponent: Any) -> Any:
-    above = greatest([exponent, number(-_LARGEST_EXPONENT)])
-    return exp.Exp(this=exp.Least(this=above, expressions=[number(_LARGEST_EXPONENT)], ignore_nulls=True))
+    return exp.Exp(this=_clipped(exponent, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
 
 
-def _ratio(numerator: Any, denominator: Any) -> Any:
-    return exp.Div(this=numerator.copy(), expression=denominator.copy(), typed=True)
+def _clipped(value: Any, least: float, most: float) -> Any:
+    """A bound may be infinite. Unlike GREATEST in some engines, this keeps a NULL."""
+    branches = [(value < number(least), number(least))] if math.isfinite(least) else []
+    if math.isfinite(most):
+        branches.append((value > number(most), number(most)))
+    return case(branches, value.copy())

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from viashap.export.sql_select import Select, case, number
+from viashap.export.sql_select import Select, case, number, ratio
 from viashap.notices import InputError
+from viashap.tables.amounts import CLOCK
 from viashap.tables.cells import BOOLEAN_TWINS, MISSING_MARKS, as_level, as_number
 from viashap.tables.columns import Category, Column, Quantity
+from viashap.tables.zones import clock_changes
 
 # A number with a zero in front, such as 007, is a code. No column of numbers can hold it.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_HOUR = 3600
 
 
 def read_cell(select: Select, column: Column, name: str) -> Any:
@@ -25,8 +28,10 @@ def read_cell(select: Select, column: Column, name: str) -> Any:
     if isinstance(column, Category):
         return select.step(name, _level(select, column, cell))
     if column.kind == "time" or column.is_duration:
-        return select.step(name, _seconds(select, column, cell))
-    return select.step(name, _number(select, cell))
+        return _time(select, column, cell, name)
+    if column.unit == CLOCK:
+        return select.step(name, _hours(select, cell))
+    return select.step(name, _amount(select, column, cell))
 
 
 def read_exposure(select: Select, column: str) -> Any:
@@ -50,14 +55,55 @@ def _number(select: Select, cell: Any) -> Any:
     return _unless_marked_missing(cell, select.dialect.filled(select.dialect.number, cell))
 
 
-def _seconds(select: Select, column: Quantity, cell: Any) -> Any:
+def _amount(select: Select, column: Quantity, cell: Any) -> Any:
+    """Text such as $1,234 or (5.6%) first loses its unit and its thousands marks."""
+    if not column.unit and column.decimal_mark == "point":
+        return _number(select, cell)
+    text = exp.cast(cell, "text")
+    thousands, point = (",", ".") if column.decimal_mark == "point" else (".", ",")
+    signs = [column.unit, ","] if column.unit else [","]
+    is_typed = _replaced(select, text, dict.fromkeys(signs, "")).neq(text)
+    plain = {thousands: "", point: ".", " ": "", "\xa0": "", "(": "-", ")": ""}
+    digits = _replaced(select, text, {column.unit: ""} | plain)
+    return case([(is_typed, select.dialect.filled(select.dialect.number, digits))], _number(select, cell))
+
+
+def _replaced(select: Select, text: Any, replacements: dict[str, str]) -> Any:
+    for old, new in replacements.items():
+        if old not in ("", new):
+            text = exp.Replace(this=text.copy(), expression=select.text(old), replacement=select.text(new))
+    return text
+
+
+def _hours(select: Select, cell: Any) -> Any:
+    """Since midnight, from a TIME, from text such as 09:30, or from a number of them."""
+    text = exp.cast(cell, "text")
+    seconds = select.dialect.filled(select.dialect.clock_seconds, text)
+    return case([(text.like("%:%"), ratio(seconds, number(_HOUR)))], _number(select, text))
+
+
+def _time(select: Select, column: Quantity, cell: Any, name: str) -> Any:
+    """Seconds since 1970, or those of a duration."""
     dialect = select.dialect
     if column.is_duration and not dialect.has_intervals:
-        raise InputError(
-            f"Column {column.name!r} holds durations, which {dialect.name} has no one type for. Fit on a number of days.",
-            column=column.name,
-        )
-    return _unless_marked_missing(cell, dialect.filled(dialect.seconds, cell))
+        message = f"Column {column.name!r} holds durations, which {dialect.name} has no one type for."
+        raise InputError(message, "Fit on a number of days.", column=column.name)
+    template = dialect.seconds if column.zone is not None else dialect.bare_seconds or dialect.seconds
+    seconds = _unless_marked_missing(cell, dialect.filled(template, cell))
+    if column.zone is None or not column.reads_local_times:
+        return select.step(name, seconds)
+    # The zone's rules are written out, since SQLite has none, and another engine's may differ from Python's.
+    changes, offsets = clock_changes(column.zone)
+    on_clock = select.step(f"{name}_as_given", seconds)
+    has_zone = select.step(f"{name}_has_zone", dialect.filled(dialect.has_zone, cell))
+    offset = stepwise(on_clock, changes + np.maximum(offsets[:-1], offsets[1:]), offsets)
+    return select.step(name, case([(has_zone, on_clock)], on_clock - offset))
+
+
+def stepwise(value: Any, edges: np.ndarray, heights: np.ndarray) -> Any:
+    """The height of the interval that holds the value. There is one more height than there are edges."""
+    branches = [(value < number(edge), number(height)) for edge, height in zip(edges, heights, strict=False)]
+    return case(branches, number(heights[-1]))
 
 
 def _unless_marked_missing(cell: Any, value: Any) -> Any:

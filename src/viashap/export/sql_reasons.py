@@ -6,11 +6,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from viashap.explanation.reasons import _wording
+from viashap.explanation.reasons import wording_of
 from viashap.export.sql_select import Select, case, greatest, number
 from viashap.model.exact import ExactModel
 from viashap.notices import InputError
-from viashap.review.shapes import one_chosen_output
 from viashap.settings import check_option, check_whole
 from viashap.tables.selection import select_columns
 
@@ -28,7 +27,9 @@ class Reasons:
     exclude: Any = None
 
     def __post_init__(self) -> None:
-        has_choices = self.direction != "both" or any(each is not None for each in (self.output, self.labels, self.exclude))
+        has_choices = self.direction != "both" or any(
+            each is not None for each in (self.output, self.labels, self.exclude)
+        )
         if self.top is None and has_choices:
             message = "output, direction, labels and exclude choose among a row's reasons. Add top, as in top=4."
             raise InputError(message, parameter="top")
@@ -38,7 +39,7 @@ def write_reasons(select: Select, model: ExactModel, values: list[dict[int, Any]
     """Each rank takes the greatest strength that is left, and the first column that has it, which then drops out."""
     if asked.top is None:
         return
-    wording = _wording(asked.labels or {}, model.encoder.names)
+    wording = wording_of(asked.labels or {}, model.encoder.names)
     strengths = _strengths(model, values, asked)
     for rank in range(1, check_whole(asked.top, "top") + 1):
         strengths = {p: select.step(f"strength_{p}_for_{rank}", strength) for p, strength in strengths.items()}
@@ -53,7 +54,7 @@ def write_reasons(select: Select, model: ExactModel, values: list[dict[int, Any]
 
 def _strengths(model: ExactModel, values: list[dict[int, Any]], asked: Reasons) -> dict[int, Any]:
     check_option(asked.direction, ("both", "for", "against"), "direction")
-    output = one_chosen_output(model, asked.output)
+    output = model.outputs.one(asked.output)
     excluded = select_columns(asked.exclude, model.encoder.names, "exclude")
     own = {position: value for position, value in values[output.number].items() if position not in excluded}
     if asked.direction == "both":

@@ -103,7 +103,9 @@ class Select:
             return
         for identifier in query.find_all(exp.Identifier):
             if "${" in identifier.name:
-                raise InputError(f"{self.dialect.name} would read a variable in the name {identifier.name!r}. Rename it.")
+                raise InputError(
+                    f"{self.dialect.name} would read a variable in the name {identifier.name!r}. Rename it."
+                )
 
 
 def number(value: Any) -> Any:
@@ -119,6 +121,11 @@ def case(branches: Sequence[tuple[Any, Any]], otherwise: Any = None, of: Any = N
         return otherwise
     ifs = [exp.If(this=test, true=result) for test, result in branches]
     return exp.Case(this=of, ifs=ifs, default=otherwise).copy()
+
+
+def ratio(numerator: Any, denominator: Any) -> Any:
+    """Of two doubles. The denominator must not need brackets."""
+    return exp.Div(this=numerator.copy(), expression=denominator.copy(), typed=True)
 
 
 def total(terms: Sequence[Any]) -> Any:

@@ -28,16 +28,7 @@ def write_numbers(node: "Nodes", inputs: list[str], encoder: Encoder) -> str:
 
 
 def write_expand(node: "Nodes", numbers: str, encoder: Encoder) -> str:
-    """`Encoder.expand`."""
-    (centre, *_, has_missing), first = encoder.statistics, len(encoder.columns)
-    cells = node("Slice", numbers, [0], [first], [1])
-    inner = [node("Where", node("IsNaN", cells), np.where(has_missing > 0, np.nan, centre), cells)]
-    for each in encoder.expansions:
-        if each in encoder.lexicons:
-            inner.append(node("Slice", numbers, [first], [first := first + each.count], [1]))
-        else:
-            inner.append(each.write_parts(node, node("Gather", inner[0], each.column, axis=1)))
-    return node("Concat", *inner, axis=1)
+    return encoder.write_expand(node, numbers)
 
 
 def write_scale(node: "Nodes", numbers: str, encoder: Encoder) -> str:

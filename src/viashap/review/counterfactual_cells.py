@@ -32,10 +32,13 @@ class Choices:
     cells: np.ndarray
     seen: SeenNumbers | None = None  # of a column of numbers or times
     direction: int = 0
+    codes: tuple[float, ...] = ()  # such as −9 for "no record", which nobody can take on or shed at will
 
     def from_cell(self, cell: float) -> tuple[np.ndarray, np.ndarray]:
         """The other cells that are allowed, and the cost of moving to each."""
         is_allowed = self.direction * (self.cells - cell) > 0 if self.direction else self.cells != cell
+        if self.codes:
+            is_allowed &= ~np.isin(self.cells, self.codes) & (cell not in self.codes)
         cells = self.cells[is_allowed]
         if self.seen is None or math.isnan(cell):
             return cells, np.full(len(cells), UNORDERED_COST)
@@ -79,7 +82,9 @@ def _of_column(model: ExactModel, position: int) -> Choices:
         counts = row_weights(model, position)[2 : len(column.levels) + 2]
         return Choices(np.argsort(-counts, kind="stable")[:_MOST_LEVELS] + 1.0)
     seen = SeenNumbers.of(model, position, column)
-    return _FIXED if seen is None else Choices(numbers_to_try(model, position, column, seen), seen)
+    if seen is None:
+        return _FIXED
+    return Choices(numbers_to_try(model, position, column, seen), seen, codes=column.special_codes)
 
 
 def _with_levels(column: Category, rule: Any) -> Choices:

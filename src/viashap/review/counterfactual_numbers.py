@@ -34,7 +34,7 @@ class SeenNumbers:
         """None if the column had no numbers."""
         assert model.population is not None
         places, weights = model.population.column(position)
-        is_number = places > 0
+        is_number = (places > 0) & ~column.is_special(model.grid.numbers(places, position))
         if column.ends is None or not is_number.any():
             return None
         places = places[is_number]

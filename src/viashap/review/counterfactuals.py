@@ -13,12 +13,14 @@ from viashap.explanation.wording import cell_text, unused_name
 from viashap.losses.log_loss import probabilities
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
+from viashap.model.outputs import Chosen
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.review.counterfactual_cells import Choices, choices
 from viashap.review.counterfactual_moves import Moves
 from viashap.review.counterfactual_search import search, total_costs
-from viashap.review.shapes import Chosen, one_chosen_output, with_population
+from viashap.review.shapes import with_population
 from viashap.settings import check_whole
+from viashap.tables.amounts import as_amount
 from viashap.tables.cells import as_level, as_number
 from viashap.tables.columns import Category, Column, Quantity
 from viashap.tables.table import Cells, Table
@@ -54,7 +56,7 @@ class Goal:
             raise InputError(f"{name} must be a probability from 0 to 1, not {threshold!r}.", parameter=name)
         if not is_number:
             raise InputError(f"{name} must be a finite number, not {threshold!r}.", parameter=name)
-        return cls(model, one_chosen_output(model, output), float(threshold), -1 if at_least is None else 1)
+        return cls(model, model.outputs.one(output), float(threshold), -1 if at_least is None else 1)
 
     def of_rows(self, rows: Any) -> Self:
         return self if self.exposure is None else replace(self, exposure=self.exposure[rows])
@@ -166,7 +168,7 @@ def _with_cells(column: Column, given: Cells, new: np.ndarray, rows: np.ndarray)
     elif column.kind == "time":
         mixed[is_new] = _times_like(cells, column, new[is_new])
     else:
-        mixed[is_new] = pd.Series(column.write(new[is_new])).tolist()
+        mixed[is_new] = _numbers_like(cells, column, new[is_new])
     try:
         typed = mixed.astype(cells.dtype) if isinstance(cells, np.ndarray) else pd.array(mixed, cells.dtype)
         if np.array_equal(column.read(typed[is_new]), new[is_new]):
@@ -189,6 +191,15 @@ def _levels_like(cells: Cells, levels: Cells) -> list[Any]:
         return level if number is None else number
 
     return [spelled(level) for level in levels]
+
+
+def _numbers_like(cells: Cells, column: Quantity, numbers: np.ndarray) -> list[Any]:
+    """Among text such as "$1,234", the new cells are typed in that way too, unless that would round them."""
+    if column.unit and any(isinstance(cell, str) for cell in cells):
+        texts = [column.typed(number) for number in numbers]
+        if all(as_amount(text, column.decimal_mark) == number for text, number in zip(texts, numbers, strict=True)):
+            return texts
+    return pd.Series(column.write(numbers)).tolist()
 
 
 def _times_like(cells: Cells, column: Quantity, seconds: np.ndarray) -> list[pd.Timestamp]:

@@ -1,6 +1,6 @@
 """Scoring a file a batch at a time, so that memory does not grow with its length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +8,8 @@ import pandas as pd
 
 from viashap.estimators.tabular import TabularEstimator
 from viashap.io.table_file import TableFile
-from viashap.serving.exposure import read_exposure
-from viashap.serving.results import Tabulate
+from viashap.serving.results import Request, Tabulate
+from viashap.serving.side_columns import SideColumns, read_after, read_exposure
 from viashap.tables.table import as_table
 
 _RESULT_CELLS = 2**21  # a model of many classes has many values for each cell read
@@ -25,33 +25,35 @@ class UnseenCells:
     def add(self, counts: np.ndarray) -> None:
         self.counts += counts
 
+    def add_rows(self, X: pd.DataFrame) -> None:
+        self.add(self._encoder.count_unseen(self._encoder.read(self._encoder.align(X))))
+
     def warn(self) -> None:
         self._encoder.warn_of_unseen(self.counts)
 
 
+def slices_to_score(rows: int, columns: int, outputs: int) -> list[slice]:
+    size = max(1, _RESULT_CELLS // (columns * outputs))
+    return [slice(first, first + size) for first in range(0, rows, size)]
+
+
 def scored_batches(
-    model: TabularEstimator,
-    file: TableFile,
-    tabulate: Tabulate,
-    ids: Sequence[str],
-    unseen: UnseenCells,
-    exposure: str | None = None,
+    model: TabularEstimator, file: TableFile, tabulate: Tabulate, side: SideColumns, unseen: UnseenCells
 ) -> Iterator[pd.DataFrame]:
-    """The tables, indexed by each row's position in the whole input. `exposure` is a column, as the file spells it."""
+    """The tables, indexed by each row's position in the whole input."""
     columns = model.model_.encoder.columns
-    size = max(1, _RESULT_CELLS // (len(columns) * model.model_.loss.outputs))
-    shown = list(dict.fromkeys(file.find(ids)))
-    for batch in file.batches(columns, shown if exposure is None else [*shown, exposure]):
-        exposures = None if exposure is None else read_exposure(file, batch.passed[exposure])
-        for first in range(0, len(batch.X), size):
-            rows = slice(first, first + size)
-            X, index = batch.X.iloc[rows], pd.Index(batch.positions[rows])
+    loss = model.model_.loss
+    for batch in file.batches(columns, side.names):
+        for rows in slices_to_score(len(batch.X), len(columns), loss.outputs):
+            X = batch.X.iloc[rows]
+            typed = batch.passed.iloc[rows]
+            index = pd.Index(batch.positions[rows])
+            request = Request(
+                X=replace(as_table(X), index=index, tally=unseen.add),
+                ids=typed[list(side.ids)].set_axis(index),
+                exposure=read_exposure(file, typed, side.exposure),
+                after=read_after(file, typed, side.after, loss),
+            )
             with file.locating(X):
-                table = replace(as_table(X), index=index, tally=unseen.add)
-                scored = tabulate(
-                    model,
-                    table,
-                    batch.passed[shown].iloc[rows].set_axis(index),
-                    None if exposures is None else exposures[rows],
-                )
+                scored = tabulate(model, request)
             yield scored

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from viashap.io.writer import write_table
 from viashap.serving.batches import UnseenCells, scored_batches
 from viashap.serving.partitions import import_dask, parquet_parts, part_file, shared_model
 from viashap.serving.results import Tabulate
+from viashap.serving.side_columns import SideColumns
 
 
 @contextmanager
@@ -44,17 +45,20 @@ def write_partitions(
     data: Path,
     folder: Path,
     tabulate: Tabulate,
-    ids: Sequence[str],
+    side: SideColumns,
     unseen: UnseenCells,
-    exposure: str | None = None,
 ) -> None:
     """The files' names sort in the order of the input's rows. Workers must see both paths as this process does."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} exists already. Remove it, or name a new folder.")
-    dask, parts, shared, folder = import_dask(), parquet_parts(model, data, ids), shared_model(model), folder.resolve()
-    draft, digits = folder.with_name(f".{folder.name[:100]}.{uuid.uuid4().hex[:8]}"), max(5, len(str(len(parts))))
+    dask = import_dask()
+    parts = parquet_parts(model, data)
+    shared = shared_model(model)
+    folder = folder.resolve()
+    draft = folder.with_name(f".{folder.name[:100]}.{uuid.uuid4().hex[:8]}")
+    digits = max(5, len(str(len(parts))))
     paths = [draft / f"part-{number:0{digits}}.parquet" for number in range(len(parts))]
-    write = partial(_write_part, tabulate=tabulate, ids=list(ids), exposure=exposure)
+    write = partial(_write_part, tabulate=tabulate, side=side)
     tasks = [
         dask.delayed(partial(write, part=part, path=path))(shared) for part, path in zip(parts, paths, strict=True)
     ]
@@ -78,8 +82,8 @@ def write_partitions(
 
 
 def _write_part(
-    model: TabularEstimator, part: ParquetSource, path: Path, tabulate: Tabulate, ids: list[str], exposure: str | None
+    model: TabularEstimator, part: ParquetSource, path: Path, tabulate: Tabulate, side: SideColumns
 ) -> np.ndarray:
     unseen = UnseenCells(model)
-    write_table(scored_batches(model, part_file(part), tabulate, ids, unseen, exposure), path)
+    write_table(scored_batches(model, part_file(part), tabulate, side, unseen), path)
     return unseen.counts
