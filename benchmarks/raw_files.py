@@ -35,7 +35,7 @@ def main() -> None:
     for name, (target, flags) in FILES.items():
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder, "model.viashap")
-            printed = viashap("fit", data / name, "--target", target, "-o", model, *flags)
+            printed = viashap("fit", data / name, "--target", target, "--holdout", "0.2", "-o", model, *flags)
             viashap("explain", model, data / name, "-o", Path(folder, "values.csv"), *flags)
             viashap("report", model, data / name, "-o", Path(folder, "report.html"), *flags)
         [(rows, auc)] = re.findall(r"On ([\d,]+) held-out rows: AUC (\d\.\d+)", printed)
