@@ -307,9 +307,12 @@ def test_amounts_keep_their_unit_for_the_model(cells, numbers, unit, separator, 
     assert Encoder.fit(as_table(X), np.ones(len(X))).columns[0].unit == unit
 
 
-def test_euros_follow_the_files_other_numbers(write):
-    rows = "".join(f"1,{700 + i} €;{i},5;no\n" for i in range(9))
-    assert for_fitting(write("x;z;y\n" + rows), ["x", "z"]).x.iloc[0] == 1.7
+@pytest.mark.parametrize(
+    ("cells", "first"), [("1,70{} €", 1.7), ("$1,70{}", 1700), ("21,70{} €", 21700), ("$1.70{}", 1700)]
+)
+def test_money_among_decimal_commas_has_three_decimals_only_as_a_price_of_fuel_does(cells, first, write):
+    rows = "".join(f"{cells.format(i)};{i},5;no\n" for i in range(9))
+    assert for_fitting(write("x;z;y\n" + rows), ["x", "z"]).x.iloc[0] == first
 
 
 @pytest.mark.parametrize("state", ["hidden", "veryHidden"])

@@ -32,6 +32,12 @@ def _record(first_line: int, line: str, following: Iterator[tuple[int, str]], se
     if not line.rstrip(_LINE_ENDS):
         return Record(first_line, last_line, cells)
     while True:
+        # The cells before the one with the next quote need no care.
+        quote = line.find('"', position)
+        plain_end = line.rfind(separator, position, len(line) if quote < 0 else quote)
+        if plain_end >= 0:
+            cells += [cell.lstrip(" ") for cell in line[position:plain_end].split(separator)]
+            position = plain_end + 1
         while line.startswith(" ", position):
             position += 1
         quoted = []

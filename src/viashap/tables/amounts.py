@@ -117,16 +117,18 @@ def proven_mark(cells: Sequence[Any]) -> DecimalMark | None:
 def customary_mark(cells: Sequence[Any], nearby: DecimalMark | None = None) -> DecimalMark | None:
     """For money that both marks read. `nearby` is the mark of the numbers around it, if that is known.
 
-    Dollars have a decimal point. Other money follows the numbers nearby, or else is taken to have no three decimals.
+    Money seldom has three decimals, so "1.234 €" is over a thousand, unless it is written as the price of fuel is.
     """
     texts = [cell for cell in cells if isinstance(cell, str)]
     unit = commonest_unit([as_amount(text) for text in texts])
     if unit in ("", PERCENT, CLOCK):
         return None
-    if unit in _CURRENCIES_WITH_A_POINT and nearby != "comma":
-        return "point"
     has_points = any(re.search(r"\d\.\d", text) for text in texts)
-    return nearby or ("comma" if has_points else "point")
+    if unit in _CURRENCIES_WITH_A_POINT:
+        return "comma" if has_points and nearby == "comma" else "point"
+    if nearby and all(re.fullmatch(r"\D*\d[.,]\d{3}\D*", text) for text in texts):
+        return nearby
+    return "comma" if has_points else "point"
 
 
 def commonest_unit(amounts: Sequence[float | None]) -> str:

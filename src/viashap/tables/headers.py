@@ -25,7 +25,7 @@ _ROW = re.compile(r"(.*_)?(id|uuid|guid)|id_.*|index|unnamed_0|row_?(id|no|num|n
 _THINGS = re.compile(rf"(.*_)?({_THING})(_?({_ID}|name))?")
 _ENDS_IN_A_TIME = re.compile(rf"(.*_)?({_TIME})")
 _STEPS = re.compile(rf"(.*_)?({_TIME}|hour|minute|second|step|trend|age|rank)s?(_.*)?")
-_DATE = re.compile(r"(.*_)?(date|datum|fecha|dob|birthdate|birthday|datetime|timestamp)(_.*)?")
+_DATE = re.compile(r"(.*_)?(date|datum|fecha|dob|birthdate|birthday|datetime|timestamp)(_.*)?|when|day|.*_(at|on)")
 
 
 def holds_personal_names(name: str) -> bool:
