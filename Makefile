@@ -50,7 +50,6 @@ docs: .venv/.dev
 
 .venv/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(call install_cpu_torch,$(BIN),constraints.txt)
 	$(BIN)/pip install --quiet -c constraints.txt -e .
 	touch $@
 

@@ -30,11 +30,11 @@ from benchmarks.growth import synthetic
 from benchmarks.recording import RECORDS, Records
 from benchmarks.textbook import textbook_layer
 from viashap import KAN, Exact, ViaShapClassifier
-from viashap.fitting.optimisers import Optimiser, Schedule
 from viashap.kernels.runtime import kernel_threads, thread_count
 from viashap.losses.log_loss import LogLoss
 from viashap.neural.network import Layout, LearnedNetwork
 from viashap.neural.objectives import ViaShapObjective
+from viashap.neural.optimisers import Optimiser, Schedule
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.backbones import PAPER_HIDDEN
 

@@ -52,7 +52,7 @@ def test_an_explanation_too_large_to_hold():
 
 @pytest.mark.parametrize(("backbone", "limit"), [("exact", "MAX_LEVELS"), ("mlp", "MAX_COMMON_LEVELS")])
 def test_levels_past_the_limit_are_pooled_and_the_commonest_kept(backbone, limit, monkeypatch):
-    monkeypatch.setattr(f"viashap.tables.inference.{limit}", 100)
+    monkeypatch.setattr(f"viashap.tables.levels.{limit}", 100)
     levels = [f"town {number}" for number in range(101)]
     X = pd.DataFrame({"town": levels * 5 + levels[1:]})
     with pytest.warns(UserWarning, match="'town' has 101 different values.*100 commonest are kept"):

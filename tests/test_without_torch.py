@@ -1,9 +1,7 @@
-"""An exact model serves in a process that cannot import torch, as the manual's serving image does."""
+"""Exact models and scorecards fit and serve in a process that cannot import torch."""
 
-import re
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +14,7 @@ ROOT = Path(__file__).parents[1]
 SERVICE = """
 import sys
 
-class NoTorch:
-    def find_spec(self, name, *_):
-        if name.partition(".")[0] == "torch":
-            raise ModuleNotFoundError("No module named 'torch'", name=name)
-
-sys.meta_path.insert(0, NoTorch())
+sys.modules["torch"] = None  # Python then finds no such module
 
 import numpy as np, pandas as pd, viashap
 from viashap.cli import main
@@ -36,32 +29,32 @@ np.savez("found.npz", e.values, model.predict_proba(X), model.explain_interactio
 for command in "predict", "explain":
     assert main([command, "m.viashap", "rows.csv", "-o", f"{command}.csv"]) == 0
 assert viashap.load(sys.argv[1]).n_features_in_ == 5
-try:
-    viashap.load(sys.argv[2])
-except ImportError as error:
-    print(error)
+for backbone in viashap.Exact(members=2), "scorecard":
+    assert viashap.ViaShapClassifier(backbone, max_epochs=2).fit(X, X.age > X.age.median()).audit(X[:2]).passed
+for needs_torch in (
+    lambda: viashap.load(sys.argv[2]),
+    lambda: viashap.ViaShapClassifier("kan").fit(X, X.age > X.age.median()),
+    lambda: viashap.FastShap,
+    lambda: viashap.ViaShapImageClassifier,
+):
+    try:
+        needs_torch()
+    except ImportError as error:
+        print(error)
 """
 
 
-def test_an_exact_model_serves_without_torch(customers, tmp_path):
+def test_an_exact_model_fits_and_serves_without_torch(customers, tmp_path):
     model, X = classifier().fit(customers[0], customers[1]["binary"]), customers[0][:20]
     model.save(tmp_path / "m.viashap")
     X.to_csv(tmp_path / "rows.csv", index=False)
     stored = [ROOT / f"tests/stored_models/format_1/{name}.viashap" for name in ("exact", "kan")]
     result = subprocess.run([sys.executable, "-c", SERVICE, *stored], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert "torch" in result.stdout
+    assert result.stdout.count("pip install 'viashap[torch]'") == 4
 
     expected = model.explain(X).values, model.predict_proba(X), model.explain_interactions(X, "population").values
     for found, wanted in zip(np.load(tmp_path / "found.npz").values(), expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-6)
     np.testing.assert_allclose(pd.read_csv(tmp_path / "explain.csv").score, model.raw_score(X), atol=1e-4)
     assert pd.read_csv(tmp_path / "predict.csv").prediction.tolist() == model.predict(X).tolist()
-
-
-def test_the_manuals_serving_image_has_every_dependency_but_torch():
-    needed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
-    recipe = re.search(
-        r"RUN pip install (.*?)\nRUN", (ROOT / "docs/deployment.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    assert set(recipe[1].replace("\\", " ").split()) == {re.split("[<>=]", each)[0] for each in needed} - {"torch"}

@@ -4,6 +4,8 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from viashap.extras import require_torch
+
 if TYPE_CHECKING:
     from viashap.estimators.classifier import ViaShapClassifier as ViaShapClassifier
     from viashap.estimators.image_classifier import ViaShapImageClassifier as ViaShapImageClassifier
@@ -67,6 +69,7 @@ _HOMES = {
     "RepeatedRowsWarning": "notices",
     "UnseenCellsWarning": "notices",
 }
+_NEED_TORCH = ("ViaShapImageClassifier", "FastShap", "ImageFastShap")
 __all__ = list(_HOMES)
 
 
@@ -77,6 +80,8 @@ def __getattr__(name: str) -> Any:
         return import_module("viashap.games")
     if name not in _HOMES:
         raise AttributeError(f"module 'viashap' has no attribute {name!r}")
+    if name in _NEED_TORCH:
+        require_torch(name)
     return getattr(import_module(f"viashap.{_HOMES[name]}"), name)
 
 

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_info
 
 from tests.estimators.tiny import assert_same_model, both_trainers, classifier, every_backbone, regressor
 from viashap import KAN, Exact, UnseenCellsWarning, ViaShapClassifier, ViaShapRegressor, load
-from viashap.fitting import loop
-from viashap.fitting.optimisers import Optimiser
+from viashap.neural import loop
+from viashap.neural.optimisers import Optimiser
 
 
 @pytest.fixture(scope="module")

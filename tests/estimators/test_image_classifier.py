@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from viashap import ImageFastShap, ResNet18, ShapleyLoss, UNet, ViaShapImageClassifier, load, plot_history
-from viashap.fitting import loop
 from viashap.games import cosine, enumerate_shapley
 from viashap.images import scorer
+from viashap.neural import loop
 
 ROOT = Path(__file__).parents[2]
 COLOURS = np.array(["red", "green", "$blue$"])

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from viashap.fitting.boosting import Booster, Boosting, Columns, Rows
 from viashap.fitting.ranks import Ranks
-from viashap.fitting.sampling import ALWAYS_HELD
-from viashap.fitting.tree_views import level_view, number_view, statistic_view
+from viashap.fitting.splits.by_row import ALWAYS_HELD
+from viashap.fitting.splits.split import Rows
+from viashap.fitting.trees.boosting import Booster, Boosting
+from viashap.fitting.trees.view_set import TreeColumns
+from viashap.fitting.trees.views import level_view, number_view, statistic_view
 from viashap.kernels.histograms import BINS, Scoring, find_splits, new_search, sample_rows
 from viashap.kernels.leaves import make_monotone
 from viashap.kernels.runtime import kernel_threads
@@ -41,7 +43,7 @@ def make_places(count, seed=0):
     return np.c_[numbers, random.integers([1, 2, 2], [6, 6, 62], (count, 3))].astype(np.float32)
 
 
-COLUMNS = Columns(np.array([101, 101, 6, 6, 62]), np.arange(5) > 2, np.zeros(5, int), np.ones(5, bool))
+COLUMNS = TreeColumns(np.array([101, 101, 6, 6, 62]), np.arange(5) > 2, np.zeros(5, int), [np.ones(5, bool)])
 
 
 def signal(places):
@@ -50,7 +52,7 @@ def signal(places):
 
 
 def make_rows(places, y, outputs=1):
-    return Rows(places, y, np.ones(len(y), np.float32), np.arange(len(y)) % 3, np.zeros(outputs, np.float32))
+    return Rows(places, y, np.ones(len(y), np.float32), np.arange(len(y)) % 3, np.zeros((len(y), outputs), np.float32))
 
 
 def make_task(name, count=1500, seed=0):
@@ -64,8 +66,11 @@ def make_task(name, count=1500, seed=0):
     return make_rows(places, y.astype(np.float32), y.shape[1]), SquaredError.fit(y, np.ones(count))
 
 
-def start(rows, loss, columns=COLUMNS, settings=SHORT, ranks=None, **options):
-    return Booster(rows, columns, loss, settings, seed=0, ranks=ranks or Ranks(), **options)
+def start(rows, loss, columns=COLUMNS, settings=SHORT, ranks=None, validation=None, shared=None, **options):
+    held_out = rows if validation is None else validation
+    shared = rows.x if shared is None else shared
+    settings = replace(settings, **options)
+    return Booster(rows, held_out, columns, loss, settings, seed=0, ranks=ranks or Ranks(), shared_x=shared)
 
 
 def finish(booster):
@@ -127,38 +132,37 @@ def test_each_level_takes_the_split_that_brute_force_finds(shift):
 def test_the_forest_learns_and_gives_the_held_out_scores(task):
     rows, loss = make_task(task)
     booster = finish(start(rows, loss, max_epochs=12))
-    forest, held_out = booster.forest(), booster.held_out_scores()
+    forest, held_out = booster.trees(), booster.held_out_scores()
     each = len(forest.leaves) // 3
     for member in range(3):
-        scores = 3 * walk(forest, rows.places[member::3], slice(member * each, (member + 1) * each))
+        scores = 3 * walk(forest, rows.x[member::3], slice(member * each, (member + 1) * each))
         np.testing.assert_allclose(held_out[member::3], scores, atol=1e-4)
     best = min(entry["val_loss"] for entry in booster.history)
     assert loss.value(held_out, rows.y).mean() == pytest.approx(best, rel=1e-4)
     new, _ = make_task(task, seed=5)
-    assert loss.value(walk(forest, new.places), new.y).mean() < 0.6 * loss.value(0 * held_out, new.y).mean()
+    assert loss.value(walk(forest, new.x), new.y).mean() < 0.6 * loss.value(0 * held_out, new.y).mean()
 
 
 def test_thresholds_send_training_rows_where_their_bins_did():
     rows, loss = make_task("number")
-    rows, columns = replace(rows, fold=np.full(1500, -1)), replace(COLUMNS, is_allowed=np.arange(5) < 4)
+    rows, columns = rows._replace(fold=np.full(1500, -1)), replace(COLUMNS, interaction_sets=[np.arange(5) < 4])
     booster = finish(start(rows, loss, columns, replace(SHORT, members=1), max_epochs=3))
-    forest = booster.forest()
+    forest = booster.trees()
     assert len(forest.leaves) == 30 and 4 not in forest.view_column
     assert np.isnan(booster.held_out_scores()).all()
-    np.testing.assert_allclose(walk(forest, rows.places), booster.state()["0.scores"], atol=1e-4)
+    np.testing.assert_allclose(walk(forest, rows.x), booster.state()["members"][0]["scores"], atol=1e-4)
     between = forest.split_threshold[forest.view_column[forest.split_view] == 2]
     assert len(np.unique(between)) > 10  # four gaps, and a new point in one for each split
 
 
 def test_validation_rows_judge_every_member():
     (rows, loss), (validation, _) = make_task("binary"), make_task("binary", 300, seed=5)
-    validation = replace(
-        validation,
+    validation = validation._replace(
         fold=np.full(300, ALWAYS_HELD),
         start=np.random.default_rng(0).normal(size=(300, 1)).astype(np.float32),
     )
-    booster = finish(start(replace(rows, fold=np.full(1500, -1)), loss, validation=validation))
-    expected = validation.start + walk(booster.forest(), validation.places)
+    booster = finish(start(rows._replace(fold=np.full(1500, -1)), loss, validation=validation))
+    expected = validation.start + walk(booster.trees(), validation.x)
     np.testing.assert_allclose(booster.held_out_scores(), expected, atol=1e-4)
 
 
@@ -179,7 +183,7 @@ def test_a_statistic_knows_nothing_of_its_own_label():
 def test_a_random_id_teaches_nothing():
     random = np.random.default_rng(0)
     rows = make_rows(random.integers(2, 1500, (3000, 1)).astype(np.float32), random.integers(2, size=3000))
-    columns = Columns(np.array([1500]), np.ones(1, bool), np.zeros(1, int), np.ones(1, bool))
+    columns = TreeColumns(np.array([1500]), np.ones(1, bool), np.zeros(1, int), [np.ones(1, bool)])
     last = finish(start(rows, LogLoss(np.arange(2)), columns)).history[-1]
     assert last["loss"] > 0.65 and 0.685 < last["val_loss"] < 0.72
 
@@ -188,7 +192,7 @@ def test_a_random_id_teaches_nothing():
 def test_every_tree_is_monotone_even_against_the_data(task):
     rows, loss = make_task(task)
     directions = np.array([1, 1, -1, 0, 0])
-    forest = finish(start(rows, loss, replace(COLUMNS, directions=directions))).forest()
+    forest = finish(start(rows, loss, replace(COLUMNS, directions=directions))).trees()
     low, random = make_places(500, seed=5), np.random.default_rng(0)
     for column in range(3):
         high = low.copy()
@@ -221,7 +225,10 @@ def test_neither_threads_nor_a_restart_change_a_bit():
         second.restore(first.state())
         finish(second)
     assert second.history == whole.history
-    assert_same([*second.forest(), second.held_out_scores()], [*whole.forest(), whole.held_out_scores()])
+    assert_same(
+        [*second.trees().arrays().values(), second.held_out_scores()],
+        [*whole.trees().arrays().values(), whole.held_out_scores()],
+    )
 
 
 def test_two_ranks_grow_the_same_trees_from_all_the_rows():
@@ -229,14 +236,14 @@ def test_two_ranks_grow_the_same_trees_from_all_the_rows():
     board, barrier = [None, None], threading.Barrier(2)
 
     def fit(own):
-        mine = (rows.places[:, 0] > 40) == own  # neither rank could learn the whole from its own rows
-        part = Rows(rows.places[mine], rows.y[mine], rows.weight[mine], rows.fold[mine], rows.start)
-        return finish(start(part, loss, ranks=ThreadRank(own, board, barrier), shared=rows.places[::4]))
+        mine = (rows.x[:, 0] > 40) == own  # neither rank could learn the whole from its own rows
+        part = rows.take(mine)
+        return finish(start(part, loss, ranks=ThreadRank(own, board, barrier), shared=rows.x[::4]))
 
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(fit, range(2))
     assert first.history == second.history
-    assert_same(first.forest(), second.forest())
+    assert_same(first.trees().arrays().values(), second.trees().arrays().values())
     assert first.history[-1]["val_loss"] < 1.15 * finish(start(rows, loss)).history[-1]["val_loss"]
 
 
@@ -244,21 +251,21 @@ def test_noise_stops_early_and_keeps_the_best_epoch():
     rows = make_rows(make_places(500), np.random.default_rng(3).integers(2, size=500))
     booster = finish(start(rows, LogLoss(np.arange(2)), max_epochs=50, patience=2))
     best = 1 + np.argmin([entry["val_loss"] for entry in booster.history])
-    assert len(booster.history) == best + 2 and len(booster.forest().leaves) == 30 * best
+    assert len(booster.history) == best + 2 and len(booster.trees().leaves) == 30 * best
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])
 def test_a_few_rows_give_a_model_that_is_not_constant(count):
     rows = make_rows(np.arange(1, count + 1, dtype=np.float32)[:, None], np.arange(count) * 2 // count)
-    columns = Columns(np.array([count + 1]), np.zeros(1, bool), np.zeros(1, int), np.ones(1, bool))
-    scores = walk(finish(start(rows, LogLoss(np.arange(2)), columns, Boosting(), max_epochs=2)).forest(), rows.places)
+    columns = TreeColumns(np.array([count + 1]), np.zeros(1, bool), np.zeros(1, int), [np.ones(1, bool)])
+    scores = walk(finish(start(rows, LogLoss(np.arange(2)), columns, Boosting(), max_epochs=2)).trees(), rows.x)
     assert scores[0] < scores[-1]
 
 
 def test_no_allowed_column_gives_no_trees():
     rows, loss = make_task("classes", 30)
-    booster = finish(start(rows, loss, replace(COLUMNS, is_allowed=np.zeros(5, bool))))
-    assert booster.forest().leaves.shape == (0, 64, 5)
+    booster = finish(start(rows, loss, replace(COLUMNS, interaction_sets=[np.zeros(5, bool)])))
+    assert booster.trees() is None
     np.testing.assert_array_equal(booster.held_out_scores(), 0)
 
 
@@ -266,13 +273,13 @@ def test_extreme_weights_and_a_class_of_one_row_stay_finite():
     rows, _ = make_task("classes", 300)
     weight = 10 ** np.random.default_rng(0).uniform(-30, 6, 300)
     rows.y[0] = 5
-    rows = replace(rows, weight=(weight / weight.mean()).astype(np.float32), start=np.zeros(6, np.float32))
+    rows = rows._replace(weight=(weight / weight.mean()).astype(np.float32), start=np.zeros((300, 6), np.float32))
     booster = finish(start(rows, LogLoss(np.arange(6))))
-    assert np.isfinite(booster.forest().leaves).all() and np.isfinite(booster.held_out_scores()).all()
+    assert np.isfinite(booster.trees().leaves).all() and np.isfinite(booster.held_out_scores()).all()
 
 
 def test_many_classes_get_smaller_trees():
     rows = make_rows(make_places(60), np.arange(60), 1000)
     booster = start(rows, LogLoss(np.arange(rows.start.shape[-1])), settings=Boosting())
     booster.run_epoch()
-    assert booster.forest().leaves.nbytes * booster.max_epochs < 100e6
+    assert booster.trees().leaves.nbytes * booster.max_epochs < 100e6

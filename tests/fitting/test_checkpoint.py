@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -121,7 +122,7 @@ def test_a_damaged_or_foreign_checkpoint_is_refused_and_kept(tmp_path):
     torch.save(torch.ones(3), path)
     foreign = path.read_bytes()
     path.unlink()
-    Checkpoint(path, "fit", 0).write("stage", {"weights": torch.full((100,), 7, dtype=torch.uint8)})
+    Checkpoint(path, "fit", 0).write("stage", {"weights": np.full(100, 7, np.uint8)})
     whole = path.read_bytes()
     for content in (b"", b"age,plan\n", foreign, whole[:-30], whole.replace(b"\7" * 100, b"\7" * 99 + b"\6")):
         path.write_bytes(content)

@@ -1,10 +1,11 @@
 import torch
 from torch import nn
 
-from viashap.fitting.loop import Run, TensorRows, train
-from viashap.fitting.optimisers import Schedule
+from viashap.fitting.run import Run
 from viashap.neural.base import ShapleyNetwork
 from viashap.neural.fastshap.objective import FastShapObjective
+from viashap.neural.loop import TensorRows, train
+from viashap.neural.optimisers import Schedule
 from viashap.neural.value_functions import MarginalValue
 
 

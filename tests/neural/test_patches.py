@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from viashap.fitting.runtime import seeded
 from viashap.images.backbones import build_network, start_network
 from viashap.images.patches import PatchLayout
+from viashap.neural.runtime import seeded
 from viashap.settings.image_backbones import ResNet18, ResNet50, UNet
 
 

@@ -6,8 +6,8 @@ from sklearn.metrics import log_loss
 from torch import nn
 
 from viashap import ViaShapClassifier, load
-from viashap.fitting.optimisers import Optimiser
 from viashap.neural.layers import SplineLayer
+from viashap.neural.optimisers import Optimiser
 from viashap.neural.published import published_weights
 
 

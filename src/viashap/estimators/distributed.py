@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from viashap.estimators.tabular import TabularEstimator
-from viashap.estimators.training import pose, solve
-from viashap.fitting.ranks import Ranks, joined
-from viashap.fitting.runtime import training_device
-from viashap.fitting.sampling import canonical, group_keys, held_out_share
+from viashap.estimators.training import problem_of, solve
+from viashap.extras import require_torch
+from viashap.fitting.ranks import Ranks
+from viashap.fitting.sampling import read_sample
+from viashap.fitting.splits.by_row import held_out_share
+from viashap.fitting.splits.by_subject import group_keys
 from viashap.limits import MAX_COMMON_LEVELS
 from viashap.losses.log_link import Exposed
 from viashap.losses.log_loss import LogLoss
@@ -26,6 +28,10 @@ def fit_distributed(model: TabularEstimator, read_share: Callable[[int, int], tu
 
     True on the first rank.
     """
+    require_torch("A fit on several processes")
+    from viashap.neural.ranks import joined
+    from viashap.neural.runtime import training_device
+
     with joined(training_device(model.device)) as (ranks, device):
         X, y, *more = read_share(ranks.own, ranks.count)
         _fit_share(model, X, pd.DataFrame(y) if np.ndim(y) == 2 else pd.Series(y), ranks, device, *more)
@@ -55,20 +61,20 @@ def _fit_share(
     if exposure is not None:
         pooled_y = Exposed(pooled_y, stacked(ranks.gather(pd.Series(exposure).iloc[chosen])))
         y = Exposed(y, exposure)
-    problem = pose(model, as_table(pooled_X), pooled_y, None, None, None, None)
+    problem = problem_of(model, as_table(pooled_X), pooled_y)
     target, encoder = problem.loss, problem.encoder
 
     encoded, weights = target.encode(y, len(X)), np.ones(len(X))
     if isinstance(target, LogLoss):
         counts = np.sum(ranks.gather(np.bincount(encoded, minlength=len(target.classes))), 0)
         weights = target.class_weights(getattr(model, "class_weight", None), np.arange(len(counts)), counts)[encoded]
-    share = canonical(encoder, encoder.align(X), encoded, weights, group_keys(groups, len(X)))
-    # `canonical` gave this share a mean weight of 1, but shares must keep their weights against each other.
+    share = read_sample(encoder, encoder.align(X), encoded, weights, group_keys(groups, len(X)))
+    # `read_sample` gave this share a mean weight of 1, but shares must keep their weights against each other.
     share = replace(share, weight=share.weight * (weights.sum() / len(share)))
     mass, rows = np.sum(ranks.gather((weights.sum(), len(share))), 0)
     share = replace(share, weight=share.weight * (rows / mass))
 
-    run = replace(problem.run, seed=ranks.gather(problem.run.seed)[0], device=device, ranks=ranks)
+    run = replace(problem.run, seed=ranks.gather(problem.run.seed)[0], device=str(device), ranks=ranks)
     held = held_out_share(model.validation_fraction, sum(sizes))
     model._become(solve(model, replace(problem, rank_share=share, held_out_share=held, run=run)))
 

@@ -10,10 +10,9 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.base import ViaShapEstimator
-from viashap.estimators.training import start_run
+from viashap.estimators.running import start_run
 from viashap.explanation.audit import TOLERANCE, Audit
-from viashap.fitting.runtime import in_float32, scoring_device
-from viashap.fitting.sampling import held_out_share
+from viashap.fitting.splits.by_row import held_out_share
 from viashap.images.backbones import build_network, start_network
 from viashap.images.checks import audit_maps, curves_of
 from viashap.images.curves import Curves
@@ -34,6 +33,7 @@ from viashap.kernels.runtime import thread_count, torch_threads
 from viashap.losses.log_loss import LogLoss, probabilities
 from viashap.losses.target_cells import check_weights
 from viashap.model.base import Arrays
+from viashap.neural.runtime import in_float32, scoring_device
 from viashap.neural.stored import restore, weights_of
 from viashap.settings import Settings, check_option, check_whole
 from viashap.settings.image_backbones import IMAGE_BACKBONES, PAPER_IMAGE_BACKBONES, ExactCNN, ImageBackbone, ResNetPlan

@@ -11,16 +11,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.image_classifier import ViaShapImageClassifier
-from viashap.estimators.training import start_run
+from viashap.estimators.running import start_run
 from viashap.explanation.audit import TOLERANCE, Audit
-from viashap.fitting.runtime import scoring_device
-from viashap.fitting.sampling import held_out_share
+from viashap.fitting.splits.by_row import held_out_share
 from viashap.images.batches import ImageRows
 from viashap.images.checks import audit_maps
 from viashap.images.explanation import ImageExplanation
 from viashap.images.fastshap import explain_with, fit_explainer
 from viashap.images.fit import ImageProblem
 from viashap.images.inputs import hold_out
+from viashap.neural.runtime import scoring_device
 from viashap.settings.image_backbones import UNet
 from viashap.settings.shapley_loss import ShapleyLoss
 

@@ -1,9 +1,23 @@
-"""The one fit of all estimators of tables."""
+"""The one fit of all estimators of tables: from the user's arguments to a problem, and from that to a model."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from viashap.estimators.running import start_run
+from viashap.extras import require_torch
+from viashap.fitting.baseline_hazard import with_fitted_baseline
+from viashap.fitting.checks import check_validation_rows
+from viashap.fitting.exact import fit_exact
+from viashap.fitting.finishing import finished, with_record
+from viashap.fitting.problem import Fit, Problem
+from viashap.fitting.roles import interaction_sets, named_position, offset_position, time_position
+from viashap.fitting.sampling import read_sample
+from viashap.fitting.scorecard.fit import fit_scorecard
+from viashap.fitting.splits.by_row import held_out_share
+from viashap.fitting.splits.by_subject import group_keys, with_found_subjects
 from viashap.kernels.runtime import kernel_threads
 from viashap.limits import MAX_LEARNED_VALUES
 from viashap.losses.base import Loss
@@ -15,69 +29,70 @@ from viashap.tables.selection import monotone_directions
 from viashap.tables.table import Table, as_table
 
 if TYPE_CHECKING:
-    from viashap.fitting.loop import Run
-    from viashap.fitting.problem import Fit, Problem
-from importlib.metadata import version
-from pathlib import Path
+    from viashap.estimators.tabular import TabularEstimator
 
-import joblib
-from sklearn.utils import check_random_state
-
-from viashap.model.tagged_json import encode_json
-
-_NOT_IN_FINGERPRINT = ("checkpoint", "n_jobs", "verbose", "device")
+_NEED_A_CLOSED_FORM = ("offset_column", "interaction_cst", "special_codes")
 
 
 def fit_table(
-    self: Any, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, groups: Any, callback: Any
-) -> "Fit":
-    problem = pose(self, as_table(X), y, sample_weight, X_val, y_val, groups)
+    estimator: "TabularEstimator",
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    X_val: Any,
+    y_val: Any,
+    groups: Any,
+    callback: Any,
+) -> Fit:
+    problem = problem_of(estimator, as_table(X), y, sample_weight, X_val, y_val, groups)
     problem.run.progress.callback = callback
-    return solve(self, problem)
+    return solve(estimator, problem)
 
 
-def start_run(self: Any, *data: Any) -> "Run":
-    """`data` is what a checkpoint must have been written for."""
-    from viashap.fitting.checkpoint import Checkpoint  # torch is imported to train, and not to score
-    from viashap.fitting.loop import Run
-    from viashap.fitting.progress import Progress
-    from viashap.fitting.runtime import training_device
-
-    source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
-    seed, checkpoint = int(source.randint(2**31)), None
-    if self.checkpoint is not None:
-        params = {name: value for name, value in self.get_params(deep=False).items() if name not in _NOT_IN_FINGERPRINT}
-        fingerprint = joblib.hash([version("viashap"), encode_json(params), *data])
-        checkpoint = Checkpoint(Path(self.checkpoint), fingerprint, seed)
-        seed = checkpoint.seed
-    return Run(seed, training_device(self.device), Progress(bool(self.verbose)), checkpoint)
-
-
-def pose(self: Any, table: Table, y: Any, sample_weight: Any, X_val: Any, y_val: Any, groups: Any) -> "Problem":
-    from viashap.fitting.problem import Problem
-    from viashap.fitting.sampling import canonical, group_keys, held_out_share
-
+def problem_of(
+    estimator: "TabularEstimator",
+    table: Table,
+    y: Any,
+    sample_weight: Any = None,
+    X_val: Any = None,
+    y_val: Any = None,
+    groups: Any = None,
+) -> Problem:
+    """Check the arguments, learn the encoding of the columns and of the target, and read the rows."""
     if (X_val is None) != (y_val is None):
         raise InputError("X_val and y_val go together: pass both, or neither.", parameter="X_val")
-    (backbone, value_function, _), choices = self._method(), self._schedule_choices()
-    share = held_out_share(self.validation_fraction, table.n_rows)
-    weights = check_weights(sample_weight, table.n_rows)
-    weights = np.ldexp(weights, -np.frexp(weights.max())[1])  # exactly in proportion, and no sum overflows
-    loss, factors = self._fit_loss(y, weights)
+    backbone, value_function, _ = estimator._method()
+    if not backbone.has_closed_form:
+        _check_learned(estimator, backbone.name)
+    schedule_choices = estimator._schedule_choices()
+    share = held_out_share(estimator.validation_fraction, table.n_rows)
+
+    given_weights = check_weights(sample_weight, table.n_rows)
+    # A power of two keeps the weights exactly in proportion, and now no sum of them overflows.
+    _, exponent = np.frexp(given_weights.max())
+    weights = np.ldexp(given_weights, -exponent)
+    with np.errstate(over="ignore"):
+        mean_weight = float(np.ldexp(weights[weights > 0].mean(), exponent))
+    loss, class_factors = estimator._fit_loss(y, weights)
     _check_size(backbone, len(table.columns), loss.outputs)
-    encoded = loss.encode(y, table.n_rows)
-    weights = weights if factors is None else weights * factors[encoded]
-    encoder = Encoder.fit(table, weights, self.categorical_features, self.text_features, isinstance(backbone, Exact))
-    if getattr(backbone, "embedding", None) == "ramps":
-        encoder = encoder.centred_on_medians(table, weights)
-    directions = _monotone_directions(self.monotonic_cst, encoder, loss, backbone)
+    target = loss.encode(y, table.n_rows)
+    if class_factors is not None:
+        weights = weights * class_factors[target]
+
+    subjects = group_keys(groups, table.n_rows)
+    encoder = _fit_encoder(estimator, backbone, table, weights, target, subjects)
+    directions = _monotone_directions(estimator.monotonic_cst, encoder, loss, backbone)
     encoder = encoder.with_ordered_levels(table, directions != 0)
-    samples = [canonical(encoder, table, encoded, weights, group_keys(groups, table.n_rows))]
+    time = time_position(estimator.time_column, encoder)
+    if time is not None and isinstance(backbone, Exact):
+        encoder = encoder.with_time_column(time)
+    samples = [read_sample(encoder, table, target, weights, subjects)]
     if X_val is not None:
         held = encoder.align(X_val)
-        encoded = loss.encode(y_val, held.n_rows, "y_val")
-        weights = check_weights(None if factors is None else factors[encoded], held.n_rows)
-        samples.append(canonical(encoder, held, encoded, weights, is_training=False))
+        held_target = loss.encode(y_val, held.n_rows, "y_val")
+        held_weights = check_weights(None if class_factors is None else class_factors[held_target], held.n_rows)
+        samples.append(read_sample(encoder, held, held_target, held_weights, is_training=False))
+
     return Problem(
         encoder=encoder,
         loss=loss,
@@ -87,36 +102,79 @@ def pose(self: Any, table: Table, y: Any, sample_weight: Any, X_val: Any, y_val:
         sample=samples[0],
         validation=None if X_val is None else samples[1],
         held_out_share=share,
-        oversample=bool(getattr(self, "oversample", False)) and loss.outputs == 1,
-        schedule_choices=choices,
-        run=start_run(self, encoder.to_dict(), *((sample.key, sample.weight) for sample in samples)),
+        oversample=bool(getattr(estimator, "oversample", False)) and loss.outputs == 1,
+        schedule_choices=schedule_choices,
+        run=start_run(estimator, encoder.to_dict(), *((sample.key, sample.weight) for sample in samples)),
+        time=time,
+        offset=offset_position(estimator.offset_column, encoder, loss, samples),
+        interaction_sets=interaction_sets(estimator.interaction_cst, encoder.names),
+        class_factors=class_factors,
+        mean_weight=mean_weight,
     )
 
 
-def solve(self: Any, problem: "Problem") -> "Fit":
-    """Train on `problem`, and become that model."""
-    from viashap.fitting.checks import check_rows
-    from viashap.fitting.finishing import finished
-    from viashap.fitting.runtime import training_mode
+def solve(estimator: "TabularEstimator", problem: Problem) -> Fit:
+    """Train the problem's backbone, and finish its model."""
+    check_validation_rows(problem)
+    # With more threads, BLAS would round differently, and the model would depend on `n_jobs`.
+    with _training_mode(problem), kernel_threads(estimator.n_jobs), threadpool_limits(1, "blas"):
+        problem = with_found_subjects(problem)
+        if problem.loss.is_survival:
+            problem = with_fitted_baseline(problem)
+        fit = _train(estimator, problem)
+        return fit._replace(model=with_record(problem, fit, finished(problem, fit)))
 
-    check_rows(problem)
-    with training_mode(), kernel_threads(self.n_jobs):
-        problem = self._prepared(problem) if hasattr(self, "_prepared") else problem
-        fit = _train(self, problem)
-        return fit._replace(model=problem.with_importances(finished(problem, fit)))
 
-
-def _train(self: Any, problem: "Problem") -> "Fit":
-    from viashap.fitting.exact import fit_exact
-    from viashap.neural.fit import fit_learned
-
+def _train(estimator: "TabularEstimator", problem: Problem) -> Fit:
     if isinstance(problem.backbone, Exact):
         return fit_exact(problem)
     if isinstance(problem.backbone, Scorecard):
-        from viashap.fitting.scorecard.fit import fit_scorecard
-
         return fit_scorecard(problem)
-    return fit_learned(problem, self._method()[2], self.optimizer)
+    from viashap.neural.fit import fit_learned
+
+    _, _, shapley_loss = estimator._method()
+    return fit_learned(problem, shapley_loss, estimator.optimizer)
+
+
+def _training_mode(problem: Problem) -> AbstractContextManager[None]:
+    if isinstance(problem.backbone, Exact | Scorecard):
+        return nullcontext()
+    from viashap.neural.runtime import training_mode
+
+    return training_mode()
+
+
+def _fit_encoder(
+    estimator: "TabularEstimator",
+    backbone: Any,
+    table: Table,
+    weights: np.ndarray,
+    target: np.ndarray,
+    subjects: np.ndarray | None,
+) -> Encoder:
+    names = table.names or [f"x{position}" for position in range(len(table.columns))]
+    roles = (named_position(getattr(estimator, role), names, role) for role in ("time_column", "offset_column"))
+    encoder = Encoder.fit(
+        table,
+        weights,
+        estimator.categorical_features,
+        estimator.text_features,
+        may_expand=isinstance(backbone, Exact),
+        target=target,
+        groups=subjects,
+        special_codes=estimator.special_codes,
+        quantities=[position for position in roles if position is not None],
+    )
+    if getattr(backbone, "embedding", None) == "ramps":
+        return encoder.centred_on_medians(table, weights)
+    return encoder
+
+
+def _check_learned(estimator: "TabularEstimator", backbone: str) -> None:
+    require_torch(f"The {backbone!r} backbone")
+    for parameter in _NEED_A_CLOSED_FORM:
+        if getattr(estimator, parameter) is not None:
+            raise InputError(f"{parameter} needs backbone='exact' or 'scorecard'.", parameter=parameter)
 
 
 def _check_size(backbone: Any, columns: int, outputs: int) -> None:

@@ -1,20 +1,28 @@
-"""The state of an unfinished fit, written after every epoch."""
+"""The state of an unfinished fit, written after every epoch.
+
+The file is NumPy's zip of arrays, which has a checksum for each and holds no code. One of them is the JSON that says
+where the others belong.
+"""
 
 import io
-import pickle
 import zipfile
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from viashap.io.atomic import replacing
+from viashap.model.tagged_json import decode_json, encode_json
 
-_UNREADABLE = (EOFError, LookupError, RuntimeError, TypeError, ValueError, pickle.UnpicklingError, zipfile.BadZipFile)
+_UNREADABLE = (EOFError, LookupError, OSError, TypeError, ValueError, zipfile.BadZipFile)
+_ARRAY = "checkpoint array"  # the key of what stands for an array in the JSON
 
 
 class Checkpoint:
-    """One file for all stages of a fit. `fingerprint` stands for the data and settings that it belongs to."""
+    """One file for all stages of a fit. `fingerprint` stands for the data and settings that it belongs to.
+
+    A stage's state is any nest of dicts, lists, arrays and plain values.
+    """
 
     def __init__(self, path: Path, fingerprint: str, seed: int) -> None:
         self.path = path
@@ -31,7 +39,7 @@ class Checkpoint:
 
     @property
     def seed(self) -> int:
-        """That of the fit's first start, which matters when `random_state` is None."""
+        """The seed of the fit's first start, which matters when `random_state` is None."""
         return self._content["seed"]
 
     def read(self, stage: str) -> dict[str, Any] | None:
@@ -39,20 +47,41 @@ class Checkpoint:
 
     def write(self, stage: str, state: dict[str, Any]) -> None:
         self._content["stages"][stage] = state
-        content = io.BytesIO()  # torch's own writer would report a full disk as a failed assertion
-        torch.save(self._content, content)
-        with replacing(self.path) as draft:
-            draft.write_bytes(content.getbuffer())
+        arrays: dict[str, Any] = {}
+        outline = encode_json(_without_arrays(self._content, arrays))
+        with replacing(self.path) as draft, draft.open("wb") as file:
+            np.savez(file, outline=np.frombuffer(outline.encode(), np.uint8), **arrays)
 
     def _load(self) -> dict[str, Any]:
         file = io.BytesIO(self.path.read_bytes())
         try:
-            if zipfile.ZipFile(file).testzip():  # torch writes checksums, but does not read them
-                raise zipfile.BadZipFile
-            file.seek(0)
-            content = torch.load(file, map_location="cpu", weights_only=True)
-            return {name: dict(content)[name] for name in self._content}
+            with np.load(file, allow_pickle=False) as arrays:
+                content = _with_arrays(decode_json(arrays["outline"].tobytes().decode(), {}), arrays)
+            return {name: content[name] for name in self._content}
         except _UNREADABLE as error:
             raise ValueError(
                 f"{self.path} is damaged, or is not a viashap checkpoint. Delete it, or choose another path."
             ) from error
+
+
+def _without_arrays(nest: Any, arrays: dict[str, Any]) -> Any:
+    """The nest with a name in place of each array, which moves to `arrays`."""
+    if isinstance(nest, np.ndarray):
+        name = f"array {len(arrays)}"
+        arrays[name] = nest
+        return {_ARRAY: name}
+    if isinstance(nest, dict):
+        return {key: _without_arrays(item, arrays) for key, item in nest.items()}
+    if isinstance(nest, list):
+        return [_without_arrays(item, arrays) for item in nest]
+    return nest
+
+
+def _with_arrays(nest: Any, arrays: Any) -> Any:
+    if isinstance(nest, dict) and _ARRAY in nest:
+        return arrays[nest[_ARRAY]]
+    if isinstance(nest, dict):
+        return {key: _with_arrays(item, arrays) for key, item in nest.items()}
+    if isinstance(nest, list):
+        return [_with_arrays(item, arrays) for item in nest]
+    return nest

@@ -27,10 +27,12 @@ class Progress:
     is_shown: bool = False
     callback: Callable[[Record], Any] | None = None
     is_stopped: bool = False
+    fixed_title: str | None = None  # stands for the title of every stage of a preliminary fit
 
     @contextmanager
     def stage(self, title: str, epochs: int, done: int, is_first_rank: bool) -> Iterator[Callable[[Record], None]]:
         """Gives the function to call with each epoch's record."""
+        title = self.fixed_title or title
         if is_first_rank:
             _LOG.info("%s.", title)
         with tqdm(

@@ -1,47 +1,74 @@
-"""Which rows a fit learns from, and which it holds out."""
+"""The rows of a fit. They are read once, and put in an order that their content decides."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from viashap.fitting.copies import split_copies
-from viashap.fitting.ranks import Ranks
-from viashap.losses.target_cells import label_column
-from viashap.notices import InputError
-from viashap.tables.cells import as_level, distinct
+from viashap.fitting.splits.copies import merge_copies
 from viashap.tables.encoder import Encoder
 from viashap.tables.table import Table
 
-NEVER_HELD = -1
-ALWAYS_HELD = -2  # the user's own validation rows
+_CHUNK_CELLS = 2**20  # bounds the memory that a step of encoding takes
 
-FEWEST_VALIDATION_ROWS = 8  # fewer would pick the epoch by chance, and are better learned from
+Step = Callable[[np.ndarray], np.ndarray]  # from numbers to encoded rows
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows of an aligned table. `source` is each one's position there, and `key` a hash of its content."""
+    """Rows of an aligned table. Their order is that of a hash, so any run of them is a fair draw."""
 
     table: Table
-    source: np.ndarray
-    key: np.ndarray
+    table_numbers: np.ndarray  # what `Encoder.read` gave for the whole table
+    source: np.ndarray  # each row's position in the table
+    key: np.ndarray  # a hash of the row's cells, subject and target
+    cells_key: np.ndarray  # a hash of its cells alone
     y: np.ndarray
-    weight: np.ndarray
-    group: np.ndarray | None
+    weight: np.ndarray  # their mean is 1
+    group: np.ndarray | None  # a hash of its subject
     row_count: int  # of the table's rows that have any weight, before copies were merged
 
     def __len__(self) -> int:
         return len(self.source)
 
-    def encoded(self, encoder: Encoder, step: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return encoder.encode(self.table, step)[self.source]
+    def take(self, rows: Any) -> Self:
+        """Some of the rows, with the weights that they have here."""
+        source = self.source[rows]
+        return replace(
+            self,
+            source=source,
+            key=self.key[rows],
+            cells_key=self.cells_key[rows],
+            y=self.y[rows],
+            weight=self.weight[rows],
+            group=None if self.group is None else self.group[rows],
+            row_count=round(self.row_count * len(source) / len(self)),
+        )
+
+    def column(self, position: int) -> np.ndarray:
+        """The numbers of one column."""
+        return self.table_numbers[self.source, position]
+
+    def numbers(self, encoder: Encoder, rows: Any = slice(None)) -> np.ndarray:
+        """What `encoder.read` gives for some of the rows. Only text is read again, for words learned since."""
+        source = self.source[rows]
+        numbers = self.table_numbers[source]
+        if not encoder.lexicons:
+            return numbers
+        word_scores = [each.parts(self.table.columns[each.column][source]) for each in encoder.lexicons]
+        return np.hstack([numbers, *word_scores])
+
+    def encoded(self, encoder: Encoder, step: Step) -> np.ndarray:
+        """All the rows as float32, through a `step` such as `Encoder.scale`."""
+        encoded = np.empty((len(self), step(encoder.absent).shape[1]), np.float32)
+        for rows in _chunks(len(self), len(encoder.columns)):
+            encoded[rows] = step(self.numbers(encoder, rows))
+        return encoded
 
 
-def canonical(
+def read_sample(
     encoder: Encoder,
     table: Table,
     y: np.ndarray,
@@ -49,92 +76,48 @@ def canonical(
     group: np.ndarray | None = None,
     is_training: bool = True,
 ) -> Sample:
-    """Rows in an order that their content decides, without those of weight 0, and with weights whose mean is 1."""
-    key = np.zeros(table.n_rows, dtype=np.uint64) if group is None else group.copy()
-    key += encoder.text_keys(table)
-    for rows, numbers in encoder.chunks(table, warn=not is_training):
-        for cells in [*_fingerprints(numbers, encoder.scale(numbers)).T, *(y[rows] + 0.0).reshape(len(numbers), -1).T]:
-            key[rows] = pd.util.hash_array(key[rows] + pd.util.hash_array(cells))
+    """The rows that have any weight. Since their content decides their order, a shuffled table gives the same model."""
+    numbers = np.empty((table.n_rows, len(encoder.columns)))
+    cells_key = encoder.text_keys(table)
+    for rows, chunk in encoder.chunks(table, warn=not is_training):
+        numbers[rows] = chunk
+        cells_key[rows] = hashed(cells_key[rows], _fingerprints(chunk, encoder.scale(chunk)))
+    key = hashed(cells_key if group is None else cells_key + group, (y + 0.0).reshape(len(y), -1))
+
     order = np.lexsort([weight, key])
     order = order[weight[order] > 0]
-    strata = y[order] if y.ndim == 1 else np.zeros(len(order), dtype=int)
-    positions, weight = split_copies(key[order], strata, weight[order], warn=is_training)
-    source = order[positions]
-    group = None if group is None else group[source]
-    return Sample(table, source, key[source], y[source], weight / weight.mean(), group, len(order))
+    classes = y[order] if y.ndim == 1 else np.zeros(len(order), dtype=int)
+    kept, weight = merge_copies(key[order], classes, weight[order], warn=is_training)
+    source = order[kept]
+    return Sample(
+        table=table,
+        table_numbers=numbers,
+        source=source,
+        key=key[source],
+        cells_key=cells_key[source],
+        y=y[source],
+        weight=weight / weight.mean(),
+        group=None if group is None else group[source],
+        row_count=len(order),
+    )
+
+
+def hashed(key: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Each row's `key`, mixed with its cells in the `columns` (rows, P)."""
+    for cells in columns.T:
+        key = pd.util.hash_array(key + pd.util.hash_array(cells))
+    return key
 
 
 def _fingerprints(numbers: np.ndarray, z_scores: np.ndarray) -> np.ndarray:
     """Cells differ if their first seven digits or their z-scores do. So a spreadsheet's rounding changes no row."""
-    digits = (np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64) + np.uint64(2**28)) >> np.uint64(29)
-    return digits << np.uint64(29) ^ np.nan_to_num(z_scores + np.float32(0)).view(np.uint32)
+    bits = np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64)
+    # The last 29 of a float64's bits are rounded away, and the z-score's bits take their place.
+    rounded = (bits + np.uint64(2**28)) >> np.uint64(29) << np.uint64(29)
+    return rounded ^ np.nan_to_num(z_scores + np.float32(0)).view(np.uint32)
 
 
-def group_keys(groups: Any, n_rows: int) -> np.ndarray | None:
-    """A hash of each row's group, which is the same on every rank."""
-    if groups is None:
-        return None
-    if isinstance(groups, str | Mapping):
-        raise InputError("groups must hold each row's subject, such as table['patient'].", parameter="groups")
-    positions, different = distinct(label_column(groups, n_rows, "groups", warn=False)[0])
-    names = np.array([as_level(each) for each in different], dtype=object)
-    for row in np.flatnonzero(pd.isna(names)[positions])[:1]:
-        raise InputError(
-            f"groups is missing in row {row}. Give every row its subject.", row=int(row), parameter="groups"
-        )
-    return pd.util.hash_array(names)[positions]
-
-
-def held_out_share(validation_fraction: Any, n_rows: int) -> float:
-    """0 for None. A whole number is a count of rows."""
-    if validation_fraction is None:
-        return 0.0
-    if isinstance(validation_fraction, Real) and not isinstance(validation_fraction, bool):
-        share = float(validation_fraction) / (n_rows if isinstance(validation_fraction, Integral) else 1)
-        if 0 < share < 1:
-            return share
-    raise ValueError(
-        f"validation_fraction must be a share between 0 and 1, a number of rows below {n_rows}, or None, "
-        f"not {validation_fraction!r}."
-    )
-
-
-def assign_folds(y: np.ndarray, share: float, generator: np.random.Generator) -> np.ndarray:
-    """Fold numbers, each for `share` of the rows: stratified by class, or by the rank of the first target."""
-    folds = np.full(len(y), NEVER_HELD)
-    if not share:
-        return folds
-    is_class = y.ndim == 1
-    order = np.lexsort([generator.random(len(y)), y if is_class else y[:, 0]])
-    # Steps of the golden ratio spread every stretch of this order evenly over the folds.
-    place = (generator.random() + np.arange(len(y)) * (5**0.5 - 1) / 2) % 1
-    folds[order] = np.where(place < fold_count(share) * share, place // share, NEVER_HELD)
-    if is_class:
-        # No fold may take the whole of a class.
-        _, first = np.unique(y, return_index=True)
-        in_one_fold = np.bincount(y, folds != folds[first][np.searchsorted(y[first], y)])[y[first]] == 0
-        folds[first[in_one_fold]] = NEVER_HELD
-    elif (folds == folds[0]).all():
-        folds[0] = NEVER_HELD
-    return folds
-
-
-def assign_group_folds(group: np.ndarray, y: np.ndarray, share: float, seed: int, ranks: Ranks) -> np.ndarray:
-    """As `assign_folds`, with one fold for all the rows of a group, on whichever ranks they lie."""
-    own, first = np.unique(group, return_index=True)
-    keys, labels = ranks.concatenate(own, y[first])
-    keys, first = np.unique(keys, return_index=True)
-    if share and len(keys) == 1:
-        raise InputError("groups names one subject for all rows, so none can be held out.", parameter="groups")
-    folds = assign_folds(labels[first], share, np.random.default_rng([seed, 0]))
-    return folds[keys.searchsorted(group)]
-
-
-def fold_count(share: float) -> int:
-    return max(1, int(1 / share + 1e-9)) if share else 1
-
-
-def oversampled(positions: np.ndarray, y: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """`positions`, and random repeats of the smaller of two classes until it is as large as the other."""
-    small, large = sorted((positions[y[positions] == label] for label in (0, 1)), key=len)
-    return np.concatenate([positions, generator.choice(small, len(large) - len(small))]) if len(small) else positions
+def _chunks(rows: int, columns: int) -> Iterator[slice]:
+    size = max(1, _CHUNK_CELLS // columns)
+    for first in range(0, rows, size):
+        yield slice(first, first + size)

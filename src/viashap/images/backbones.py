@@ -1,10 +1,10 @@
 """From the settings of an image backbone to its network."""
 
-from viashap.fitting.runtime import seeded
 from viashap.images.exact import ExactNetwork
 from viashap.images.patches import GatedNetwork, PatchLayout, PatchNetwork, PlainNetwork
 from viashap.images.pretrained import copy_weights, read_pretrained
 from viashap.images.trunks import ResNetTrunk, UNetTrunk
+from viashap.neural.runtime import seeded
 from viashap.settings.image_backbones import ExactCNN, ImageBackbone, ResNet, ResNetPlan
 
 

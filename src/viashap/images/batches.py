@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from viashap.fitting.loop import Rows, TensorRows
 from viashap.images.pixels import PixelScaler
 from viashap.images.sources import Images
+from viashap.neural.loop import Rows, TensorRows
 from viashap.neural.objectives import Losses
 
 _CELLS_KEPT_ON_A_GPU = 2**29

@@ -58,11 +58,12 @@ class ImageExplanation(Explanation):
         table = Explanation(**fields)
         return table[0] if self.is_one_row else table
 
-    def to_frame(self, output: Any = None) -> pd.DataFrame:
+    def to_frame(self, output: Any = None, *, unit: str = "score") -> pd.DataFrame:
         """The values, with a column for each patch.
 
         Args:
             output: A class, or `"predicted"`. By default, three or more classes give a column for each class and patch.
+            unit: `"score"` or `"prediction"`, as in `Explanation.to_frame`.
 
         Returns:
             A table of shape (images, patches), or (images, classes × patches).
@@ -71,7 +72,7 @@ class ImageExplanation(Explanation):
             >>> e.to_frame("predicted").shape
             (5, 4)
         """
-        return self.by_patch().to_frame(output)
+        return self.by_patch().to_frame(output, unit=unit)
 
     def reasons(self, top: int = 4, **options: Any) -> pd.DataFrame:
         """Each image's strongest patches.

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor
 
-from viashap.fitting.loop import History
+from viashap.fitting.progress import History
 from viashap.images.backbones import start_network
 from viashap.images.explanation import ImageExplanation
 from viashap.images.fit import ImageProblem, patch_game
@@ -13,13 +13,14 @@ from viashap.images.patches import PatchNetwork
 from viashap.images.scorer import ImageScorer
 from viashap.images.sources import Images
 from viashap.neural.fastshap.objective import FastShapObjective, made_efficient
+from viashap.neural.runtime import training_device
 from viashap.settings.image_backbones import UNet
 
 
 def fit_explainer(
     problem: ImageProblem, scorer: ImageScorer, backbone: UNet, coalitions: int
 ) -> tuple[PatchNetwork, History]:
-    layout, frozen = scorer.network.layout, scorer.on(problem.run.device)
+    layout, frozen = scorer.network.layout, scorer.on(training_device(problem.run.device))
     explainer, _ = start_network(backbone, layout, problem.run.seed)
 
     def predict(x: Tensor) -> Tensor:

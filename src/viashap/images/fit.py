@@ -10,15 +10,18 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 from torch.nn import functional
 
-from viashap.fitting.loop import History, Run, train
-from viashap.fitting.optimisers import Schedule
+from viashap.fitting.progress import History
+from viashap.fitting.run import Run
 from viashap.images.batches import ImageRows, OnPixels
 from viashap.images.exact import ExactNetwork
 from viashap.images.objective import PatchObjective, PredictionObjective
 from viashap.images.patches import GatedNetwork, PatchLayout, PatchNetwork, PlainNetwork
 from viashap.images.pixels import PixelScaler
 from viashap.losses.base import Loss
+from viashap.neural.loop import train
 from viashap.neural.objectives import ViaShapObjective
+from viashap.neural.optimisers import Schedule
+from viashap.neural.runtime import training_device
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.shapley_loss import ShapleyLoss
 
@@ -87,7 +90,7 @@ def fit_images(
     history = first + problem.solve(_objective(network, loss, settings))
     is_smoothed = not isinstance(network, PlainNetwork)
     if is_smoothed and problem.validation and len(problem.validation) >= _FEWEST_CALIBRATION_ROWS:
-        _calibrate(network, problem.scaler, problem.validation, problem.run.device)
+        _calibrate(network, problem.scaler, problem.validation, training_device(problem.run.device))
     return [losses | {"epoch": epoch} for epoch, losses in enumerate(history, 1)]
 
 

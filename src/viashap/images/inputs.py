@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS, assign_folds
+from viashap.fitting.splits.by_row import FEWEST_VALIDATION_ROWS, row_folds
 from viashap.images.batches import ImageRows
 from viashap.images.patches import PatchLayout
 from viashap.images.sources import Images, Shape, folder_labels
@@ -68,7 +68,7 @@ def labelled_rows(images: Images, codes: np.ndarray, weights: np.ndarray) -> Ima
 
 def hold_out(rows: ImageRows, share: float, seed: int) -> tuple[ImageRows, ImageRows | None]:
     classes = rows.labels[0].numpy() if rows.labels else np.zeros(len(rows), dtype=int)
-    held = assign_folds(classes, share, np.random.default_rng(seed)) == 0
+    held = row_folds(classes, share, np.random.default_rng(seed)) == 0
     if held.sum() < FEWEST_VALIDATION_ROWS:
         return rows, None
     kept, validation = (

@@ -50,7 +50,7 @@ class Search(NamedTuple):
 class Scoring(NamedTuple):
     l2: float
     chance_gain: float  # what a split at random gains in one leaf, on average
-    toll: float  # taken off each leaf's gain, so that a few clear gains beat many that are chance
+    least_gain: float  # taken off each leaf's gain, so that a few clear gains beat many that are chance
 
 
 def new_search(
@@ -283,7 +283,7 @@ def _add_gains(
             # A split against the direction earns nothing. Bin 0 holds the missing cells, which are outside the order.
             bin_number = running_sum(splat(1)) + (b - 1)
             gain = zero_where_negative(gain, (left - right) * direction * bin_number)
-        add_to(gains, b, maximum(gain - scoring.toll, 0.1 * gain))
+        add_to(gains, b, maximum(gain - scoring.least_gain, 0.1 * gain))
 
 
 @_helper

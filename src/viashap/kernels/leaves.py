@@ -52,10 +52,11 @@ def _sum_leaves(
 
 
 @kernel
-def fit_leaves(sums: np.ndarray, l2: float, doubt: float, rate: float, depth: int, values: np.ndarray) -> None:
+def fit_leaves(sums: np.ndarray, l2: float, chance_gain: float, rate: float, depth: int, values: np.ndarray) -> None:
     """Newton steps, each shrunk toward its parent's, so that an empty leaf follows the rows nearest to it.
 
-    A node's split counts by gain / (gain + doubt): the level was chosen for some of its nodes, and is noise in others.
+    A node's split counts by gain / (gain + chance_gain): the level was chosen for some of its nodes, and is noise in
+    others.
     """
     leaves, outputs = values.shape
     g, h, steps, kept = np.empty(2 * leaves), np.empty(2 * leaves), np.empty(2 * leaves), np.empty(2 * leaves)
@@ -74,7 +75,7 @@ def fit_leaves(sums: np.ndarray, l2: float, doubt: float, rate: float, depth: in
                     steps[child] = (l2 * steps[node] - g[child]) / (h[child] + l2)
                     gain += (steps[child] - steps[node]) ** 2 * (h[child] + l2)
                 for child in (left, right):
-                    kept[child] = kept[node] + (steps[child] - steps[node]) * gain / (gain + doubt)
+                    kept[child] = kept[node] + (steps[child] - steps[node]) * gain / (gain + chance_gain)
         for p in range(leaves):
             values[p, o] = min(max(rate * kept[leaves + p], -_LARGEST_VALUE), _LARGEST_VALUE)
 

@@ -84,6 +84,34 @@ def _unbuild_table(table: np.ndarray, wire: int, wiring: Wiring, weights: Weight
 
 
 @kernel
+def build_tables(wiring: Wiring, weights: Weights, tables: np.ndarray) -> None:
+    """Every wire's table, end to end."""
+    for wire in range(len(wiring.wire_column)):
+        _build_table(tables[wiring.wire_start[wire] * LANES :], wire, wiring, weights)
+
+
+@kernel
+def sum_wires(
+    block_start: np.ndarray,
+    wire_start: np.ndarray,
+    wire_column: np.ndarray,
+    tables: np.ndarray,
+    row: np.ndarray,
+    fraction: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each wire's table at each cell to the `sums` of its block, which are flat (blocks, B, 16)."""
+    size = row.shape[1]
+    for block in range(len(block_start) - 1):
+        for wire in range(block_start[block], block_start[block + 1]):
+            column = wire_column[wire]
+            for b in range(size):
+                at = (wire_start[wire] + row[column, b]) * LANES
+                low = load(tables, at)
+                add_to(sums, (block * size + b) * LANES, low + (load(tables, at + LANES) - low) * fraction[column, b])
+
+
+@kernel
 def _used_cells(batch: Batch, member: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = np.flatnonzero(batch.used[member])
     position = np.empty((len(batch.row), len(rows)), np.int64)

@@ -63,6 +63,7 @@ class FitRecord:
     validation: Validation | None = None  # None if no rows were held out
     time_column: str | None = None
     offset_column: str | None = None
+    edits: int = 0  # how many of the model's edits the quantiles include
     updates: tuple[str, ...] = ()  # a sentence on each update since the fit, the oldest first
 
     @classmethod
@@ -81,6 +82,7 @@ class FitRecord:
             validation=None if stored["validation"] is None else _validation_from(stored["validation"]),
             time_column=_name_from(stored["time_column"]),
             offset_column=_name_from(stored["offset_column"]),
+            edits=int(stored["edits"]),
             updates=tuple(map(str, stored["updates"])),
         )
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from viashap.fitting.knots import soft_clip
-from viashap.fitting.runtime import interpolate
 from viashap.neural.grid import Grid
+from viashap.neural.runtime import interpolate
 
 RAMP_BINS = 32
 RAMP_WIDTH = 4

@@ -7,25 +7,27 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from viashap.fitting.loop import train
-from viashap.fitting.optimisers import Schedule
-from viashap.fitting.problem import Batch, Fit, HeldOut, Problem
-from viashap.fitting.runtime import seeded
-from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS, NEVER_HELD
+from viashap.fitting.model_fields import model_fields
+from viashap.fitting.problem import Fit, Problem
+from viashap.fitting.splits.by_row import FEWEST_VALIDATION_ROWS, NEVER_HELD
+from viashap.fitting.splits.split import Rows, Split
 from viashap.losses.squared_error import SquaredError
 from viashap.neural.embeddings import RAMP_BINS, RampEmbedding
 from viashap.neural.grid import Grid
+from viashap.neural.loop import TensorRows, train
 from viashap.neural.model import LearnedModel, build_worth
 from viashap.neural.network import Layout, LearnedNetwork
 from viashap.neural.objectives import ConditionalObjective, ViaShapObjective
+from viashap.neural.optimisers import Schedule
 from viashap.neural.published import published_schedule, published_validation_weights, published_weights
+from viashap.neural.runtime import seeded
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.shapley_loss import ShapleyLoss
 from viashap.settings.value_functions import Baseline
 
 
 def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
-    fields, encoder, loss = problem.model_fields(), problem.encoder, problem.loss
+    fields, encoder, loss = model_fields(problem), problem.encoder, problem.loss
     is_baseline = isinstance(problem.value_function, Baseline)
     layout, encoded = Layout.of(encoder, loss), problem.sample.encoded(encoder, encoder.scale)
     x = torch.from_numpy(encoded)
@@ -38,7 +40,8 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
         if isinstance(module, RampEmbedding):
             module.adapt(grid, x)
 
-    rows, held = problem.split(encoded, encoder.scale, 1, FEWEST_VALIDATION_ROWS)
+    split = Split.of(problem, 1, FEWEST_VALIDATION_ROWS)
+    rows, held = split.encoded(problem, encoder.scale)
     rows = rows.take(rows.fold == NEVER_HELD)
     if optimizer == "adam":
         held = held._replace(weight=published_validation_weights(problem))
@@ -49,7 +52,7 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
         scale, shift = (float(layout.outputs), 0.0) if layout.is_centred else (4.0, -2.0)
         fields |= {"scale": np.full(layout.outputs, scale), "shift": np.full(layout.outputs, shift)}
     elif problem.backbone.bias:
-        network.bias.data.copy_(torch.from_numpy(problem.start()))
+        network.bias.data.copy_(torch.from_numpy(problem.constant))
 
     objective = (
         ViaShapObjective(network, worth, x.shape[1], loss, settings)
@@ -58,19 +61,21 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
     )
     schedule = _schedule(problem, problem.run.ranks.total(len(rows.y)), settings, optimizer)
     with published_weights(network, problem.run.seed) if optimizer == "adam" else nullcontext():
-        history = train(objective, rows.tensors(), held.tensors(), schedule, problem.run)
+        history = train(objective, _tensors(rows), _tensors(held), schedule, problem.run)
     if not is_baseline:
         with torch.no_grad():
             network.move_base_to(worth(network, x[:1], torch.zeros(1, 1, x.shape[1], dtype=torch.bool))[0, 0].float())
     model = LearnedModel(**fields, network=network, worth=worth)
-    if problem.loss.classes is not None:  # labels leave a loss nothing to learn afterwards
-        return Fit(model, history)
     unscaled = replace(model, scale=np.ones(loss.outputs), shift=np.zeros(loss.outputs))
     scores = unscaled.raw_scores(held.x) if len(held.x) else np.zeros((0, loss.outputs))
-    return Fit(model, history, HeldOut(*problem.run.ranks.concatenate(scores, held.y, held.weight)))
+    return Fit(model, history, split.scored(problem, scores))
 
 
-def _flagged(rows: Batch, layout: Layout) -> Batch:
+def _tensors(rows: Rows) -> TensorRows:
+    return TensorRows(*map(torch.from_numpy, (rows.x, rows.y, rows.weight, rows.fold)))
+
+
+def _flagged(rows: Rows, layout: Layout) -> Rows:
     """Labels as the 0-or-1 targets of a squared error. Centred outputs need centred flags."""
     flags = np.eye(layout.outputs)[rows.y] - 1 / layout.outputs if layout.is_centred else rows.y[:, None]
     return rows._replace(y=flags.astype(np.float32))
@@ -96,6 +101,6 @@ def _schedule(problem: Problem, rows: int, loss: ShapleyLoss, optimizer: str) ->
         muon=True,
         validation_batch_size=validation_batch_size,
     )
-    schedule = problem.schedule(default)
+    schedule = replace(default, **problem.schedule_choices)
     steps = math.ceil(rows / (schedule.batch_size * problem.run.ranks.count)) * schedule.max_epochs
     return replace(schedule, warm_up_steps=min(100, steps // 10))

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from viashap.fitting.knots import choose_knots, sampled
-from viashap.fitting.runtime import array, use_kernel
 from viashap.kernels.knots import locate
+from viashap.neural.runtime import array, use_kernel
 
 
 class Grid(nn.Module):

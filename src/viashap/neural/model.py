@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from viashap.fitting.runtime import in_float32, scoring_device
 from viashap.games.enumeration import Game
 from viashap.model.base import Arrays, Model, Step
 from viashap.model.onnx_cells import write_scale
@@ -17,6 +16,7 @@ from viashap.neural.embeddings import RampEmbedding
 from viashap.neural.grid import Grid
 from viashap.neural.layers import Surrogate
 from viashap.neural.network import Layout, LearnedNetwork
+from viashap.neural.runtime import in_float32, scoring_device
 from viashap.neural.stored import restore, weights_of
 from viashap.neural.value_functions import ConditionalValue, MarginalValue, ValueFunction
 from viashap.settings import Settings

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from viashap.fitting.runtime import use_kernel
 from viashap.losses.base import Loss
 from viashap.neural.base import ShapleyNetwork
 from viashap.neural.embeddings import RAMP_WIDTH, RampEmbedding, StandardEmbedding
 from viashap.neural.layers import Linear, RadialLayer, backbone_layers
+from viashap.neural.runtime import use_kernel
 from viashap.settings.backbones import LearnedBackbone
 from viashap.tables.encoder import Encoder
 

@@ -10,8 +10,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from viashap.fitting.runtime import in_float32
 from viashap.neural.base import ShapleyNetwork
+from viashap.neural.runtime import in_float32
 from viashap.nodes import OPSET, Nodes
 
 

@@ -10,25 +10,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from viashap.fitting.optimisers import Schedule
 from viashap.fitting.problem import Problem
-from viashap.fitting.runtime import seeded
-from viashap.fitting.sampling import FEWEST_VALIDATION_ROWS
+from viashap.fitting.splits.by_row import FEWEST_VALIDATION_ROWS
+from viashap.fitting.splits.split import Split
 from viashap.neural.kernels.kan import BUMPS, TERMS
 from viashap.neural.layers import SplineLayer
+from viashap.neural.optimisers import Schedule
+from viashap.neural.runtime import seeded
 
 _SPLINE_START = 0.01  # efficient-kan's bound on the noise that a spline starts as
 
 
 def published_schedule(problem: Problem, validation_batch_size: int) -> Schedule:
     """Adam, whose rate is halved whenever more than a third of the patience passes with no progress."""
-    schedule = problem.schedule(Schedule(1e-3, 64, 300, 10, validation_batch_size=validation_batch_size))
+    schedule = Schedule(1e-3, 64, 300, 10, validation_batch_size=validation_batch_size)
+    schedule = replace(schedule, **problem.schedule_choices)
     return replace(schedule, halving_epochs=schedule.patience // 3 + 1)
 
 
 def published_validation_weights(problem: Problem) -> np.ndarray:
     """The paper oversamples the training rows alone, so validation rows keep the weights that they came with."""
-    return replace(problem, oversample=False).split_positions(1, FEWEST_VALIDATION_ROWS)[1].weight
+    return Split.of(replace(problem, oversample=False), 1, FEWEST_VALIDATION_ROWS).held_out.weight
 
 
 class _EdgeScale(nn.Module):

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from viashap.fitting.runtime import in_float32, seeded
 from viashap.model.base import Arrays
+from viashap.neural.runtime import in_float32, seeded
 
 _SPARE_FACTOR, _SPARE_NUMBERS = 4, 2**22  # for the buffers that a module derives rather than stores
 

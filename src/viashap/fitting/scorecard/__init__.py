@@ -1,1 +1,1 @@
-"""The steps of the fit of a scorecard. `fitting.scorecard` takes them in turn."""
+"""The learner of a scorecard."""

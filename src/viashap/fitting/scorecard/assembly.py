@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from viashap.fitting.model_fields import model_fields
 from viashap.fitting.neutral import with_neutral_baseline
 from viashap.fitting.population import counting_rows
 from viashap.fitting.problem import Problem
@@ -42,9 +43,9 @@ def assemble(problem: Problem, bins: list[Bins], heights: Heights) -> ExactModel
         table = np.concatenate(tables, 1)
         keys = np.flatnonzero(table[0].any(1))
         terms.append(PairTables.of(np.array(pairs), grid, keys, of_members(table[:, keys])))
-    bias = problem.start() + heights.constant[0]
+    bias = problem.constant + heights.constant[0]
     model = ExactModel(
-        **problem.model_fields(),
+        **model_fields(problem),
         grid=grid,
         terms=tuple(terms),
         bias=bias - bias.mean() if problem.loss.is_centred else bias,

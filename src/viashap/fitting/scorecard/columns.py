@@ -3,10 +3,11 @@
 import numpy as np
 
 from viashap.fitting.knots import sampled
-from viashap.fitting.problem import Batch, Problem
+from viashap.fitting.problem import Problem
 from viashap.fitting.scorecard.bins import Bins, LevelBins, number_bins
 from viashap.fitting.scorecard.designs import Design, column_design
 from viashap.fitting.scorecard.solver import Solver
+from viashap.fitting.splits.split import Rows
 from viashap.notices import warn_user
 from viashap.tables.columns import Quantity
 from viashap.tables.selection import some
@@ -44,7 +45,7 @@ def fine_bins(problem: Problem) -> list[Bins]:
 
 
 def column_designs(
-    problem: Problem, bins: list[Bins], masses: list[np.ndarray], fine: np.ndarray, rows: Batch
+    problem: Problem, bins: list[Bins], masses: list[np.ndarray], fine: np.ndarray, rows: Rows
 ) -> list[Design]:
     """Of a table that is too wide, only the columns that say most on their own."""
     varying = [p for p, mass in enumerate(masses) if np.count_nonzero(mass) > 1]
@@ -81,9 +82,9 @@ def echoes(solver: Solver, fine: np.ndarray, group: np.ndarray) -> dict[int, flo
     return dict(zip(columns, (1 + max(together / apart - 1, 0) * steadiness).tolist(), strict=True))
 
 
-def _strengths(problem: Problem, fine: np.ndarray, rows: Batch) -> np.ndarray:
+def _strengths(problem: Problem, fine: np.ndarray, rows: Rows) -> np.ndarray:
     """By how many deviations each column's bins differ more than chance would have them."""
-    add_up, scores = problem.run.ranks.add_up, np.tile(problem.start(), (len(rows.y), 1))
+    add_up, scores = problem.run.ranks.add_up, np.tile(problem.constant, (len(rows.y), 1))
     gradient = problem.loss.derivatives(scores, rows.y)[0] * rows.weight[:, None]
     squares = add_up((gradient**2).sum(0, dtype=float))
     chosen, strengths = np.argsort(-squares, kind="stable")[:8], []

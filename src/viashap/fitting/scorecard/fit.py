@@ -10,9 +10,8 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from viashap.fitting.problem import Batch, Fit, HeldOut, Problem
+from viashap.fitting.problem import Fit, HeldOut, Problem
 from viashap.fitting.progress import Record, with_prediction_losses
-from viashap.fitting.sampling import fold_count
 from viashap.fitting.scorecard.assembly import assemble
 from viashap.fitting.scorecard.bins import Bins
 from viashap.fitting.scorecard.columns import budget, column_designs, echoes, fine_bins
@@ -21,6 +20,8 @@ from viashap.fitting.scorecard.merging import merged
 from viashap.fitting.scorecard.pairs import PairSearch
 from viashap.fitting.scorecard.priors import FittedTable, Priors
 from viashap.fitting.scorecard.solver import Solver
+from viashap.fitting.splits.by_row import fold_count
+from viashap.fitting.splits.split import Rows, Split
 from viashap.notices import InputError
 
 _MEMBERS, _FOLD_SHARE = 6, 0.15
@@ -55,7 +56,7 @@ def fit_scorecard(problem: Problem) -> Fit:
 class _Fit:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.bins = problem, fine_bins(problem)
-        self.rows, self.validation = _rows(problem, self.bins)
+        self.split, self.rows, self.validation = _rows(problem, self.bins)
         ranks, outputs = problem.run.ranks, problem.loss.outputs
         self.fine = np.ascontiguousarray(self.rows.x.T, np.uint16)
         self.masses = [
@@ -65,7 +66,7 @@ class _Fit:
         designs = column_designs(problem, self.bins, self.masses, self.fine, self.rows)
         width = _FIRST_VARIANCE / max(len(designs), 1)
         tables = [FittedTable.new(design, self.fine, outputs, width) for design in (CONSTANT, *designs)]
-        self.solver = Solver(tables, Priors(width), self.rows, problem.loss, problem.start(), ranks)
+        self.solver = Solver(tables, Priors(width), self.rows, problem.loss, problem.constant, ranks)
 
     def epochs(self) -> Iterator[str]:
         """Takes a step of the solver, and then says what it was about."""
@@ -106,7 +107,12 @@ class _Fit:
         else:
             held, scores = rows.take(rows.fold >= 0), scores[rows.fold >= 0]
         every = slice(None, None, 1 + ranks.total(scores.size) // _HELD_OUT_CELLS)
-        held_out = HeldOut(*ranks.concatenate(scores[every], held.y[every], held.weight[every]))
+        if self.validation is None:
+            by, unit = self.split.by, self.split.unit[rows.fold >= 0]
+        else:
+            by, unit = "given", np.arange(len(held.y), dtype=np.uint64)
+        scores, y, weight, unit = ranks.concatenate(scores[every], held.y[every], held.weight[every], unit[every])
+        held_out = HeldOut(scores, y, weight, unit, by)
         return [np.stack(each) for each in zip(*heights, strict=True)], held_out
 
     def _step(self, learns_priors: bool) -> None:
@@ -148,17 +154,17 @@ class _Fit:
         sides = [pair_side(p, self.bins[p], self.masses[p], free[p], most) for p in chosen]
         return PairSearch(sides, np.array([variances[p] for p in chosen]), self.fine)
 
-    def _scores(self, rows: Batch) -> np.ndarray:
+    def _scores(self, rows: Rows) -> np.ndarray:
         fine = rows.x.T.astype(np.uint16)
         return self.solver.start + sum(table.heights[table.design.bins(fine)] for table in self.solver.tables)
 
-    def _mean_loss(self, scores: np.ndarray, rows: Batch) -> float:
+    def _mean_loss(self, scores: np.ndarray, rows: Rows) -> float:
         sums = np.array([self.problem.loss.value(scores, rows.y) @ rows.weight, rows.weight.sum(dtype=float)])
         total, weight = self.problem.run.ranks.add_up(sums)
         return float(total / weight)
 
 
-def _rows(problem: Problem, bins: list[Bins]) -> tuple[Batch, Batch | None]:
+def _rows(problem: Problem, bins: list[Bins]) -> tuple[Split, Rows, Rows | None]:
     """The training rows with their folds, and the user's validation rows. `x` holds each cell's fine bin."""
 
     def step(numbers: np.ndarray) -> np.ndarray:
@@ -167,9 +173,18 @@ def _rows(problem: Problem, bins: list[Bins]) -> tuple[Batch, Batch | None]:
     # Members only show how sure the model is, so there are always some, and each leaves out a like share.
     share = problem.held_out_share if fold_count(problem.held_out_share) >= _MEMBERS else _FOLD_SHARE
     plain = replace(problem, validation=None, held_out_share=share, oversample=False)
-    batches = [plain.split(problem.sample.encoded(problem.encoder, step), step, _MEMBERS)[0]]
+    split = Split.of(plain, _MEMBERS)
+    batches = [split.encoded(plain, step)[0]]
     if given := problem.validation:
-        batches.append(Batch(given.encoded(problem.encoder, step), given.y, given.weight, np.zeros(len(given))))
+        batches.append(
+            Rows(
+                given.encoded(problem.encoder, step),
+                given.y,
+                given.weight,
+                np.zeros(len(given)),
+                problem.start_of(given),
+            )
+        )
     if problem.oversample:  # as weights, since copies would count as more evidence
         batches = [batch._replace(weight=batch.weight * problem.class_repeats[batch.y]) for batch in batches]
-    return batches[0], batches[1] if given else None
+    return split, batches[0], batches[1] if given else None

@@ -1,12 +1,12 @@
 """Newton's method for all the tables of a scorecard at once."""
 
 import numpy as np
-import torch
+from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.optimize import nnls
 
-from viashap.fitting.problem import Batch
 from viashap.fitting.ranks import Ranks
 from viashap.fitting.scorecard.priors import FittedTable, Priors
+from viashap.fitting.splits.split import Rows
 from viashap.kernels.bin_sums import add_crossings
 from viashap.kernels.runtime import in_parallel
 from viashap.losses.base import Loss
@@ -19,7 +19,7 @@ class Solver:
     """With several ranks, each passes its own rows, and all find the same tables. The first table is the constant."""
 
     def __init__(
-        self, tables: list[FittedTable], priors: Priors, rows: Batch, loss: Loss, start: np.ndarray, ranks: Ranks
+        self, tables: list[FittedTable], priors: Priors, rows: Rows, loss: Loss, start: np.ndarray, ranks: Ranks
     ) -> None:
         self.rows, self.loss, self.start, self.ranks, self._priors = rows, loss, start, ranks, priors
         self.count, self._determined = ranks.total(len(rows.y)), np.zeros(loss.outputs)
@@ -84,12 +84,12 @@ class Solver:
             matrix = self._crossings(np.ascontiguousarray(curvature[:, output]))
             penalty = np.maximum(penalties[:, output], 1e-10 * matrix.diagonal())  # patterns overlap
             np.fill_diagonal(matrix, matrix.diagonal() + penalty)
-            root = torch.linalg.cholesky(torch.from_numpy(matrix))
-            target[:, output] -= _solve(root, slopes[:, [output]])[:, 0]
+            root = cholesky(matrix, lower=True, check_finite=False)
+            target[:, output] -= cho_solve((root, True), slopes[:, output])
             if len(order):
-                target[:, output] = _nearest_in_order(target[:, output], order, _solve(root, order.T))
+                target[:, output] = _nearest_in_order(target[:, output], order, cho_solve((root, True), order.T))
             if measures:
-                determined[:, output] = 1 - penalty * torch.cholesky_inverse(root).diagonal().numpy()
+                determined[:, output] = 1 - penalty * lapack.dpotri(root, lower=True)[0].diagonal()
         return target, determined.clip(0, 1)
 
     def _crossings(self, curvature: np.ndarray) -> np.ndarray:
@@ -148,11 +148,6 @@ class Solver:
         for table, own in zip(self.tables, weights, strict=True):
             scores += table.design.heights(own).take(table.bins, 0)
         return scores
-
-
-def _solve(root: torch.Tensor, right: np.ndarray) -> np.ndarray:
-    half = torch.linalg.solve_triangular(root, torch.from_numpy(right), upper=False)
-    return torch.linalg.solve_triangular(root.mT, half, upper=True).numpy()
 
 
 def _nearest_in_order(weights: np.ndarray, order: np.ndarray, pulls: np.ndarray) -> np.ndarray:

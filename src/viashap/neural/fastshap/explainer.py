@@ -15,11 +15,9 @@ from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.explanation.auditing import audit_explanation
 from viashap.explanation.explaining import as_shown
 from viashap.explanation.explanation import Explanation
-from viashap.fitting.loop import Run, TensorRows, train
-from viashap.fitting.optimisers import Schedule
 from viashap.fitting.progress import Progress
-from viashap.fitting.runtime import in_float32, seeded
-from viashap.fitting.sampling import held_out_share
+from viashap.fitting.run import Run
+from viashap.fitting.splits.by_row import held_out_share
 from viashap.games.enumeration import Game
 from viashap.kernels.runtime import kernel_threads
 from viashap.neural.base import ShapleyNetwork
@@ -27,7 +25,10 @@ from viashap.neural.embeddings import RAMP_BINS, RampEmbedding
 from viashap.neural.fastshap.frozen import OtherModel, OwnModel
 from viashap.neural.fastshap.objective import FastShapObjective, made_efficient
 from viashap.neural.grid import Grid
+from viashap.neural.loop import TensorRows, train
 from viashap.neural.network import Layout, LearnedNetwork
+from viashap.neural.optimisers import Schedule
+from viashap.neural.runtime import in_float32, seeded
 from viashap.neural.value_functions import MarginalValue, Predict
 from viashap.settings import check_positive, check_whole, choose
 from viashap.settings.backbones import LEARNED_BACKBONES, LearnedBackbone
@@ -87,7 +88,7 @@ class FastShap(BaseEstimator):
         size, epochs, patience = (check_whole(getattr(self, n), n) for n in ("batch_size", "max_epochs", "patience"))
         schedule = Schedule(check_positive(self.learning_rate, "learning_rate"), size, epochs, patience)
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
-        run = Run(int(source.randint(2**31)), torch.device("cpu"), Progress(bool(self.verbose)))
+        run = Run(int(source.randint(2**31)), "cpu", Progress(bool(self.verbose)))
 
         with kernel_threads(self.n_jobs):
             frozen = self._freeze(X)

@@ -17,6 +17,7 @@ from viashap.tables.table import Table, as_table
 
 ScoreMixtures = Callable[[np.ndarray], np.ndarray]  # to raw scores (N, O)
 
+_POPULATION_ROWS = 256  # they are stratified in each column, so that few stand for it well
 _LEAST_PROBABILITY = 1e-7  # a forest gives exact zeros, whose log-odds are infinite
 
 
@@ -24,11 +25,15 @@ class OwnModel:
     """One of our models, in its own game."""
 
     def __init__(self, model: Model) -> None:
-        if isinstance(model.value_function, Conditional) or model.is_on_population:
-            game = "a conditional game" if model.reference is None else "against the population"
-            raise ValueError(f"FastShap cannot play {game}. Pass reference rows to explain this model by.")
-        self.model, self.description = model, model.loss.description
-        self.encoder, self.reference = model.encoder, model.encode(model.reference_numbers)
+        if isinstance(model.value_function, Conditional):
+            raise ValueError("FastShap cannot play a conditional game. Pass reference rows to explain this model by.")
+        self.model = model
+        self.description = model.loss.description
+        self.encoder = model.encoder
+        if model.is_on_population:
+            self.reference = model.draw_references(_POPULATION_ROWS, np.random.default_rng(0))
+        else:
+            self.reference = model.encode(model.reference_numbers)
 
     def mixer(self, *tables: Table) -> ScoreMixtures:
         pool = np.concatenate([self.reference, *(self.encoder.encode(table, self.model.encode) for table in tables)])

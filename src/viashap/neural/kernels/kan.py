@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from viashap.fitting.runtime import array, use_kernel
 from viashap.kernels.lane_math import Lanes, exp_of_minus, scratch, sigmoid
 from viashap.kernels.lanes import LANES, magnitude, maximum, minimum, splat, store, with_sign_of
 from viashap.kernels.runtime import in_parallel, inline, kernel
 from viashap.neural.kernels.product import SPAN, TILE, load_part, multiply, pack, pack_transposed, store_part
+from viashap.neural.runtime import array, use_kernel
 
 BUMPS = 8
 TERMS = BUMPS + 1  # the SiLU comes last

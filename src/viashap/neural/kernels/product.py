@@ -11,10 +11,10 @@ from numba.core.codegen import get_host_cpu_features
 from torch import Tensor
 from torch.nn import functional
 
-from viashap.fitting.runtime import array, use_kernel
 from viashap.kernels.lane_math import Lanes, scratch
 from viashap.kernels.lanes import LANES, load, load_one, splat, store
 from viashap.kernels.runtime import in_parallel, inline, kernel
+from viashap.neural.runtime import array, use_kernel
 
 TILE = 6  # rows at once: with 16 lanes, that fills 12 of AVX2's 16 registers
 # Columns at once. AVX-512 has room for two panels, and needs both to keep its multipliers busy. No sum changes.

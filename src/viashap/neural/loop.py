@@ -1,21 +1,23 @@
-"""The one training loop: optimiser, schedule, early stopping, device, ranks. It knows nothing of masks or labels."""
+"""Torch's training loop: optimiser, schedule, early stopping, device, ranks. It knows nothing of masks or labels."""
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from viashap.fitting.checkpoint import Checkpoint
-from viashap.fitting.optimisers import Optimiser, Schedule
-from viashap.fitting.progress import Progress, Record
+from viashap.fitting.progress import History
 from viashap.fitting.ranks import Ranks
+from viashap.fitting.run import Run
+from viashap.neural.optimisers import Optimiser, Schedule
+from viashap.neural.ranks import shared_among
+from viashap.neural.runtime import training_device
 from viashap.notices import warn_user
 
-History = list[Record]
 _BatchLosses = Iterator[tuple[int, dict[str, Tensor]]]  # each batch's size and losses
 
 
@@ -43,24 +45,6 @@ class TensorRows:
         return TensorRows(*(tensor.to(device) for tensor in self.tensors))
 
 
-@dataclass(frozen=True)
-class Run:
-    """Where and how visibly a fit runs. `stage` tells apart the calls of `train` within one fit."""
-
-    seed: int
-    device: torch.device
-    progress: Progress = field(default_factory=Progress)
-    checkpoint: Checkpoint | None = None
-    stage: str = "fit"
-    title: str = "Learning"  # the stage, in a user's words
-    labels: Record = field(default_factory=dict)  # that each of its records starts with
-    ranks: Ranks = field(default_factory=Ranks)
-
-    def saved(self, stage: str) -> dict[str, Any] | None:
-        """What the checkpoint holds of a stage. The first rank alone keeps it, so machines need not share a disk."""
-        return self.ranks.gather(self.checkpoint.read(stage) if self.checkpoint and self.ranks.own == 0 else None)[0]
-
-
 @dataclass
 class _State:
     best_state: dict[str, Tensor]
@@ -77,14 +61,16 @@ def train(objective: nn.Module, rows: Rows, validation: Rows | None, schedule: S
     `objective(batch, generator)` returns named losses, each a mean over the batch; the one named "loss" is minimised.
     With no validation rows, the training loss picks the epoch. Each rank passes its own rows.
     """
-    objective.to(run.device)
-    rows, validation = rows.to(run.device), validation.to(run.device) if validation else None
+    device = training_device(run.device)
+    objective.to(device)
+    rows = rows.to(device)
+    validation = validation.to(device) if validation else None
     # All ranks take as many steps, so that uneven shares cannot leave one waiting: a larger share has larger batches.
     mean_rows = run.ranks.total(len(rows)) / run.ranks.count
     steps = math.ceil(mean_rows / schedule.batch_size)
     optimiser = Optimiser(objective, schedule, steps)
     state = _resume(objective, optimiser, run)
-    shared = run.ranks.wrap(objective, run.device)
+    shared = shared_among(run.ranks, objective, device)
 
     with run.progress.stage(run.title, schedule.max_epochs, len(state.history), run.ranks.own == 0) as report:
         while not state.is_finished and not run.progress.is_stopped:
@@ -140,7 +126,7 @@ def _mean(batches: _BatchLosses, ranks: Ranks) -> dict[str, float]:
 
 
 def _resume(objective: nn.Module, optimiser: Optimiser, run: Run) -> _State:
-    saved = run.saved(run.stage)
+    saved = _converted(run.saved(run.stage), np.ndarray, torch.tensor)
     if not saved:
         return _State(_snapshot(objective))
     if not saved["progress"]["is_finished"]:
@@ -152,7 +138,17 @@ def _resume(objective: nn.Module, optimiser: Optimiser, run: Run) -> _State:
 def _keep(state: _State, objective: nn.Module, optimiser: Optimiser, run: Run) -> None:
     if run.checkpoint and run.ranks.own == 0:
         unfinished = {"objective": objective.state_dict(), "optimiser": optimiser.state_dict()}
-        run.checkpoint.write(run.stage, {"progress": vars(state)} | ({} if state.is_finished else unfinished))
+        kept = {"progress": vars(state)} | ({} if state.is_finished else unfinished)
+        run.save(run.stage, _converted(kept, Tensor, lambda tensor: tensor.detach().cpu().numpy()))
+
+
+def _converted(nest: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+    """A nest of dicts and lists, with each item of a `kind` converted. A checkpoint holds arrays, not tensors."""
+    if isinstance(nest, dict):
+        return {key: _converted(item, kind, convert) for key, item in nest.items()}
+    if isinstance(nest, list):
+        return [_converted(item, kind, convert) for item in nest]
+    return convert(nest) if isinstance(nest, kind) else nest
 
 
 def _judge_epoch(state: _State, candidate: nn.Module, schedule: Schedule) -> None:
@@ -181,4 +177,6 @@ def _snapshot(module: nn.Module) -> dict[str, Tensor]:
 
 
 def _generator(run: Run, epoch: int) -> torch.Generator:
-    return torch.Generator(run.device).manual_seed((run.seed + 1_000_003 * epoch + 7919 * run.ranks.own) % 2**32)
+    return torch.Generator(training_device(run.device)).manual_seed(
+        (run.seed + 1_000_003 * epoch + 7919 * run.ranks.own) % 2**32
+    )

@@ -14,7 +14,7 @@ FOLDS = 5
 _PENALTIES = 40.0 * 3.0 ** -np.arange(7)
 _LEAST_GAIN = 5e-4  # of the held-out loss, for a block to be worth its place
 _NEWTON_STEPS, _CG_STEPS, _HALVINGS = 3, 20, 8
-_TRADES = 2
+_SHIFTS = 2
 _CONVERGED = 1e-3
 
 
@@ -71,12 +71,12 @@ class Ridge:
         self._restore(best if pays else before)
         return pays
 
-    def trade(self, earlier: Block, later: Block) -> None:
+    def shift_penalty(self, earlier: Block, later: Block) -> None:
         """A block that came first was let to learn what a later one learns better. Shift that, while it gains."""
         factors = np.repeat(
             [{earlier: 3, later: 0.5}.get(each, 1) for each in self._blocks], [each.size for each in self._blocks]
         )
-        for _ in range(_TRADES):
+        for _ in range(_SHIFTS):
             best, self._penalty = self._state(), self._penalty * factors[:, None].astype(np.float32)
             if self._solve() >= best.held_out_loss:
                 return self._restore(best)
@@ -152,7 +152,7 @@ class Ridge:
         return float(self.ranks.add_up(np.array([total]))[0])
 
     def _scores(self, sums: np.ndarray) -> np.ndarray:
-        return self.start + (sums if len(self.mixing) == len(self.start) else sums @ self.mixing)
+        return self.start + (sums if len(self.mixing) == self.start.shape[1] else sums @ self.mixing)
 
     def _times(self, weights: np.ndarray) -> np.ndarray:
         each = zip(self._blocks, self._split(weights), strict=True)

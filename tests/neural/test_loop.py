@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from viashap.fitting.loop import Run, TensorRows, train
-from viashap.fitting.optimisers import Schedule
+from viashap.fitting.run import Run
+from viashap.neural.loop import TensorRows, train
+from viashap.neural.optimisers import Schedule
 
 RUN = Run(0, torch.device("cpu"))
 

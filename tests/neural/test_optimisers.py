@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from viashap.fitting.optimisers import _orthogonalise
+from viashap.neural.optimisers import _orthogonalise
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (16, 144), (144, 16), (1, 9)])

@@ -81,11 +81,17 @@ class PairsBlock(SparseBlock):
     counts: np.ndarray  # of the rows, for each key
     means: np.ndarray  # (pairs, 2), of the commonness
 
+    @staticmethod
+    def first_pairs(columns: np.ndarray, interaction_sets: list[np.ndarray]) -> np.ndarray:
+        """(pairs, 2): those of the first few `columns` that may interact, the pairs of the earliest first."""
+        ranks = sorted(combinations(range(min(len(columns), _PAIRED_COLUMNS)), 2), key=sum)
+        pairs = columns[np.array(ranks, np.int64).reshape(-1, 2)]
+        return pairs[np.any([each[pairs].all(1) for each in interaction_sets], axis=0)]
+
     @classmethod
-    def of(cls, x: np.ndarray, columns: np.ndarray, grid: Grid, most: int, ranks: Ranks) -> Self:
-        """Of at most `most` pairs of the `columns`, the first of them first."""
-        columns = columns[:_PAIRED_COLUMNS]
-        pairs = np.array(sorted(combinations(range(len(columns)), 2), key=sum)[:most])
+    def of(cls, x: np.ndarray, column_pairs: np.ndarray, grid: Grid, ranks: Ranks) -> Self:
+        columns, pairs = np.unique(column_pairs, return_inverse=True)
+        pairs = pairs.reshape(column_pairs.shape)
         sizes, levels = grid.sizes[columns], x[:, columns].astype(np.int64)
         is_known = np.stack([_count_levels(*each, ranks)[each[0]] > 1 for each in zip(levels.T, sizes, strict=True)], 1)
         cells = pair_keys(sizes[pairs], *levels.T[pairs.T]).T

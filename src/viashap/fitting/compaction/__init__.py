@@ -1,0 +1,1 @@
+"""The last step of a fit: the fewest trees and units that reproduce the ensemble's scores."""

@@ -1,0 +1,91 @@
+"""Terms of one kind from several learners, as one term. Each term costs a request its own calls."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from viashap.terms.additive import Additive
+from viashap.terms.base import Term
+from viashap.terms.cosine_units import CosineUnits
+from viashap.terms.frozen import runs, starts
+from viashap.terms.grid import Grid
+from viashap.terms.line import LineEnds
+from viashap.terms.trees import Trees
+
+
+def joined(terms: Sequence[Term], members: int) -> tuple[Term, ...]:
+    """With one term for all the trees, one for all the units, and one for all the ends of lines."""
+    trees = [term for term in terms if isinstance(term, Trees)]
+    units = [term for term in terms if isinstance(term, CosineUnits)]
+    ends = [term for term in terms if isinstance(term, LineEnds)]
+    others = [term for term in terms if not isinstance(term, Trees | CosineUnits | LineEnds)]
+    if trees:
+        others.append(_joined_trees(trees, members))
+    if units:
+        others.append(_joined_units(units, members))
+    if ends:
+        others.append(_joined_ends(ends))
+    return tuple(others)
+
+
+def _by_member(counts: list[int], members: int) -> np.ndarray:
+    """The order that gives each member one run, where each of the parts had one run for each member."""
+    member = np.concatenate([np.arange(count) * members // count for count in counts])
+    return np.argsort(member, kind="stable")
+
+
+def _joined_trees(terms: list[Trees], members: int) -> Trees:
+    depth = max(term.split_view.shape[1] for term in terms)
+    first_view = starts([len(term.view_column) for term in terms])
+    views, thresholds, leaves = [], [], []
+    for term, first in zip(terms, first_view, strict=False):
+        # A shallower tree gets levels that no row passes.
+        missing = depth - term.split_view.shape[1]
+        views.append(np.pad(term.split_view + np.int32(first), [(0, 0), (0, missing)], mode="edge"))
+        thresholds.append(np.pad(term.split_threshold, [(0, 0), (0, missing)], constant_values=np.finfo("f4").max))
+        leaves.append(np.tile(term.leaves, (1, 2**missing, 1)))
+    order = _by_member([len(term.leaves) for term in terms], members)
+    return Trees(
+        view_column=np.concatenate([term.view_column for term in terms]),
+        view_start=starts(np.concatenate([np.diff(term.view_start) for term in terms])),
+        view_table=np.concatenate([term.view_table for term in terms]),
+        split_view=np.concatenate(views)[order],
+        split_threshold=np.concatenate(thresholds)[order],
+        leaves=np.concatenate(leaves)[order],
+    )
+
+
+def _joined_units(terms: list[CosineUnits], members: int) -> CosineUnits:
+    whole = CosineUnits(
+        block_start=starts(np.concatenate([np.diff(term.block_start) for term in terms])),
+        wire_start=starts(np.concatenate([np.diff(term.wire_start) for term in terms])),
+        wire_column=np.concatenate([term.wire_column for term in terms]),
+        tables=np.concatenate([term.tables for term in terms]),
+        phase=np.concatenate([term.phase for term in terms]),
+        readout=np.concatenate([term.readout for term in terms]),
+    )
+    return whole.with_blocks(_by_member([len(term.phase) for term in terms], members))
+
+
+def _joined_ends(terms: list[LineEnds]) -> LineEnds:
+    """A column has the same damping in each."""
+    columns, first, entry = np.unique(np.concatenate([term.columns for term in terms]), True, True)
+    below = np.zeros((len(columns), terms[0].slope_below.shape[1]))
+    above = np.zeros_like(below)
+    np.add.at(below, entry, np.concatenate([term.slope_below for term in terms]))
+    np.add.at(above, entry, np.concatenate([term.slope_above for term in terms]))
+    return LineEnds(columns, below, above, np.concatenate([term.damping for term in terms])[first])
+
+
+def joined_tables(terms: list[Additive], grid: Grid, outputs: int, members: int) -> np.ndarray:
+    """The sum of the terms' tables over the rows of the grid, or each member's sum if the members differ.
+
+    They are added in one order for all rows, so that a sum of monotone tables stays monotone.
+    """
+    do_members_differ = any(len(term.deviations) for term in terms)
+    tables = np.zeros((members if do_members_differ else 1, len(grid.knots), outputs))
+    for term in terms:
+        rows = runs(grid.start, term.columns)
+        for number, table in enumerate(tables):
+            table[rows] += term.of_member(number, members).table
+    return tables if do_members_differ else tables[0]

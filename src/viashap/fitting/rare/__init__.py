@@ -1,0 +1,1 @@
+"""The learner of words, rare levels and their pairs."""
