@@ -28,9 +28,11 @@ STRONGEST = 5
 FACTORS = [1000, 100, 12, 1 / 12, 1 / 100, 1 / 1000]
 
 
-def faults(cells: pd.Series) -> list[tuple[str, pd.Series]]:
+def faults(cells: pd.Series, kind: str) -> list[tuple[str, pd.Series]]:
     """Each way to break a column: its kind, and the broken cells."""
     missing = pd.Series(np.nan, cells.index)
+    if kind == "time":
+        return [("missing", missing)]
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return [("renamed", cells.cat.rename_categories(lambda level: f"{level} (new)")), ("missing", missing)]
     return [*(("unit", cells * factor) for factor in FACTORS), ("missing", missing)]
@@ -54,8 +56,9 @@ def measure(folder: Path, name: str, task: str) -> dict[str, Any]:
 
     trials = []
     broken = []
-    for column in X.columns[np.argsort(-model.feature_importances_)[:STRONGEST]]:
-        for kind, cells in faults(X[column]):
+    for position in np.argsort(-model.feature_importances_)[:STRONGEST]:
+        column = X.columns[position]
+        for kind, cells in faults(X[column], model.model_.encoder.columns[position].kind):
             rows = draw(PERIOD_ROWS[len(trials) % len(PERIOD_ROWS)])
             broken.append(X.iloc[rows].assign(**{column: cells.iloc[rows].astype(object), "period": len(trials)}))
             trials.append((kind, column))
