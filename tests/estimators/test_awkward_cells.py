@@ -373,3 +373,12 @@ def test_levels_that_look_alike_stay_apart_with_a_warning(respelled):
         model = trained().fit(X, GAPS * 1.0)
     assert r2_score(GAPS, model.predict(X)) > 0.9
     regressor(categorical_features=["plan"]).fit(X, A)
+
+
+def test_a_known_word_in_another_case_is_that_level_but_a_letter_is_not():
+    X = PLAIN.assign(home=np.where(GAPS, "rent", "Own home"), grade=np.where(CODES == 10, "a", "b"))
+    model = regressor().fit(X, GAPS + CODES / 10)
+    for home in X.home.str.upper(), X.home.str.title(), X.home + " ":
+        assert_same_model(model, model, X, X.assign(home=home))
+    with pytest.warns(UserWarning, match="unseen.*240 in 'grade'"):
+        model.predict(X.assign(grade=X.grade.str.upper()))

@@ -381,6 +381,8 @@ def test_stray_quotes_get_a_notice_and_long_cells_do_not(cells, write, monkeypat
     assert for_fitting(write('"n\n",x,y\n' + "".join(f'1,"{n}",no\n' for n in notes)), ["x"]).x.tolist() == notes
     assert not recwarn
     with pytest.warns(UserWarning, match="lines 2 to 5: a cell holds what looks like rows"):
+        for_fitting(write('n,x,y\n1,"a,no\n2,b,no\n3,c,no\n4,5",no\n5,e,no\n'), ["x"])
+    with pytest.raises(InputError, match="lines 2 to 5: a stray quote makes one cell"):
         for_fitting(write('n,x,y\n1,"a,no\n2,b,no\n3,c,no\n4,5" disk,no\n5,e,no\n'), ["x"])
 
 

@@ -16,6 +16,7 @@ class Record(NamedTuple):
     last_line: int
     cells: list[str]
     is_closed: bool = True  # False if the text ends inside a quote
+    has_stray_quote: bool = False  # a cell goes on after the quote that closes it
 
 
 def read_records(lines: Iterable[str], separator: str, first_line: int) -> Iterator[Record]:
@@ -29,6 +30,7 @@ def _record(first_line: int, line: str, following: Iterator[tuple[int, str]], se
     cells: list[str] = []
     last_line = first_line
     position = 0
+    has_stray_quote = False
     if not line.rstrip(_LINE_ENDS):
         return Record(first_line, last_line, cells)
     while True:
@@ -53,7 +55,9 @@ def _record(first_line: int, line: str, following: Iterator[tuple[int, str]], se
             if not line:
                 return Record(first_line, last_line, [*cells, "".join(quoted)], is_closed=False)
         end = line.find(separator, position)
+        rest = line[position:].rstrip(_LINE_ENDS) if end < 0 else line[position:end]
+        cells.append("".join(quoted) + rest)
+        has_stray_quote |= bool(quoted and rest.strip())
         if end < 0:
-            return Record(first_line, last_line, [*cells, "".join(quoted) + line[position:].rstrip(_LINE_ENDS)])
-        cells.append("".join(quoted) + line[position:end])
+            return Record(first_line, last_line, cells, has_stray_quote=has_stray_quote)
         position = end + 1

@@ -122,7 +122,10 @@ class TextRows:
         for record in read_records(lines, self.separator, first):
             self._check(record, width)
             if self._may_hold_rows(record, width):
-                swallowing.append(f"{self._path}, lines {record.first_line} to {record.last_line}")
+                place = f"{self._path}, lines {record.first_line} to {record.last_line}"
+                if record.has_stray_quote:
+                    raise InputError(f"{place}: a stray quote makes one cell of these rows. Remove it, or double it.")
+                swallowing.append(place)
             if len(record.cells) > 1 or width == 1:
                 rows[record.first_line] = record.cells if len(record.cells) == width else [""] * width
             if record.last_line + 1 >= stop:

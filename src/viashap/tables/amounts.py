@@ -24,7 +24,7 @@ CLOCK = "time of day"
 # NFKC would turn 10² into 102, so it is kept to spaces and full-width forms.
 _WIDE_CHARACTERS = [0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000, *range(0xFF01, 0xFF5F), 0xFFE1, 0xFFE5]
 PLAIN_CHARACTERS = {code: unicodedata.normalize("NFKC", chr(code)) for code in _WIDE_CHARACTERS}
-PLAIN_CHARACTERS |= str.maketrans("−–—‐‑’", "-----'")
+PLAIN_CHARACTERS |= dict.fromkeys(map(ord, "−–—‐‑"), "-") | {ord("’"): "'"}
 
 # With a decimal point. The digits may be grouped in threes, or in twos as in India.
 DIGITS = r"((\d+|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?"

@@ -1,6 +1,7 @@
 """The kinds of column. Each reads cells as float64, NaN for missing, and knows which number means absent."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -22,6 +23,8 @@ ABSENT_LEVEL = "<absent>"
 
 LeftOut = Literal["person", "id"]  # why a column is not learned from: its cells name people, or only name rows
 _REASONS_TO_LEAVE_OUT = (None, "person", "id")
+_LETTERS_OF_A_WORD = 3
+_MOST_RESPELLED_LEVELS = 100  # each spelling lengthens a query, and longer lists are seldom typed by hand
 _SECONDS_A_DAY = 86_400
 _MANY_FRACTIONS = 20  # this many different percentages, all below 1, are no chance in a column whose mean is far above
 
@@ -250,6 +253,7 @@ class Category:
     is_pooled: bool = False
     kind: Literal["category"] = "category"
     left_out: LeftOut | None = None  # it then has no levels, and only tells missing from present
+    takes_respellings: bool = False  # such as "RENT" for "rent". Formats 1 and 2 did not
 
     UNSEEN = -1.0
     centre = 0.0
@@ -268,7 +272,8 @@ class Category:
     def is_sound(self) -> bool:
         """As `Quantity.is_sound`."""
         are_levels = all(isinstance(level, str) for level in self.levels)
-        return are_levels and isinstance(self.is_pooled, bool) and not (self.left_out and self.levels)
+        are_flags = isinstance(self.is_pooled, bool) and isinstance(self.takes_respellings, bool)
+        return are_levels and are_flags and not (self.left_out and self.levels)
 
     def write(self, codes: np.ndarray) -> Cells:
         return self._labels[np.nan_to_num(np.maximum(codes, 0), nan=-1).astype(int)]
@@ -282,7 +287,21 @@ class Category:
         """Of each spelling that `as_level` can give."""
         codes: dict[Any, float] = {level: i + 1.0 for i, level in enumerate(self.levels)}
         twins = {twin: codes[level] for level, twin in BOOLEAN_TWINS.items() if level in codes}
-        return {None: math.nan, ABSENT_LEVEL: 0.0} | twins | codes
+        return {None: math.nan, ABSENT_LEVEL: 0.0} | self._respellings() | twins | codes
+
+    def _respellings(self) -> dict[str, float]:
+        """Each level in another case, or with a stray space. They are listed, so that ONNX and SQL know them too."""
+        if not self.takes_respellings or len(self.levels) > _MOST_RESPELLED_LEVELS:
+            return {}
+        lookalikes = Counter(level.strip().lower() for level in self.levels)
+        respellings: dict[str, float] = {}
+        for code, level in enumerate(self.levels, 1):
+            word = level.strip()
+            # Codes such as "a" and "A" can differ on purpose.
+            if lookalikes[word.lower()] == 1 and sum(map(str.isalpha, word)) >= _LETTERS_OF_A_WORD:
+                spellings = [word, word.lower(), word.upper(), word.title(), word.capitalize(), f" {word}", f"{word} "]
+                respellings |= {text: float(code) for text in spellings if as_level(text) == text}
+        return respellings
 
     def _code(self, cell: Any) -> float:
         if type(cell) is str and cell in self.codes:
@@ -306,7 +325,7 @@ Column = Quantity | Category
 
 
 def column_from_dict(fields: dict[str, Any]) -> Column:
-    lists = {name: tuple(fields[name]) for name in ("levels", "special_codes", "unseen_codes") if name in fields}
+    lists: dict[str, Any] = {name: tuple(fields[name]) for name in ("levels", "special_codes", "unseen_codes") if name in fields}
     kinds: dict[str, type[Column]] = {"category": Category, "text": Text}
     column = kinds.get(fields["kind"], Quantity)(**fields | lists)
     has_basics = isinstance(column.name, str) and isinstance(column.has_missing, bool)

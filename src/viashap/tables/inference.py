@@ -11,9 +11,7 @@ from viashap.tables import people
 from viashap.tables.cells import FLAGS, as_level, holds_durations
 from viashap.tables.columns import Category, CellError, Column, LeftOut, Quantity, Text
 from viashap.tables.dates import latest_year_around
-from viashap.tables.kinds import MOSTLY as MOSTLY
-from viashap.tables.kinds import infer_kind as infer_kind
-from viashap.tables.kinds import quantity_reader, refuse_lost_quantities
+from viashap.tables.kinds import infer_kind, quantity_reader, refuse_lost_quantities
 from viashap.tables.levels import KEEP_AS_LEVELS, Levels
 from viashap.tables.people import Repeats, TrainingRows
 from viashap.tables.table import Cells

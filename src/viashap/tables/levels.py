@@ -76,8 +76,8 @@ class Levels:
             return self._pooled(is_kept, most, f"{self._census}.")
         if not is_kept.all():
             _warn(self.name, "has emails, phone numbers or the like. They are not stored, and count as absent.", "")
-            return Category(self.name, tuple(compress(self.levels, is_kept)), self.has_missing, is_pooled=True)
-        return Category(self.name, tuple(self.levels), self.has_missing, self.has_absent)
+            return self._category(compress(self.levels, is_kept), is_pooled=True)
+        return self._category(self.levels, is_pooled=self.has_absent)
 
     def warn_of_respellings(self) -> None:
         if pair := respelling(self.levels):
@@ -88,7 +88,10 @@ class Levels:
         by_size = np.argsort(-self.repeats.rows, kind="stable")
         kept = np.sort(by_size[is_kept[by_size]][:most])
         _warn(self.name, f"{finding} The {len(kept):,} commonest are kept, and the rest are pooled as absent.", "")
-        return Category(self.name, tuple(self.levels[number] for number in kept), self.has_missing, is_pooled=True)
+        return self._category((self.levels[number] for number in kept), is_pooled=True)
+
+    def _category(self, levels: Iterable[str], is_pooled: bool) -> Category:
+        return Category(self.name, tuple(levels), self.has_missing, is_pooled, takes_respellings=True)
 
     @cached_property
     def _are_contacts(self) -> np.ndarray:
