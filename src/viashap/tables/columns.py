@@ -325,7 +325,9 @@ Column = Quantity | Category
 
 
 def column_from_dict(fields: dict[str, Any]) -> Column:
-    lists: dict[str, Any] = {name: tuple(fields[name]) for name in ("levels", "special_codes", "unseen_codes") if name in fields}
+    lists: dict[str, Any] = {
+        name: tuple(fields[name]) for name in ("levels", "special_codes", "unseen_codes") if name in fields
+    }
     kinds: dict[str, type[Column]] = {"category": Category, "text": Text}
     column = kinds.get(fields["kind"], Quantity)(**fields | lists)
     has_basics = isinstance(column.name, str) and isinstance(column.has_missing, bool)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from viashap.limits import MAX_COLUMNS
+from viashap.limits import MAX_COLUMNS, MAX_LEVELS
 from viashap.notices import InputError, UnseenCellsWarning, warn_user
 from viashap.tables.cells import as_level
 from viashap.tables.columns import Category, CellError, Column, LeftOut, Quantity, Text, column_from_dict
@@ -20,6 +20,7 @@ from viashap.tables.one_hot import OneHot, find_one_hot
 from viashap.tables.people import TrainingRows, is_contact
 from viashap.tables.selection import codes_by_position, select_columns, some
 from viashap.tables.table import Table, as_table
+from viashap.tables.widening import widened_column
 from viashap.tables.words import texts_of
 
 if TYPE_CHECKING:
@@ -96,6 +97,23 @@ class Encoder:
         """For a finished exact model or scorecard, whose scores do not depend on the ends of its columns."""
         columns = (column.with_round_ends() if isinstance(column, Quantity) else column for column in self.columns)
         return replace(self, columns=tuple(columns))
+
+    def widened(
+        self,
+        table: Table,
+        groups: np.ndarray | None = None,
+        frozen: Collection[int] = (),
+        most_levels: int = MAX_LEVELS,
+    ) -> "Encoder":
+        """With the common new levels and the wider ranges of an aligned table. `frozen` categories gain no level."""
+        columns = [
+            column
+            if position in frozen and isinstance(column, Category)
+            else widened_column(column, cells, groups, most_levels)
+            for position, (column, cells) in enumerate(zip(self.columns, table.columns, strict=True))
+        ]
+        expansions = tuple(each.widened(columns[each.column]) for each in self.expansions)
+        return replace(self, columns=tuple(columns), expansions=expansions)
 
     def centred_on_medians(self, table: Table, weights: np.ndarray) -> "Encoder":
         """With each number's median as its baseline, in place of its mean."""

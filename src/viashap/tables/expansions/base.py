@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -36,6 +36,10 @@ class Expansion(ABC):
     @abstractmethod
     def write_parts(self, node: "Nodes", cells: str) -> str:
         """`parts`, as ONNX nodes."""
+
+    def widened(self, column: Column) -> Self:
+        """For the column after it gained levels, or a wider range."""
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

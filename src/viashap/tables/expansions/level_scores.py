@@ -1,7 +1,7 @@
 """A few numbers for each level of a category that has too many for the units to weigh one by one."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -28,6 +28,12 @@ class LevelScores(Expansion):
 
     def parts(self, cells: np.ndarray) -> np.ndarray:
         return self.table[np.nan_to_num(np.maximum(cells, 0) + 1).astype(np.int64)]
+
+    def widened(self, column: Column) -> Self:
+        """A new level has the scores that it had while it was absent."""
+        assert isinstance(column, Category)
+        new_rows = self.table[1:2].repeat(len(column.levels) + 2 - len(self.table), 0)
+        return replace(self, table=np.vstack([self.table, new_rows]))
 
     def write_parts(self, node: "Nodes", cells: str) -> str:
         row = node("Where", node("IsNaN", cells), 0.0, node("Add", node("Max", cells, 0.0), 1.0))
