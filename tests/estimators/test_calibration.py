@@ -110,3 +110,13 @@ def test_bad_labels_are_refused_and_change_nothing(model, balanced, y, message):
 def test_an_unfitted_model_is_refused():
     with pytest.raises(NotFittedError):
         quick().calibrate(*rare_events(9, 0))
+
+
+def test_an_offset_keeps_its_slope_of_1():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"old": rng.normal(size=1000), "new": rng.normal(size=1000)})
+    model = quick().set_params(offset_column="old").fit(X, rng.logistic(size=1000) < X.old + X.new)
+    y = rng.logistic(size=1000) < (X.old + X.new) / 3 - 1
+    model.calibrate(X, y)
+    np.testing.assert_allclose(model.raw_score(X.assign(old=X.old + 1)) - model.raw_score(X), 1, atol=1e-4)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.005)

@@ -118,3 +118,12 @@ def test_a_rare_kind_of_row_with_huge_targets_is_learned():
 def test_a_quantile_takes_a_wild_target_as_it_is():
     model = regressor(loss=Quantile(0.5), **QUICK).fit(X, changed(COST, [1e300]))
     assert np.mean(model.predict(X) >= COST) == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_large_target_that_an_offset_expects_is_not_capped():
+    years = changed(YEARS, [1000])
+    table = X.assign(log_years=np.log(years))
+    claims = RNG.poisson(years)
+    predicted = regressor(loss="poisson", offset_column="log_years", **QUICK).fit(table, claims).predict(table)
+    assert predicted[17] == pytest.approx(claims[17], rel=0.1)
+    assert np.median(predicted / years) == pytest.approx(1, abs=0.07)

@@ -26,12 +26,16 @@ def calibrated(model: Model, scores: np.ndarray, labels: np.ndarray, weights: np
     is_binary = scores.ndim == 1
     logits = np.stack([-scores / 2, scores / 2], 1) if is_binary else scores
     is_used = weights > 0
-    scale, shifts = _fit_scale_and_shifts(logits[is_used], labels[is_used], weights[is_used] / weights.max())
+    # An offset is added to the raw score as it is, so a model with one is only shifted.
+    may_scale = model.record is None or model.record.offset_column is None
+    scale, shifts = _fit_scale_and_shifts(logits[is_used], labels[is_used], weights[is_used] / weights.max(), may_scale)
     shift = np.diff(shifts) if is_binary else shifts - shifts.mean()
     return replace(model, scale=scale * model.scale, shift=scale * model.shift + shift)
 
 
-def _fit_scale_and_shifts(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+def _fit_scale_and_shifts(
+    logits: np.ndarray, labels: np.ndarray, weights: np.ndarray, may_scale: bool
+) -> tuple[float, np.ndarray]:
     """Minimise the cross-entropy of `scale × logits + shifts`, which is convex."""
     shares = weights / weights.sum()
     targets = _smoothed_labels(labels, weights, logits.shape[1]) * shares[:, None]
@@ -51,7 +55,8 @@ def _fit_scale_and_shifts(logits: np.ndarray, labels: np.ndarray, weights: np.nd
 
     unchanged = np.append(spread, centre)
     least_scale = _LEAST_SCALE * spread
-    bounds = [(least_scale, None)] + [(None, None)] * len(centre)
+    scale_bounds = (least_scale, None) if may_scale else (spread, spread)
+    bounds = [scale_bounds] + [(None, None)] * len(centre)
     best = minimize(loss_and_gradient, unchanged, jac=True, bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}).x
     if best[0] <= least_scale:
         warn_user(

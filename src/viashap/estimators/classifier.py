@@ -31,6 +31,16 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
             the cells. It needs the exact backbone.
         monotonic_cst: The columns in which the score may only rise (1) or only fall (−1), as a dict, or as a list with
             0 for a free column. They are numbers, flags or ordered categories. The paper's networks do not take it.
+        interaction_cst: Lists of columns, such as `[["age", "power"], ["region"]]`. A column interacts only with those
+            of a list that it is in, and the columns that are in none form one more list. `"no_interactions"` makes the
+            score a sum of one function for each column. The paper's networks do not take it, nor the next two.
+        special_codes: Maps a column of numbers to those that are codes and no amounts, as in `{"months": [-9, 999]}`.
+            Each code gets an effect of its own, outside the column's order.
+        offset_column: The name or position of a column that is added to the raw score as it is, such as an earlier
+            model's log-odds. The model learns a correction to it, and it gets a value like any column.
+        time_column: The name or position of the column of dates or numbers that says when each row happened. The fit
+            then holds out whole periods, and carries trends forward. `"auto"` takes the column of dates that ends
+            last, if there is one. With None, no column is the time.
         class_weight: A factor on the sample weights of each class, as a dict or `"balanced"`.
         oversample: Repeat rows of the smaller of two classes until both are as large, as the paper does.
         shapley_loss: A `ShapleyLoss`, which says how the paper's networks learn their values.
@@ -44,8 +54,8 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
         validation_fraction: The share or number of rows held out to decide when to stop. With None, the training loss
             decides.
         checkpoint: A file that is written after each epoch. A fit with the same data and settings resumes from it.
-        device: `"cpu"` or `"cuda"`. `"auto"` trains on a GPU if there is one, and scores on the CPU. The exact
-            backbone always scores there.
+        device: `"cpu"` or `"cuda"`, for the paper's networks. `"auto"` trains them on a GPU if there is one, and scores
+            on the CPU. The exact backbone and the scorecard always use the CPU.
         n_jobs: The number of threads. None follows `OMP_NUM_THREADS` and joblib's limit, and else uses all cores.
         random_state: The same seed gives the same model on the CPU.
         verbose: Show a progress bar on standard error.
@@ -54,6 +64,7 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
         classes_: The labels, in order, of shape (classes,).
         n_features_in_: The number of columns.
         feature_names_in_: Their names, of shape (features,), if the table had names.
+        validation_: Which rows the fit held out, and its score on them with an interval. Print it for one sentence.
         history_: A table with each epoch's losses, which `plot_history` draws.
         n_iter_: The number of epochs.
 
@@ -126,7 +137,8 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
         """Fit one positive scale, and a shift for each class, so that the probabilities match observed rates.
 
         The values are multiplied by the scale and the base takes the shift, so they remain the Shapley values of the
-        score that is served. This also undoes `class_weight` and `oversample`. A later `fit` starts afresh.
+        score that is served. This also undoes `class_weight` and `oversample`. A model with an
+        `offset_column` is only shifted. A later `fit` starts afresh.
 
         Args:
             X: Rows that `fit` has not seen, of shape (rows, features).

@@ -17,7 +17,7 @@ from viashap.losses.exposure import Exposed, exposure_at, no_exposure, without_c
 from viashap.losses.log_link import LogLink
 from viashap.losses.quantile import Pinball
 from viashap.losses.squared_error import SquaredError
-from viashap.losses.wild_rows import WILD_TARGET_CHOICES
+from viashap.losses.wild_rows import WILD_TARGET_CHOICES, WildPolicy
 from viashap.model.base import Model
 from viashap.notices import InputError
 from viashap.settings import Settings, check_option
@@ -196,13 +196,14 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
 
     def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[Loss, None]:
         choice = checked_loss(self.loss)
+        policy = WildPolicy(self.wild_targets, has_offset=self.offset_column is not None)
         if isinstance(choice, Tweedie):
-            return LogLink.fit(float(choice.power), y, weights, self.wild_targets), None
+            return LogLink.fit(float(choice.power), y, weights, policy), None
         if isinstance(y, Exposed):
             raise no_exposure()
         if isinstance(choice, Quantile):
             return Pinball.at(float(choice.q), y, weights), None
-        return SquaredError.fit(y, weights, self.wild_targets), None
+        return SquaredError.fit(y, weights, policy), None
 
     def _read(self, X: Any) -> tuple[Model, Table]:
         """A column of exposures is no feature, so it is left out before the columns are counted or matched."""
@@ -244,7 +245,7 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
     def _refuse_positions_from(self, exposure_position: int) -> None:
         """Past the exposure, a position could count the columns of X or only the features."""
         for setting in _COLUMN_SETTINGS:
-            choice = getattr(self, setting, None)
+            choice = getattr(self, setting)
             is_list_of_directions = setting == "monotonic_cst" and not isinstance(choice, Mapping)
             if not is_list_of_directions and max(_positions_in(choice), default=-1) >= exposure_position:
                 raise InputError(

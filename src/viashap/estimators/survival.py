@@ -1,6 +1,6 @@
 """The survival model."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
@@ -10,9 +10,6 @@ from viashap.evaluation.measures import concordance
 from viashap.losses.cox import Cox
 from viashap.losses.target_cells import check_weights
 from viashap.notices import InputError
-
-if TYPE_CHECKING:
-    from viashap.fitting.problem import Problem
 
 
 class ViaShapSurvival(TabularEstimator):
@@ -126,8 +123,3 @@ class ViaShapSurvival(TabularEstimator):
 
     def _fit_loss(self, y: Any, weights: np.ndarray) -> tuple[Cox, None]:
         return Cox.fit(y, weights), None
-
-    def _prepared(self, problem: "Problem") -> "Problem":
-        from viashap.fitting.baseline_hazard import with_fitted_baseline
-
-        return with_fitted_baseline(problem)

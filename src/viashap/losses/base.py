@@ -21,6 +21,7 @@ class Scored(NamedTuple):
     weight: np.ndarray
     is_of_training: bool = True  # False for the user's own validation rows
     is_forward: bool = False  # True if the rows are later than all that their scores were learned from
+    has_time: bool = False  # True if the fit has a time column, along which a trend may go on
     has_offset: bool = False  # True if the scores include the user's offset, which must not be rescaled
 
 

@@ -9,7 +9,7 @@ from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRo
 from viashap.losses.exposure import Exposed, exposure_at
 from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import TargetError, are_names, check_exposure, target_columns
-from viashap.losses.wild_rows import GAP, WildRows, treatment_of
+from viashap.losses.wild_rows import DEFAULT_POLICY, GAP, WildPolicy, WildRows, treatment_of
 from viashap.notices import InputError
 from viashap.tables.table import Table, as_table
 
@@ -65,14 +65,14 @@ class LogLink(Loss):
         check_table(ErrorTable(self.errors, self.most_coverage))
 
     @classmethod
-    def fit(cls, power: float, y: Any, weights: np.ndarray, wild_targets: str = "error") -> "LogLink":
+    def fit(cls, power: float, y: Any, weights: np.ndarray, policy: WildPolicy = DEFAULT_POLICY) -> "LogLink":
         target, name = read_target(y, len(weights), "y", power)
         exposure, exposure_name = _read_exposure(y, len(weights), "y")
         if not target[weights > 0].any():
             raise InputError("y is 0 in every row that has a weight, so there is no rate to learn.", parameter="y")
-        cap, loading = _cap_and_loading(target, exposure, weights, wild_targets, name)
+        cap, loading = _cap_and_loading(target, exposure, weights, policy, name)
         target = target.clip(max=cap)
-        if wild_targets != "keep":
+        if policy.choice != "keep":
             _refuse_wild_exposures(target, exposure, weights, exposure_name)
 
         shares = weights / weights.sum()
@@ -270,9 +270,9 @@ def _read_exposure(y: Any, n_rows: int, argument: str) -> tuple[np.ndarray, str 
 
 
 def _cap_and_loading(
-    target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None
+    target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, policy: WildPolicy, name: str | None
 ) -> tuple[float, float]:
-    treatment = treatment_of(_wild_rows(target, exposure, weights), wild_targets, target, weights, name)
+    treatment = treatment_of(_wild_rows(target, exposure, weights), policy, target, weights, name)
     if treatment.usual is None:
         # This spares every training row. It stops a wild validation row from judging the fit alone.
         return GAP * float(target[weights > 0].max()), 1.0

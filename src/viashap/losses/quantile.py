@@ -71,7 +71,8 @@ class Pinball(SquaredError):
 
     def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
         """The shift puts a share q of the held-out targets below their predictions."""
-        bounds = self._lasting_bounds(training(_CHECKED_ROWS)) if held_out.is_forward else self.bounds
+        may_leave_range = held_out.is_forward or held_out.has_time or held_out.has_offset
+        bounds = self._lasting_bounds(training(_CHECKED_ROWS)) if may_leave_range else self.bounds
         assert bounds is not None
         shift = self._held_out_lean(held_out)
         if held_out.is_forward:
@@ -95,7 +96,7 @@ class Pinball(SquaredError):
         return np.concatenate([weighted_quantiles(each, held_out.weight, np.array([self.q])) for each in errors.T])
 
     def _lasting_bounds(self, rows: Scored) -> np.ndarray:
-        """A trend may carry later targets past the range of the fit, but not past a limit, nor across 0."""
+        """A trend or an offset may carry new targets past the fit's range, but not past a limit, nor across 0."""
         assert self.bounds is not None
         least, most = self.bounds
         ends = self.encode(self.bounds, n_rows=2)

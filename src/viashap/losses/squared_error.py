@@ -9,7 +9,7 @@ from viashap.limits import MAX_OUTPUTS
 from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
 from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import are_names, target_columns
-from viashap.losses.wild_rows import WildRows, treatment_of
+from viashap.losses.wild_rows import DEFAULT_POLICY, WildPolicy, WildRows, treatment_of
 from viashap.notices import ViaShapWarning, warn_user
 from viashap.tables.inference import centre_and_scale
 
@@ -68,12 +68,12 @@ class SquaredError(Loss):
         check_table(ErrorTable(self.errors, self.most_coverage))
 
     @classmethod
-    def fit(cls, y: Any, weights: np.ndarray, wild_targets: str = "error") -> Self:
+    def fit(cls, y: Any, weights: np.ndarray, policy: WildPolicy = DEFAULT_POLICY) -> Self:
         numbers, names = read_targets(y, len(weights))
         scalings = []
         for position, values in enumerate(numbers.T):
             name = None if names is None else names[position]
-            scalings.append(_scaling(values, weights, wild_targets, name))
+            scalings.append(_scaling(values, weights, policy, name))
         return cls.scaled_by(scalings, numbers[weights > 0], names)
 
     @classmethod
@@ -218,8 +218,8 @@ def _positive_loss(numbers: np.ndarray) -> str | None:
     return "gamma" if numbers.min() > 0 else "tweedie"
 
 
-def _scaling(values: np.ndarray, weights: np.ndarray, wild_targets: str, name: str | None) -> Scaling:
-    treatment = treatment_of(_wild_rows(values, weights), wild_targets, values, weights, name)
+def _scaling(values: np.ndarray, weights: np.ndarray, policy: WildPolicy, name: str | None) -> Scaling:
+    treatment = treatment_of(_wild_rows(values, weights), policy, values, weights, name)
     is_used = weights > 0
     if treatment.usual is None:
         return _plain_scaling(values[is_used], weights[is_used])

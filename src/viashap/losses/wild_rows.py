@@ -76,26 +76,34 @@ class WildRows(NamedTuple):
         return InputError(message, advice, name, int(self.rows[0]), "wild_targets")
 
 
+class WildPolicy(NamedTuple):
+    choice: str = "error"  # the user's `wild_targets`
+    has_offset: bool = False  # An offset may expect a large target, and a cap would then turn it into a large error.
+
+
+DEFAULT_POLICY = WildPolicy()
+
+
 class Treatment(NamedTuple):
     usual: np.ndarray | None  # a mask of the rows to whose range all are capped in training, or None for no cap
     is_loaded: bool  # whether the predictions get back what the cap takes off
 
 
 def treatment_of(
-    wild: WildRows | None, wild_targets: str, values: np.ndarray, weights: np.ndarray, name: str | None
+    wild: WildRows | None, policy: WildPolicy, values: np.ndarray, weights: np.ndarray, name: str | None
 ) -> Treatment:
-    """What to do about the `wild` rows of a target, by the user's choice `wild_targets`."""
+    """What to do about the `wild` rows of a target."""
     if wild is None:
         return Treatment(None, is_loaded=False)
-    if wild.are_decisive and wild_targets == "error":
+    if wild.are_decisive and policy.choice == "error":
         advice = (
             "Correct what is wrong. If it is real, choose {keep}, for predictions that add up to the whole total, or "
             "{cap}, to count such a row as the most extreme of the others."
         )
         raise wild.error(values, weights, "y" if name is None else f"The target {name!r}", advice, name)
-    if wild.are_decisive and wild_targets == "cap":
+    if wild.are_decisive and policy.choice == "cap":
         return Treatment(wild.others(weights), is_loaded=False)
-    if wild.are_learnable(weights):
+    if policy.has_offset or wild.are_learnable(weights):
         return Treatment(None, is_loaded=False)
     return Treatment(wild.others(weights), is_loaded=True)
 
