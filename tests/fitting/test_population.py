@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from viashap import Exact, ViaShapRegressor
-from viashap.fitting.population import Entries, _of_bins, between_rare_cells
+from viashap.fitting.population import Entries, _of_bins, between_rare_cells, pooled
+from viashap.terms.reference import Population
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"children": RNG.integers(4, size=300), "owns": RNG.integers(2, size=300), "debt": RNG.random(300)})
@@ -53,6 +54,18 @@ def test_made_up_dates_keep_the_hours_and_weekdays_of_the_real_ones():
     model = ViaShapRegressor(Exact(members=1, effort="quick"), time_column=None, random_state=0).fit(rows, y)
     assert model.score(rows, y) > 0.9
     assert model.explain(rows[:1]).base_values[0] == pytest.approx(model.predict(rows).mean(), abs=0.1)
+
+
+def test_two_populations_pool_into_one_with_the_rows_of_both_and_no_more_entries_than_a_fit_has():
+    model = ViaShapRegressor(Exact(members=1, effort="quick"), max_epochs=2).fit(X, Y).model_
+    old = model.population
+    debts = np.linspace(1, 2, 3000, dtype=np.float32)
+    new = Population.of([old.column(0), old.column(1), (debts, np.full(3000, 5.0))])
+    both = pooled(old, new, model.encoder)
+    np.testing.assert_allclose(both.column(0)[1], 2 * np.bincount(X.children))
+    places, weights = both.column(2)
+    assert len(places) <= 1024 and weights.sum() == pytest.approx(15_300)
+    assert places @ weights == pytest.approx(np.dot(*old.column(2)) + 1.5 * 15_000)
 
 
 def test_a_bin_keeps_its_weight_and_one_of_few_rows_stands_at_its_knot():

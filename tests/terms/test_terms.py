@@ -180,6 +180,33 @@ def test_independent_columns_are_the_mean_over_all_their_rows(make, seed, column
     assert_interactions(explainer, grid.cells(x), game, count)
 
 
+def test_a_view_with_more_thresholds_than_a_byte_can_count_finds_every_leaf():
+    rng, grid, _ = draw(0, 2)
+    thresholds = rng.uniform(1, ROWS - 1, (100, 8)).astype(np.float32)
+    views = rng.choice(2, (100, 8), p=[0.9, 0.1]).astype(np.int32)
+    leaves = np.zeros((100, 256, 1), np.float32)
+    trees = Trees(np.arange(2), np.zeros(3, np.int64), np.zeros(0, np.float32), views, thresholds, leaves)
+    x = np.concatenate([thresholds.reshape(-1, 2), np.nextafter(thresholds, np.float32(9)).reshape(-1, 2)])
+    expected = (x[:, views] > thresholds) @ 2 ** np.arange(8)
+    np.testing.assert_array_equal(trees.leaf_numbers(grid.cells(x)), expected.T)
+
+
+def test_members_with_their_own_weights_have_the_term_as_their_mean():
+    rng, grid, x = draw(3, 6)
+    trees, units = random_trees(rng, grid, 2)[0], random_units(rng, grid, 2)[0]
+    sides = np.float32([1, -1])
+    factors = 1 + sides[:, None] * rng.standard_normal(12, np.float32)
+    readouts = units.readout + sides[:, None, None, None] * rng.standard_normal(units.readout.shape, np.float32)
+    for term in replace(trees, member_factors=factors), replace(units, member_readouts=readouts):
+        term.check(grid, 2)
+        whole, first, second = np.zeros((3, len(x), 2))
+        term.add_scores(grid.cells(x), whole)
+        term.scaled(0.5).of_member(0, 2).add_scores(grid.cells(x), first)
+        term.scaled(0.5).of_member(1, 2).add_scores(grid.cells(x), second)
+        np.testing.assert_allclose(first + second, whole, atol=1e-4)
+        assert np.abs(first - second).mean() > 0.1
+
+
 def wide_block(amplitude, drift):
     """One block of 100 columns, and each column's factor exp(𝐢ψ) of some rows."""
     rng, grid, places = draw(0, 100)

@@ -22,6 +22,7 @@ from viashap.io.atomic import replacing
 from viashap.kernels.runtime import kernel_threads
 from viashap.losses.base import Loss
 from viashap.model.base import Arrays, Model
+from viashap.model.exact import ExactModel
 from viashap.model.exact_file import open_exact_model
 from viashap.model.record import Validation
 from viashap.notices import InputError, ViaShapWarning, warn_user
@@ -142,7 +143,7 @@ class TabularEstimator(ViaShapEstimator):
             (500,)
         """
         model, table = self._read(X)
-        with kernel_threads(self.n_jobs):
+        with kernel_threads(self.n_jobs, may_use_torch=not isinstance(model, ExactModel)):
             scores = model.scores(table)
         return scores if model.loss.outputs > 1 else scores[:, 0]
 
@@ -567,8 +568,8 @@ class TabularEstimator(ViaShapEstimator):
         return self.model_.on(self.device), self.model_.encoder.align(X, type(self).__name__)
 
     def _explain(self, X: Any, reference: Any, groups: Any, **wanted: bool) -> dict[str, Any]:
-        with kernel_threads(self.n_jobs):
-            model, table = self._read(X)
+        model, table = self._read(X)
+        with kernel_threads(self.n_jobs, may_use_torch=not isinstance(model, ExactModel)):
             return explanation_fields(model, table, reference, groups, **wanted)
 
     def _as_given(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,12 +1,32 @@
 """Values with their names, as plain data. Tables, text and plots are made from this, and it knows none of them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from viashap.model.outputs import Outputs
+from viashap.tables.columns import Quantity
+
+
+class MadeWhenRead:
+    """A field that holds an array. It may be given a function instead, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, instance: Any, value: np.ndarray | Callable[[], np.ndarray]) -> None:
+        vars(instance)[self._name] = value
+
+    def __get__(self, instance: Any, owner: type) -> np.ndarray:
+        if instance is None:
+            raise AttributeError(self._name)  # which tells the dataclass that the field has no default
+        value = vars(instance)[self._name]
+        if callable(value):
+            value = vars(instance)[self._name] = value()
+        return value
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -15,7 +35,8 @@ class Attributions:
 
     values: np.ndarray
     base_values: np.ndarray
-    data: np.ndarray  # the cells explained: float64 if all columns are numbers, else objects with None for missing
+    # The cells explained: float64 if all columns are numbers, else objects with None for missing.
+    data: MadeWhenRead = MadeWhenRead()
     feature_names: list[str]
     index: pd.Index  # the rows' labels
     output_names: list[Any]  # the class or target of each output; for two classes, the one explained
@@ -26,6 +47,8 @@ class Attributions:
     reference_data: np.ndarray | None = None  # the cells of the reference row; None against a population
     is_one_row: bool = False
     spread: np.ndarray | None = None  # each value's standard deviation across the members, if that was asked for
+    # The columns whose training cells were typed with a unit, such as $37,053 or 09:30, by name.
+    typed_columns: dict[str, Quantity] = field(default_factory=dict)
     is_change: bool = False  # the values split the difference between two models' raw scores
     bounds: np.ndarray | None = None  # (2, outputs): the least and the most that a quantile's prediction can be
 

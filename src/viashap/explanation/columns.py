@@ -65,6 +65,13 @@ def natural_order(levels: list[str]) -> np.ndarray | None:
     return None if np.isnan(numbers).any() else numbers
 
 
+def feature_cell_text(attributions: Attributions, feature: str, cell: Any) -> str:
+    """A feature's cell as short text, with the unit that its training cells were typed with."""
+    column = attributions.typed_columns.get(feature)
+    typed = column.typed(cell) if column is not None and isinstance(cell, float) else None
+    return typed or cell_text(cell)
+
+
 def read_column(attributions: Attributions, position: int) -> ShownColumn:
     batch = attributions.with_row_axis()
     default = "category" if batch.data.dtype == object else "number"

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from viashap.explanation.cells import ShownCells, joined_by_group
 from viashap.model.base import BASELINE, POPULATION, Model
 from viashap.notices import InputError
 from viashap.settings.value_functions import Baseline
-from viashap.tables.cells import is_missing
-from viashap.tables.columns import Category
+from viashap.tables.columns import Quantity
 from viashap.tables.encoder import Encoder
 from viashap.tables.selection import select_columns
 from viashap.tables.table import Table
@@ -23,20 +22,33 @@ def explanation_fields(
     """The fields of an `Explanation`, or with `pairwise` of `Interactions`, for an aligned table."""
     encoder = model.encoder
     players, names = (None, list(encoder.names)) if groups is None else _players(groups, encoder.names)
-    model, reference_cells = (model, model.reference_cells) if reference is None else with_reference(model, reference)
-    steps = {"values": model.value_step(players, pairwise)} | ({"spread": model.spread_step(players)} if spread else {})
-    (arrays, numbers), base = model.explained(table, steps, [len(names)] * (1 + pairwise)), model.base
-    if model.loss.outputs == 1:
-        arrays, base = {name: array[..., 0] for name, array in arrays.items()}, base[0]
+    if reference is None:
+        reference_cells = model.reference_cells
+    else:
+        model, reference_cells = with_reference(model, reference)
 
-    data, kinds = as_shown(encoder, table, numbers), [column.kind for column in encoder.columns]
+    steps = {"values": model.value_step(players, pairwise)}
+    if spread:
+        steps["spread"] = model.spread_step(players)
+    player_axes = [len(names)] * (2 if pairwise else 1)
+    arrays, numbers = model.explained(table, steps, player_axes)
+    base = model.base
+    if model.loss.outputs == 1:
+        arrays = {name: array[..., 0] for name, array in arrays.items()}
+        base = base[0]
+
+    data: Any = ShownCells.of(encoder, table, numbers)
+    kinds: list[str] = [column.kind for column in encoder.columns]
     if players is not None:
+        data = joined_by_group(data(), players)
+        if reference_cells is not None:
+            reference_cells = joined_by_group(reference_cells[None], players)[0]
         members = [np.flatnonzero(players == player) for player in range(len(names))]
-        data = _join_groups(data, members)
-        reference_cells = None if reference_cells is None else _join_groups(reference_cells[None], members)[0]
-        kinds = [kinds[columns[0]] if len(columns) == 1 else "group" for columns in members]  # type: ignore[misc]
-    # The lists are copies, so that editing an explanation cannot reach the model.
-    return {name: copy.copy(field) for name, field in model.loss.description.items()} | {
+        kinds = [kinds[columns[0]] if len(columns) == 1 else "group" for columns in members]
+
+    # The lists and arrays are copies, so that editing an explanation cannot reach the model.
+    return {
+        **{name: copy.copy(field) for name, field in model.loss.description.items()},
         **arrays,
         "base_values": np.full((table.n_rows, *np.shape(base)), base),
         "data": data,
@@ -46,6 +58,7 @@ def explanation_fields(
         "base_name": model.base_name,
         "bounds": copy.copy(model.loss.bounds),
         "reference_data": copy.copy(reference_cells),
+        "typed_columns": {each.name: each for each in encoder.columns if isinstance(each, Quantity) and each.unit},
     }
 
 
@@ -56,7 +69,8 @@ def with_reference(model: Model, reference: Any) -> tuple[Model, np.ndarray | No
         return model, model.reference_cells
     table = model.encoder.align(reference)
     numbers = np.concatenate([part for _, part in model.encoder.chunks(table)])
-    return model.measured_from(numbers), as_shown(model.encoder, table, numbers)[0] if len(numbers) == 1 else None
+    cells = as_shown(model.encoder, table, numbers)[0] if len(numbers) == 1 else None
+    return model.measured_from(numbers), cells
 
 
 def _with_named_reference(model: Model, name: str) -> Model:
@@ -101,29 +115,5 @@ def _players(groups: Any, columns: list[str]) -> tuple[np.ndarray, list[str]]:
 
 
 def as_shown(encoder: Encoder, table: Table, numbers: np.ndarray) -> np.ndarray:
-    """Numbers and times as the model read them, levels as the user gave them."""
-    if all(column.kind == "number" for column in encoder.columns):
-        return numbers
-    numbers = numbers[:, : len(encoder.columns)]
-    data = numbers.astype(object)
-    for position, (column, cells) in enumerate(zip(encoder.columns, table.columns, strict=True)):
-        if isinstance(column, Category):
-            data[:, position] = cells if cells.dtype == object else pd.Series(cells).astype(object).to_numpy()
-        elif column.kind == "time":
-            data[:, position] = pd.Series(column.write(numbers[:, position])).astype(object).to_numpy()
-    data[np.isnan(numbers)] = None
-    return data
-
-
-def _join_groups(data: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
-    joined = np.empty((len(data), len(members)), dtype=object)
-    for player, columns in enumerate(members):
-        if len(columns) == 1:
-            joined[:, player] = data[:, columns[0]]
-        else:
-            joined[:, player] = [", ".join(map(_short, cells)) for cells in data[:, columns].tolist()]
-    return joined
-
-
-def _short(cell: Any) -> str:
-    return "missing" if is_missing(cell) else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    """Numbers and times as the model read them, and levels as the user gave them."""
+    return ShownCells.of(encoder, table, numbers)()

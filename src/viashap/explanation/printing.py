@@ -7,11 +7,12 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from viashap.explanation.attributions import Attributions
-from viashap.explanation.outputs import Output, multiplied, one_output, quantity_of_all
-from viashap.explanation.wording import cell_text, count_text, exponential_text, factor_text, number_text, shorten
+from viashap.explanation.columns import feature_cell_text
+from viashap.explanation.outputs import Output, multiplied, one_output, quantity_of_all, raw_scores
+from viashap.explanation.wording import count_text, exponential_text, factor_text, number_text, shorten
 
-_SHOWN = 12
-_WIDTH = 36
+_SHOWN = 12  # features, which fit on a screen with the lines above them
+_WIDTH = 36  # letters of a name or a cell, so that a line with both fits in 100
 
 
 class Printable(Attributions):
@@ -30,13 +31,12 @@ def row_probability(row: Attributions, output: Output) -> float | None:
         return None
     if len(row.classes) == 2:
         return float(expit(output.scores[0]))
-    batch = row.with_row_axis()
-    scores = batch.base_values[0] + batch.values[0].reshape(-1, len(row.classes)).sum(0)
-    return float(softmax(scores)[row.classes.index(output.labels[0])])
+    return float(softmax(raw_scores(row.with_row_axis())[0])[output.numbers[0]])
 
 
 def _summary(attributions: Attributions) -> tuple[list[str], pd.DataFrame | None]:
-    batch, kind = attributions.with_row_axis(), type(attributions).__name__
+    batch = attributions.with_row_axis()
+    kind = type(attributions).__name__
     if len(batch) == 0:
         return [f"{kind} of 0 rows"], None
     has_one_value_a_feature = batch.values.ndim == batch.base_values.ndim + 1
@@ -60,23 +60,28 @@ def _summary(attributions: Attributions) -> tuple[list[str], pd.DataFrame | None
 
 def _one_row(batch: Attributions, kind: str) -> tuple[list[str], pd.DataFrame]:
     output = one_output(batch)
-    values, scale = output.values[0], np.abs(output.values).max()
+    values = output.values[0]
+    scale = np.abs(values).max()
     order = np.argsort(-np.abs(values), kind="stable")
-    rows = [(batch.feature_names[i], cell_text(batch.data[0, i]), values[i]) for i in order[:_SHOWN]]
+    names = [batch.feature_names[position] for position in order[:_SHOWN]]
+    cells = [feature_cell_text(batch, batch.feature_names[i], batch.data[0, i]) for i in order[:_SHOWN]]
+    shown = values[order[:_SHOWN]]
     if len(rest := order[_SHOWN:]):
-        rows.append((count_text(len(rest), "other feature"), "", values[rest].sum()))
-    table = pd.DataFrame(
-        [(shorten(cell, _WIDTH), number_text(value, scale, signed=True)) for _, cell, value in rows],
-        [shorten(name, _WIDTH) for name, _, _ in rows],
-        ["value", "contribution"],
-    )
+        names.append(count_text(len(rest), "other feature"))
+        cells.append("")
+        shown = np.append(shown, values[rest].sum())
+
+    table = pd.DataFrame(index=[shorten(name, _WIDTH) for name in names])
+    table["value"] = [shorten(cell, _WIDTH) for cell in cells]
+    table["contribution"] = [number_text(value, scale, signed=True) for value in shown]
     probability = row_probability(batch, output)
     meaning = "" if probability is None else f" (probability {probability:.3f})"
     if word := multiplied(batch):
-        table["multiplier"] = [factor_text(value) for _, _, value in rows]
+        table["multiplier"] = list(map(factor_text, shown))
         meaning = f" ({word} {exponential_text(output.scores[0])})"
-    return [
+    lines = [
         f"{kind} of row {batch.index.tolist()[0]!r}, in {output.quantity}",
         f"score {number_text(output.scores[0], scale)}{meaning}, "
         f"from a base of {number_text(output.base_values[0], scale)} ({batch.base_name})",
-    ], table
+    ]
+    return lines, table

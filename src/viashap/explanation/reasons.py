@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from viashap.explanation.attributions import Attributions
+from viashap.explanation.columns import feature_cell_text
 from viashap.explanation.outputs import Output, each_output, multiplied, one_output
 from viashap.explanation.predictions import SCORE, as_prediction, asks_for_prediction, move_text, prediction_unit
-from viashap.explanation.wording import cell_text, factor_text
+from viashap.explanation.wording import factor_text
 from viashap.settings import check_option, check_whole
 from viashap.tables.selection import select_columns, some
 
@@ -58,10 +59,10 @@ def reason_table(
     if in_prediction:
         table["base"] = found.base
         moves = map(move_text, found.base, found.contribution, table.unit)
-        table["text"] = _texts(table, labels, list(moves), colon="")
+        table["text"] = _texts(batch, table, labels, list(moves), colon="")
     elif multiplied(batch):
         table["multiplier"] = np.exp(found.contribution)
-        table["text"] = _texts(table, labels, list(map(factor_text, found.contribution)), colon=":")
+        table["text"] = _texts(batch, table, labels, list(map(factor_text, found.contribution)), colon=":")
 
     if ids is not None:
         passed = _id_columns(ids, len(batch), list(table.columns))
@@ -100,12 +101,14 @@ def _strongest(output: Output, top: int, direction: str, excluded: list[int]) ->
     )
 
 
-def _texts(table: pd.DataFrame, labels: Mapping[Any, str] | None, endings: list[str], colon: str) -> pd.Series:
+def _texts(
+    batch: Attributions, table: pd.DataFrame, labels: Mapping[Any, str] | None, endings: list[str], colon: str
+) -> pd.Series:
     """Each reason as a phrase, which begins with the user's wording, or else with the feature and its cell."""
     given = {str(name): str(text) for name, text in (labels or {}).items()}
     texts = []
     for name, cell, ending in zip(table.feature, table.value, endings, strict=True):
-        subject = given.get(name) or f"{name} = {cell_text(cell)}{colon}"
+        subject = given.get(name) or f"{name} = {feature_cell_text(batch, name, cell)}{colon}"
         texts.append(f"{subject} {ending}")
     return pd.Series(texts, dtype="string")
 

@@ -15,6 +15,7 @@ import numpy as np
 from viashap.fitting.neutral import AnyExactModel
 from viashap.fitting.problem import Problem
 from viashap.limits import MAX_COMMON_LEVELS
+from viashap.tables.encoder import Encoder
 from viashap.terms.reference import Population
 
 FEWEST_ROWS = 5  # behind any number that is stored
@@ -65,9 +66,8 @@ def population_of(problem: Problem, x: np.ndarray, are_bins: bool = False) -> Po
     If the rows of the grid `are_bins`, as in a scorecard, no run crosses an edge, so each bin keeps its weight.
     """
     owners = problem.encoder.owners
-    weights = problem.local_rows.weight
-    most = int(np.clip(_ENTRIES_OF_A_TABLE // len(owners), _FEWEST_ENTRIES, _MOST_ENTRIES))
-    summaries = [_summary_for(levels, are_bins, most) for levels in problem.encoder.level_counts]
+    weights = problem.population_weight
+    summaries = _summaries(problem.encoder, are_bins)
 
     columns = []
     for owner, summarise in enumerate(summaries):
@@ -77,12 +77,22 @@ def population_of(problem: Problem, x: np.ndarray, are_bins: bool = False) -> Po
     if len(ranks) > 1:
         for owner, summarise in enumerate(summaries):
             columns[owner] = summarise(Entries.joined([rank[owner] for rank in ranks]).merged())
+    return _as_population(columns, owners)
 
-    inner_columns = []
-    for inner, owner in enumerate(owners):
-        part = np.count_nonzero(owners[:inner] == owner)
-        inner_columns.append((columns[owner].places[:, part], columns[owner].weights))
-    return Population.of(inner_columns)
+
+def pooled(old: Population, new: Population, encoder: Encoder, are_bins: bool = False) -> Population:
+    """The rows of two populations together. Both lie on one grid, and their weights count rows."""
+    columns = []
+    for owner, summarise in enumerate(_summaries(encoder, are_bins)):
+        inner_columns = np.flatnonzero(encoder.owners == owner)
+        both = []
+        for population in old, new:
+            places = np.transpose([population.column(inner)[0] for inner in inner_columns])
+            weights = population.column(owner)[1]
+            # An entry already stands for enough rows, though rows of small weight may have made it light.
+            both.append(Entries(places, weights, np.rint(weights).astype(np.int64).clip(min=FEWEST_ROWS)))
+        columns.append(summarise(Entries.joined(both).merged()))
+    return _as_population(columns, encoder.owners)
 
 
 def counting_rows(model: AnyExactModel, problem: Problem) -> AnyExactModel:
@@ -125,18 +135,31 @@ def _rounded(number: float, within: float) -> float:
     return round(number, -math.floor(math.log10(within)))
 
 
-def _summary_for(levels: int, are_bins: bool, most: int) -> Callable[[Entries], Entries]:
-    if levels:
-        return partial(_of_levels, most=most * _SAMPLED_FOR_MERGED, is_wide=levels > MAX_COMMON_LEVELS + 1)
-    return partial(_of_bins if are_bins else _of_numbers, most=most)
+def _as_population(columns: list[Entries], owners: np.ndarray) -> Population:
+    inner_columns = []
+    for inner, owner in enumerate(owners):
+        part = np.count_nonzero(owners[:inner] == owner)
+        inner_columns.append((columns[owner].places[:, part], columns[owner].weights))
+    return Population.of(inner_columns)
+
+
+def _summaries(encoder: Encoder, are_bins: bool) -> list[Callable[[Entries], Entries]]:
+    """For each column, the function that sums up its different cells."""
+    most = int(np.clip(_ENTRIES_OF_A_TABLE // len(encoder.owners), _FEWEST_ENTRIES, _MOST_ENTRIES))
+    of_numbers = partial(_of_bins if are_bins else _of_numbers, most=most)
+    return [
+        partial(_of_levels, most=most, is_wide=levels > MAX_COMMON_LEVELS + 1) if levels else of_numbers
+        for levels in encoder.level_counts
+    ]
 
 
 def _of_levels(entries: Entries, most: int, is_wide: bool) -> Entries:
     """A category, or free text. The parts of a level are the level's own, and those of a text belong to one row."""
     is_text = len(np.unique(entries.places[:, 0])) < len(entries.places)
     if is_text:
-        return _of_numbers(entries, most // _SAMPLED_FOR_MERGED)
-    return _sampled(entries, most) if is_wide and len(entries.rows) > most else entries
+        return _of_numbers(entries, most)
+    most_levels = most * _SAMPLED_FOR_MERGED
+    return _sampled(entries, most_levels) if is_wide and len(entries.rows) > most_levels else entries
 
 
 def _of_numbers(entries: Entries, most: int, rows_a_run: int | None = None) -> Entries:
@@ -200,7 +223,7 @@ def _with_parts_apart(rows: Entries, rows_a_run: int) -> Entries:
     each part is sorted and summed up on its own, and the parts are then paired at random.
     """
     generator = np.random.default_rng(0)
-    # A text's own place only tells that it is present, so it is sorted by its first score.
+    # The rows are in the order of their own place. A text's only tells that it is present, so its first score decides.
     stretches = np.split(np.arange(len(rows.rows)), _run_starts(len(rows.rows), rows_a_run * _ENTRIES_A_STRETCH)[1:])
     parts = []
     for stretch in stretches:

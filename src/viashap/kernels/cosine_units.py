@@ -4,6 +4,7 @@
 column to one block. A block is a product with one *factor* for each player, to which that player's wires lead.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,12 +34,12 @@ class Factors(NamedTuple):
 Cells = Any  # `terms.grid.Cells`
 
 _TILE_FLOATS = 2**16  # a tile's sums stay in the second-level cache, while a block's tables stay in the first
-_GROUP_FLOATS = 2**12
+_GROUP_FLOATS = 2**12  # what the steps pass on for a group of rows stays in the first-level cache
 
 
 def tile_sums(rows: int, *sums_a_row: int) -> np.ndarray:
     """Room for the running sums of as many rows as a kernel should take at once."""
-    floats = int(np.prod(sums_a_row)) * LANES
+    floats = math.prod(sums_a_row) * LANES
     tile = max(1, min(rows, 256, _TILE_FLOATS // floats))
     return scratch(tile * floats).reshape(tile, *sums_a_row, LANES)
 
@@ -129,23 +130,27 @@ def add_values(
     work: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Add to `values` (B, players, O) those of the `blocks`, averaged over the reference rows."""
-    reference, angles, middles, pairs, sines, cosines, own = (
-        work[0],
-        work[1],
-        work[2],
-        work[3],
-        work[4],
-        work[5],
-        work[6],
-    )
+    """Add to `values` (B, players, O) those of the `blocks`, averaged over the reference rows.
+
+    Against one row, with a_j for the change in a player's angle, A for their sum and θ for the row's own angle,
+
+        φ_i = −2 w sin(θ + A/2) sin(a_i/2) ∫₀¹ Re Π_{j≠i} (cos(a_j/2) + 𝐢 s sin(a_j/2)) ds
+    """
+    reference = work[0]
+    angles = work[1]
+    middles = work[2]
+    pairs = work[3]
+    sines = work[4]
+    cosines = work[5]
+    own = work[6]
     population = references.row.shape[1]
     for start in range(0, len(values), len(sums)):
         rows = min(len(sums), len(values) - start)
         for z in range(population):
             for block in blocks:
                 origin = factors.block_start[block]
-                count, theta = factors.block_start[block + 1] - origin, load(units.phase, block * LANES) * TURNS
+                count = factors.block_start[block + 1] - origin
+                theta = load(units.phase, block * LANES) * TURNS
                 padded = max(4, count + count % 2)
                 group = min(rows, max(1, _GROUP_FLOATS // (2 * padded * LANES)))
                 for factor in range(count):
@@ -173,7 +178,8 @@ def add_values(
                         half = half_sin(wrap(load(middles, b * LANES) * 0.5 + (theta - 0.25)))
                         store(middles, b * LANES, 4 * half * half - 2)  # −2 sin(θ + A/2)
                     for b in range(size):
-                        at, middle = b * padded * LANES, load(middles, b * LANES)
+                        at = b * padded * LANES
+                        middle = load(middles, b * LANES)
                         if padded == 4:
                             four_factors(own, sines, cosines, at, middle)
                         else:

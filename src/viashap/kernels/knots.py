@@ -11,7 +11,8 @@ from viashap.kernels.runtime import kernel_in_place
 
 def locate(x: np.ndarray, knots: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For `x` (B, P): the column's row at or below each cell, and the fraction of the way to the next, both (P, B)."""
-    row, fraction = np.ones(x.shape[::-1], np.int64), np.zeros(x.shape[::-1], np.float32)
+    row = np.ones(x.shape[::-1], np.int64)
+    fraction = np.zeros(x.shape[::-1], np.float32)
     _search(np.array(x.T, order="C"), knots, start, row, fraction)
     return row, fraction
 
@@ -28,7 +29,9 @@ def _search(x: np.ndarray, knots: np.ndarray, start: np.ndarray, row: np.ndarray
                 row[column, b] += half * (knots[np.uint64(first + row[column, b] + half)] <= x[column, b])
             span -= half
         for b in range(x.shape[1]):
-            cell, low, high = x[column, b], knots[first + row[column, b]], knots[first + row[column, b] + 1]
+            cell = x[column, b]
+            low = knots[first + row[column, b]]
+            high = knots[first + row[column, b] + 1]
             if cell != cell:
                 row[column, b] = 0
             elif cell >= high:

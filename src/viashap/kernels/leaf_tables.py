@@ -1,15 +1,130 @@
 """Oblivious trees, whose every result for a row is looked up by its leaf.
 
 A tree asks one question at each of its D levels, and bit l of a leaf's number is the answer at level l. The loops are
-plain, because these kernels are compiled when a model is first loaded.
+plain, because these kernels are compiled when a model is first loaded. Indices are unsigned wherever the check for a
+negative one would stop a loop from being vectorised.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from viashap.kernels.lanes import LANES, load, splat, store
 from viashap.kernels.runtime import inline, kernel_in_place
 
-TOGETHER = 4  # trees
+TOGETHER = 4  # trees, whose sum shares one store
+MOST_MARKS = 255  # of a ruler, so that a rank is one byte
+
+
+class Rulers(NamedTuple):
+    """The trees' questions as comparisons of bytes, of which a CPU makes 32 at once.
+
+    A *ruler* has some of the thresholds of one view as its *marks*, in order. A cell's *rank* is the number of marks
+    below it, so the cell is above mark k exactly if its rank is above k.
+    """
+
+    column: np.ndarray  # of each ruler
+    mark_start: np.ndarray
+    marks: np.ndarray  # each ruler's as a full binary search tree, level by level, which infinities fill up
+    table_start: np.ndarray
+    tables: np.ndarray  # the rank of each level, for a ruler of a category; one with no entries searches its marks
+    split_ruler: np.ndarray  # (T, D)
+    split_mark: np.ndarray  # (T, D) bytes
+
+
+class LeafTables(NamedTuple):
+    """Each tree owns a run of tables. Each of those adds its entry for a row's leaf to one target."""
+
+    table_start: np.ndarray  # a tree's first table
+    target: np.ndarray  # of each table
+    tables: np.ndarray  # (N, 2^D)
+
+
+class Segments(NamedTuple):
+    """The same tables, for 16 targets side by side, so that a tree takes one addition for all of them.
+
+    A *segment* is 16 targets, and an *entry* is one tree's tables for one segment. Entries of zeros fill each segment
+    up to a multiple of four.
+    """
+
+    entry_start: np.ndarray  # a segment's first entry
+    targets: np.ndarray  # (segments, 16)
+    tree: np.ndarray  # of each entry
+    tables: np.ndarray  # (entries, 2^D, 16)
+
+
+@inline
+def _search(ranks: np.ndarray, places: np.ndarray, marks: np.ndarray) -> None:
+    """All cells take each step of the search together, so that no step waits on a mispredicted branch."""
+    for b in range(np.uint64(len(ranks))):
+        ranks[b] = 0
+    width = 1
+    while width <= len(marks):
+        level = marks[width - 1 :]
+        for b in range(np.uint64(len(ranks))):
+            ranks[b] = 2 * ranks[b] + (level[ranks[b]] < places[b])
+        width *= 2
+
+
+@kernel_in_place
+def find_leaves(rulers: Rulers, places: np.ndarray, ranks: np.ndarray, leaves: np.ndarray) -> None:
+    """Fill `leaves` (T, B) from `places` (P, B). `ranks` is (rulers, B) bytes to work in."""
+    for ruler in range(len(ranks)):
+        own = ranks[ruler]
+        cells = places[rulers.column[ruler]]
+        table = rulers.tables[rulers.table_start[ruler] : rulers.table_start[ruler + 1]]
+        if len(table):
+            for b in range(np.uint64(len(own))):
+                own[b] = table[np.uint32(cells[b])]
+        else:
+            _search(own, cells, rulers.marks[rulers.mark_start[ruler] : rulers.mark_start[ruler + 1]])
+    for tree in range(len(leaves)):
+        leaf = leaves[tree]
+        for b in range(np.uint64(len(leaf))):
+            leaf[b] = 0
+        for level in range(rulers.split_ruler.shape[1]):
+            own = ranks[rulers.split_ruler[tree, level]]
+            mark = rulers.split_mark[tree, level]
+            bit = np.uint8(1 << level)
+            for b in range(np.uint64(len(leaf))):
+                leaf[b] |= bit if own[b] > mark else np.uint8(0)
+
+
+@kernel_in_place
+def add_by_leaf(tables: LeafTables, leaves: np.ndarray, sums: np.ndarray) -> None:
+    """Add to `sums` (targets, B)."""
+    for tree in range(len(leaves)):
+        own = leaves[tree]
+        for table in range(np.uint64(tables.table_start[tree]), np.uint64(tables.table_start[tree + 1])):
+            target = np.uint64(tables.target[table])
+            for b in range(np.uint64(len(own))):
+                sums[target, b] += tables.tables[table, own[b]]
+
+
+@kernel_in_place
+def add_by_segment(segments: Segments, leaves: np.ndarray, lanes: np.ndarray, sums: np.ndarray) -> None:
+    """Add to `sums` (B, targets). `lanes` is (B, 16) zeros."""
+    tables = segments.tables
+    size = tables.shape[1] * LANES
+    for segment in range(len(segments.targets)):
+        for entry in range(segments.entry_start[segment], segments.entry_start[segment + 1], TOGETHER):
+            first = leaves[segments.tree[entry]]
+            second = leaves[segments.tree[entry + 1]]
+            third = leaves[segments.tree[entry + 2]]
+            fourth = leaves[segments.tree[entry + 3]]
+            at = entry * size
+            for b in range(np.uint64(len(lanes))):
+                total = load(lanes, np.int64(b) * LANES)
+                total += load(tables, at + first[b] * LANES)
+                total += load(tables, at + size + second[b] * LANES)
+                total += load(tables, at + 2 * size + third[b] * LANES)
+                total += load(tables, at + 3 * size + fourth[b] * LANES)
+                store(lanes, np.int64(b) * LANES, total)
+        targets = segments.targets[segment]
+        for b in range(np.uint64(len(lanes))):
+            for lane in range(LANES):
+                sums[b, np.uint64(targets[lane])] += lanes[b, lane]
+            store(lanes, np.int64(b) * LANES, splat(0.0))
 
 
 @inline
@@ -20,82 +135,19 @@ def _answer(leaf: np.ndarray, count: int, views: np.ndarray, view: int, threshol
 
 
 @inline
-def _find_leaves(
-    leaf: np.ndarray, views: np.ndarray, split_view: np.ndarray, split_threshold: np.ndarray, tree: int
-) -> None:
-    """Three levels at a time, since the stores would cost more than the comparisons."""
-    last = split_view.shape[1] - 1
-    for first in range(0, last + 1, 3):
-        second, third = min(first + 1, last), min(first + 2, last)  # a level that is answered twice sets the same bit
-        one = np.uint64(split_view[tree, first])
-        two = np.uint64(split_view[tree, second])
-        three = np.uint64(split_view[tree, third])
-        above_one = split_threshold[tree, first]
-        above_two = split_threshold[tree, second]
-        above_three = split_threshold[tree, third]
-        bit_one, bit_two, bit_three = np.uint32(1 << first), np.uint32(1 << second), np.uint32(1 << third)
-        kept, none = np.uint32((1 << first) - 1), np.uint32(0)
-        for b in range(np.uint64(len(leaf))):
-            leaf[b] = (
-                leaf[b] & kept
-                | (bit_one if views[one, b] > above_one else none)
-                | (bit_two if views[two, b] > above_two else none)
-                | (bit_three if views[three, b] > above_three else none)
-            )
-
-
-@kernel_in_place
-def add_by_leaf(
-    split_view: np.ndarray,
-    split_threshold: np.ndarray,
-    table_start: np.ndarray,
-    table_target: np.ndarray,
-    tables: np.ndarray,
-    views: np.ndarray,
-    leaf: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Each tree owns a run of `tables` (N, 2^D). Each of those adds its entry for a row's leaf to its row of `sums`."""
-    for tree in range(len(split_view)):
-        _find_leaves(leaf, views, split_view, split_threshold, tree)
-        first, last = np.uint64(table_start[tree]), np.uint64(table_start[tree + 1])
-        for table in range(first, last):
-            target = np.uint64(table_target[table])
-            for b in range(np.uint64(len(leaf))):
-                sums[target, b] += tables[table, leaf[b]]
-
-
-@kernel_in_place
-def add_by_bundle(
-    split_view: np.ndarray,
-    split_threshold: np.ndarray,
-    bundle_start: np.ndarray,
-    bundle_target: np.ndarray,
-    tables: np.ndarray,
-    views: np.ndarray,
-    leaf: np.ndarray,
-    lanes: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """`add_by_leaf`, for bundles of trees that have at most 16 targets among them, so that a tree takes one addition.
-
-    `tables` is (T, 2^D, 16), `leaf` (4, B), `lanes` (B, 16) zeros, and `sums` (B, targets). A bundle's trees come in
-    fours, which share one store.
-    """
-    size = tables.shape[1]
-    for bundle in range(len(bundle_target)):
-        for tree in range(bundle_start[bundle], bundle_start[bundle + 1], TOGETHER):
-            for each in range(TOGETHER):
-                _find_leaves(leaf[each], views, split_view, split_threshold, tree + each)
-            for b in range(np.uint64(len(lanes))):
-                total = load(lanes, np.int64(b) * LANES)
-                for each in range(TOGETHER):
-                    total += load(tables, ((tree + each) * size + leaf[each, b]) * LANES)
-                store(lanes, np.int64(b) * LANES, total)
-        for b in range(len(lanes)):
-            for lane in range(LANES):
-                sums[b, np.uint64(bundle_target[bundle, lane])] += lanes[b, lane]
-            store(lanes, b * LANES, splat(0.0))
+def _weigh_answers(mass: np.ndarray, leaf: np.ndarray, chance: np.ndarray, count: int) -> None:
+    for each in range(len(mass)):
+        mass[each] = 0
+    # A column's entries are in order, so most follow one with the same answers, and add to a register.
+    current = leaf[0]
+    run = 0.0
+    for entry in range(np.uint64(count)):
+        if leaf[entry] != current:
+            mass[current] += run
+            current = leaf[entry]
+            run = 0.0
+        run += chance[entry]
+    mass[current] += run
 
 
 @kernel_in_place
@@ -114,28 +166,22 @@ def weigh_leaves(
 
     The levels of one column take their answers from one of its `counts[column]` entries, by their `chance[column]`.
     """
+    depth = split_view.shape[1]
     for tree in range(len(split_view)):
-        done = 0
-        for first in range(split_view.shape[1]):
-            own, mask = split_column[tree, first], 0
+        done = 0  # the bits of the levels whose column has been weighed
+        for first in range(depth):
             if done >> first & 1:
                 continue
-            for entry in range(counts[own]):
+            column = split_column[tree, first]
+            mask = 0
+            for entry in range(counts[column]):
                 leaf[entry] = 0
-            for level in range(first, split_view.shape[1]):
-                if split_column[tree, level] == own:
+            for level in range(first, depth):
+                if split_column[tree, level] == column:
                     mask |= 1 << level
-                    _answer(leaf, counts[own], views, split_view[tree, level], split_threshold[tree, level], level)
+                    _answer(leaf, counts[column], views, split_view[tree, level], split_threshold[tree, level], level)
             done |= mask
-            for each in range(len(mass)):
-                mass[each] = 0
-            current, run = leaf[0], 0.0  # a column's entries are in order, so most follow one of the same leaf
-            for entry in range(np.uint64(counts[own])):
-                if leaf[entry] != current:
-                    mass[current] += run
-                    current, run = leaf[entry], 0.0
-                run += chance[own, entry]
-            mass[current] += run
+            _weigh_answers(mass, leaf, chance[column], counts[column])
             for each in range(len(mass)):
                 leaf_chance[tree, each] *= mass[each & mask]
 
@@ -154,21 +200,24 @@ def tabulate(
     `masks` (T, coalitions) has the bits of the levels that a coalition answers. The reference answers the rest.
     """
     size = np.uint64(leaves.shape[1])
-    for tree in range(len(leaves)):
+    chance_of_rest = work[0]  # of each way in which the reference answers the other levels
+    worth = work[1]  # for each way in which a row answers the coalition's levels
+    worth_by_leaf = work[2]
+    for tree in range(np.uint64(len(leaves))):
         for coalition in range(masks.shape[1]):
             mask = np.uint64(masks[tree, coalition])
             for leaf in range(size):
-                work[0, leaf] = 0
+                chance_of_rest[leaf] = 0
             for leaf in range(size):
-                work[0, leaf & ~mask] += leaf_chance[tree, leaf]
-            for output in range(leaves.shape[2]):
+                chance_of_rest[leaf & ~mask] += leaf_chance[tree, leaf]
+            for output in range(np.uint64(leaves.shape[2])):
                 for leaf in range(size):
-                    work[1, leaf] = 0
-                for rest in range(size):
-                    if work[0, rest] > 0:
-                        for leaf in range(size):
-                            work[1, leaf] += work[0, rest] * leaves[tree, leaf & mask | rest, output]
-                for table in range(len(weights)):
+                    worth[leaf] = 0
+                for leaf in range(size):
+                    worth[leaf & mask] += chance_of_rest[leaf & ~mask] * leaves[tree, leaf, output]
+                for leaf in range(size):
+                    worth_by_leaf[leaf] = worth[leaf & mask]
+                for table in range(np.uint64(len(weights))):
                     weight = weights[table, coalition]
                     for leaf in range(size):
-                        tables[tree, output, table, leaf] += weight * work[1, leaf]
+                        tables[tree, output, table, leaf] += weight * worth_by_leaf[leaf]

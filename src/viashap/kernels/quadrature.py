@@ -13,10 +13,12 @@ from viashap.kernels.runtime import inline
 # integrand on the Bernstein ellipse ρ (Trefethen, Approximation Theory and Approximation Practice, theorem 19.3).
 # On the ellipse whose minor half-axis is α, log M ≤ α² Σ sin² / 2 + α (|Σ sin·cos| + 1/2).
 ALPHA = 3.0
-_RHO = ALPHA + math.hypot(ALPHA, 1)
+ELLIPSE = ALPHA + math.hypot(ALPHA, 1)  # its ρ
+# The log of the bound's constant, with what leaving one factor out of the product can add to log M.
+LOG_ERROR_FACTOR = ALPHA / 2 + math.log(32 / 15 * ELLIPSE**2 / (ELLIPSE**2 - 1))
 _TOLERANCE = 1e-6  # on an integral of at most 1
-_NODES_PER_LOG = 1 / (4 * math.log(_RHO))
-_LOG_MARGIN = ALPHA / 2 + math.log(32 / 15 * _RHO**2 / (_RHO**2 - 1) / _TOLERANCE)
+_NODES_PER_LOG = 1 / (4 * math.log(ELLIPSE))
+_LOG_MARGIN = LOG_ERROR_FACTOR - math.log(_TOLERANCE)
 
 
 @cache

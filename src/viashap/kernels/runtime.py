@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, cached_property
 from numbers import Integral
@@ -70,14 +70,15 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def kernel_threads(n_jobs: int | None) -> Iterator[None]:
+def kernel_threads(n_jobs: int | None, may_use_torch: bool = True) -> Iterator[None]:
     """Give the cores to the kernels and one to torch.
 
     Torch's idle threads spin, and would take cores from ours. With one, results also do not depend on `n_jobs`.
+    Work that cannot use torch says so, since limiting it takes a fifth of the time of explaining one row.
     """
     token = _budget.set(thread_count(n_jobs))
     try:
-        with torch_threads(1):
+        with torch_threads(1) if may_use_torch else nullcontext():
             yield
     finally:
         _budget.reset(token)

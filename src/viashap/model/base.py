@@ -36,8 +36,11 @@ BASELINE = "baseline"
 Arrays = dict[str, np.ndarray]
 Step = Callable[[np.ndarray], np.ndarray]  # of encoded rows
 
-_PART_ROWS = 1024
-_PART_CELLS = 2**20
+# Rows that go through the terms together. Each column of 1,008 floats is an odd number of cache lines long, so a row's
+# cells do not compete for the same few lines, as they would with 1,024.
+_PART_ROWS = 1008
+_PART_CELLS = 2**20  # bounds a part's memory, for a very wide result
+_WORK_A_ROW = 30_000  # multiply-adds, roughly, which tells when a second thread is worth waking
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -135,15 +138,13 @@ class Model(ABC):
         """What `base` is the score of, in words."""
         if self.is_on_population:
             return "the training population"
+        if self.reference is not None and len(self.reference) == 1:
+            return "the reference row"
         if self.reference is not None:
-            return (
-                "the reference row"
-                if len(self.reference) == 1
-                else f"the mean of {len(self.reference):,} reference rows"
-            )
-        return (
-            "the baseline row" if self.background is None else f"the mean of {len(self.background):,} background rows"
-        )
+            return f"the mean of {len(self.reference):,} reference rows"
+        if self.background is not None:
+            return f"the mean of {len(self.background):,} background rows"
+        return "the baseline row"
 
     @cached_property
     def reference_cells(self) -> np.ndarray | None:
@@ -176,22 +177,25 @@ class Model(ABC):
 
     def explained(self, table: Table, steps: dict[str, Step], player_axes: list[int]) -> tuple[Arrays, np.ndarray]:
         """Each step's results (B, *player_axes, O) for an aligned table, times `scale`. And the table's numbers."""
-        shape, count = (table.n_rows, *player_axes, self.loss.outputs), len(self.encoder.columns)
+        shape = (table.n_rows, *player_axes, self.loss.outputs)
         if math.prod(shape) > MAX_RESULT_CELLS:
             raise InputError(
                 f"The result would have shape {shape}, and the limit is {MAX_RESULT_CELLS:,} numbers. "
                 "Explain fewer rows at a time."
             )
+        # A short last axis would make NumPy's inner loop short, so the scale is spelled out for a whole row.
+        scale = np.tile(self.scale, (*player_axes, 1))
 
         def scaled(step: Step, numbers: np.ndarray) -> np.ndarray:
-            return step(self.encode(numbers)) * self.scale
+            return step(self.encode(numbers)) * scale
 
-        results, cells = {name: np.empty(shape) for name in steps}, np.empty((table.n_rows, count))
+        results = {name: np.empty(shape) for name in steps}
+        chunks = []
         for rows, numbers in self.encoder.chunks(table):
             for name, step in steps.items():
                 self._run(partial(scaled, step), numbers, results[name][rows])
-            cells[rows] = numbers[:, :count]
-        return results, cells
+            chunks.append(numbers)
+        return results, chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
 
     def members(self) -> list[Self]:
         """The members of the ensemble, each as a model. Their values have this model's as their mean."""
@@ -220,61 +224,84 @@ class Model(ABC):
 
     def draw_references(self, count: int, generator: np.random.Generator) -> np.ndarray:
         """`count` encoded rows from the reference, spread over it as evenly as chance allows."""
-        return self.encode(self.reference_numbers[np.resize(generator.permutation(len(self.reference_numbers)), count)])
+        rows = self.reference_numbers
+        return self.encode(rows[np.resize(generator.permutation(len(rows)), count)])
 
     def to_file(self) -> tuple[dict[str, Any], Arrays]:
         """The fields and arrays of a model file."""
-        state = {"encoder": self.encoder.to_dict(), "loss": self.loss.kind, "target": asdict(self.loss)}  # type: ignore[call-overload]
-        arrays = {
-            "scale": self.scale,
-            "shift": self.shift,
-            "background": self.background,
-            "importances": self.importances,
+        expansions, arrays = store_expansions(self.encoder.expansions)
+        state = {
+            "encoder": self.encoder.to_dict(),
+            "expansions": expansions,
+            "loss": self.loss.kind,
+            "target": asdict(self.loss),  # type: ignore[call-overload]
+            "backbone": self.backbone,
+            "value_function": self.value_function,
+            "background_texts": self.background_texts,
+            "record": None if self.record is None else asdict(self.record),
         }
-        settings = {"backbone": self.backbone, "value_function": self.value_function}
-        expansions, tables = store_expansions(self.encoder.expansions)
-        state |= {"expansions": expansions, "background_texts": self.background_texts}
-        state["record"] = None if self.record is None else asdict(self.record)
-        return state | settings, tables | {name: array for name, array in arrays.items() if array is not None}
+        arrays |= {"scale": self.scale, "shift": self.shift}
+        if self.background is not None:
+            arrays["background"] = self.background
+        if self.importances is not None:
+            arrays["importances"] = self.importances
+        return state, arrays
 
     @classmethod
     def common_fields(cls, state: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         """The reverse of `to_file`. A checksum vouches for no author, so everything is checked before it is used."""
-        encoder, loss = Encoder.from_dict(state["encoder"]), LOSSES[state["loss"]](**state["target"])
+        encoder = Encoder.from_dict(state["encoder"])
         encoder = replace(encoder, expansions=open_expansions(state.get("expansions", []), arrays, encoder.columns))
+        loss = LOSSES[state["loss"]](**state["target"])
         for name, options in (("backbone", BACKBONES), ("value_function", VALUE_FUNCTIONS)):
             require(isinstance(state[name], options), "backbone or value function")
             require(len(getattr(state[name], "hidden", ())) <= len(arrays), "number of layers")
             state[name].check()
         require(state["backbone"].has_closed_form or not encoder.expansions, "backbone")
-        scale, shift = arrays["scale"].astype(float), arrays["shift"].astype(float)
+
+        scale = arrays["scale"].astype(float)
+        shift = arrays["shift"].astype(float)
         require(scale.shape == shift.shape == (loss.outputs,) and np.isfinite([scale, shift]).all(), "scale or shift")
         background = arrays["background"].astype(float) if isinstance(state["value_function"], Marginal) else None
         require(background is None or encoder.could_read(background), "background")
-        importances = arrays.get("importances")
-        if importances is None:
-            # Only format 1 kept none, and it kept no column's ends either.
-            require(not any(getattr(column, "ends", None) for column in encoder.columns), "list of importances")
-        else:
-            require(importances.shape == (len(encoder.columns), loss.outputs), "list of importances")
-            require(np.isfinite(importances) & (importances >= 0), "list of importances")
-        settings = {name: state[name] for name in ("backbone", "value_function")} | {"importances": importances}
-        settings["background_texts"] = dict(state.get("background_texts", {}))
-        if state.get("record") is not None:
-            settings["record"] = FitRecord.from_dict(state["record"], loss.outputs)
-        return {"encoder": encoder, "loss": loss, "scale": scale, "shift": shift, "background": background} | settings
+        record = state.get("record")
+        return {
+            "encoder": encoder,
+            "loss": loss,
+            "backbone": state["backbone"],
+            "value_function": state["value_function"],
+            "scale": scale,
+            "shift": shift,
+            "background": background,
+            "background_texts": dict(state.get("background_texts", {})),
+            "importances": _open_importances(arrays, encoder, loss.outputs),
+            "record": None if record is None else FitRecord.from_dict(record, loss.outputs),
+        }
 
     def _run(self, step: Step, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
-        size = max(1, min(_PART_ROWS, _PART_CELLS // max(out[0].size, rows.shape[1] * self.loss.outputs)))
+        """Fill `out` with what `step` gives for the rows, a part at a time and on several threads."""
+        cells_a_row = max(out[0].size, rows.shape[1] * self.loss.outputs)
+        size = max(1, min(_PART_ROWS, _PART_CELLS // cells_a_row))
 
         def run_rows(first: int, last: int) -> None:
             for start in range(first, last, size):
                 part = slice(start, min(start + size, last))
                 out[part] = step(rows[part])
 
-        in_parallel(run_rows, len(rows), work=len(rows) * 30_000)
+        in_parallel(run_rows, len(rows), work=len(rows) * _WORK_A_ROW)
         return out
 
     def __getstate__(self) -> dict[str, Any]:
         # Caches are made anew: some are large, and some lie on a GPU.
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+def _open_importances(arrays: Arrays, encoder: Encoder, outputs: int) -> np.ndarray | None:
+    importances = arrays.get("importances")
+    if importances is None:
+        # Only format 1 kept none, and it kept no column's ends either.
+        require(not any(getattr(column, "ends", None) for column in encoder.columns), "list of importances")
+    else:
+        require(importances.shape == (len(encoder.columns), outputs), "list of importances")
+        require(np.isfinite(importances) & (importances >= 0), "list of importances")
+    return importances

@@ -10,7 +10,7 @@ import numpy as np
 from viashap.model.base import POPULATION, Arrays, Model, Step
 from viashap.model.blend import Blend
 from viashap.model.edit import Edit
-from viashap.model.onnx_cells import write_expand, write_places
+from viashap.model.onnx_cells import write_places
 from viashap.model.onnx_open_places import write_open_places
 from viashap.model.value_tables import BlendedTables, Tables, ValueTables, tables_against_rows
 from viashap.notices import InputError
@@ -109,7 +109,7 @@ class ExactModel(Model):
         return self.before_edit(0) if self.edits else self
 
     def write_values(self, node: "Nodes", numbers: str) -> str:
-        inner = node.cast(write_expand(node, numbers, self.encoder), np.float64)
+        inner = node.cast(self.encoder.write_expand(node, numbers), np.float64)
         places = write_places(node, inner, self.grid)
         if len(self.open_columns):
             places = write_open_places(node, inner, places, self.grid, self.open_columns)

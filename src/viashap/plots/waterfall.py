@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from viashap.explanation.attributions import Attributions
+from viashap.explanation.columns import feature_cell_text
 from viashap.explanation.outputs import Output, multiplied, one_output
 from viashap.explanation.predictions import (
     PROBABILITY,
@@ -16,7 +17,7 @@ from viashap.explanation.predictions import (
     prediction_unit,
 )
 from viashap.explanation.printing import row_probability
-from viashap.explanation.wording import cell_text, count_text, exponential_text, factor_text, number_text, shorten
+from viashap.explanation.wording import count_text, exponential_text, factor_text, number_text, shorten
 from viashap.plots.canvas import GREY, INK, LOWERS, RAISES, name_rows, new_axes, write_title
 from viashap.plots.factors import label_exponentials
 from viashap.settings import check_whole
@@ -121,7 +122,7 @@ def _steps(row: Attributions, values: np.ndarray, top: int) -> tuple[list[str], 
     rest = order[count:]
     names = []
     for position in shown:
-        cell = shorten(cell_text(row.data[0, position]), 24)
+        cell = shorten(feature_cell_text(row, row.feature_names[position], row.data[0, position]), 24)
         names.append(f"{shorten(row.feature_names[position], _LINE_WIDTH - 3 - len(cell))} = {cell}")
     if len(rest):
         return [*names, count_text(len(rest), "other feature")], np.append(values[shown], values[rest].sum())

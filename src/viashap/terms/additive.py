@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from viashap.kernels.places import add_heights
 from viashap.terms.base import Explainer
 from viashap.terms.frozen import require, starts
 from viashap.terms.grid import Cells, Grid, look_up
@@ -41,30 +42,29 @@ class Additive(TabledTerm):
         return look_up(self.table, self.start, cells, self.columns)
 
     def add_scores(self, cells: Cells, scores: np.ndarray) -> None:
-        for height in self.heights(cells):  # in one order, whatever the batch
-            scores += height
+        nothing = np.zeros((len(self.columns), scores.shape[1]))
+        one_target = np.zeros(len(self.columns), np.int64)
+        add_heights(
+            self.table, self.start, self.columns, cells, nothing, one_target, scores.reshape(len(scores), 1, -1)
+        )
 
     def against(self, reference: Reference, players: np.ndarray) -> Explainer:
-        means = np.zeros((len(self.columns), 1, self.table.shape[1]))
+        means = np.zeros((len(self.columns), self.table.shape[1]))
         for entries in reference.parts(means.size):
             chance = reference.chance[self.columns, entries, None]
-            means[:, 0] += (self.heights(reference.part(entries)) * chance).sum(1)
+            means += (self.heights(reference.part(entries)) * chance).sum(1)
         return _AdditiveExplainer(self, means, players[self.columns])
 
 
 @dataclass(frozen=True, eq=False)
 class _AdditiveExplainer(Explainer):
     term: Additive
-    means: np.ndarray
+    means: np.ndarray  # (columns, O): each column's mean height under the reference
     players: np.ndarray
 
     def add_values(self, cells: Cells, values: np.ndarray) -> None:
-        changes = self.term.heights(cells) - self.means
-        if len(values) == 1:  # a request's one row, whose time would go on the loop
-            np.add.at(values[0], self.players, changes[:, 0])
-            return
-        for player, change in zip(self.players, changes, strict=True):
-            values[:, player] += change
+        term = self.term
+        add_heights(term.table, term.start, term.columns, cells, self.means, self.players, values)
 
     def add_effects(self, cells: Cells, effects: np.ndarray) -> None:
         self.add_values(cells, effects)
@@ -74,4 +74,4 @@ class _AdditiveExplainer(Explainer):
 
     def write_values(self, node: "Nodes", cells: Cells, values: str) -> str:
         heights = node.look_up(self.term.table, self.term.start, cells, self.term.columns)
-        return node.add_at(values, self.players, node("Sub", heights, self.means.astype(np.float32)))
+        return node.add_at(values, self.players, node("Sub", heights, self.means[:, None].astype(np.float32)))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from viashap.kernels.knots import locate
+from viashap.kernels.places import split_places
 from viashap.terms.frozen import FrozenArrays, require, starts
 
 ABSENT = 1  # the place of a category's absent level
@@ -89,20 +90,19 @@ class Grid(FrozenArrays):
     def cells(self, places: np.ndarray) -> Cells:
         """From places (B, P), which may be open."""
         place = np.array(places.T, np.float32, order="C")
-        last = (self.sizes[:, None] - 1).astype(np.float32)
-        beyond = np.zeros(place.shape, np.float32)
-        if (place < 0).any() or (place > last).any():
-            beyond = np.where(place < 0, place + 1, np.maximum(place - last, 0))
-            place = np.where(place < 0, np.float32(1), np.minimum(place, last))
-        row = np.minimum(place.astype(np.int64), self.sizes[:, None] - 2)
-        return Cells(place, row, np.subtract(place, row, dtype=np.float32), beyond)
+        if len(place) != len(self.sizes):  # the kernel checks no bounds
+            raise ValueError(f"These rows have {len(place)} places, and the grid has {len(self.sizes)} columns.")
+        cells = Cells(place, np.empty(place.shape, np.int64), np.empty_like(place), np.empty_like(place))
+        split_places(self.sizes, cells)
+        return cells
 
     def frequency(self, places: np.ndarray) -> np.ndarray:
         """The share of the cells that falls on each row; a column's shares sum to 1."""
         counts = np.zeros(len(self.knots))
         for chunk in np.array_split(places, 1 + places.size // 2**20):
             cells = self.cells(chunk)
-            row, fraction = (cells.row + self.start[:-1, None]).ravel(), cells.fraction.ravel()
+            row = (cells.row + self.start[:-1, None]).ravel()
+            fraction = cells.fraction.ravel()
             counts += np.bincount(row, 1 - fraction, len(counts)) + np.bincount(row + 1, fraction, len(counts))
         return counts / len(places)
 
