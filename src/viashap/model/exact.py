@@ -12,6 +12,7 @@ from viashap.model.blend import Blend
 from viashap.model.edit import Edit
 from viashap.model.onnx_cells import write_places
 from viashap.model.onnx_open_places import write_open_places
+from viashap.model.scorecard import BinCounts, Scaling
 from viashap.model.value_tables import BlendedTables, Tables, ValueTables, tables_against_rows
 from viashap.notices import InputError
 from viashap.settings.value_functions import Baseline
@@ -62,6 +63,12 @@ class ExactModel(Model):
     def effects(self, x: np.ndarray) -> np.ndarray:
         """(B, P, O) before `scale`: each cell's partial dependence over the population, less the population's base."""
         return self.measured_from(POPULATION)._tables.solved(ValueTables.effects, x)
+
+    def joint_effects(self, x: np.ndarray, first: int, second: int) -> np.ndarray:
+        """(B, O): as `effects`, for two columns together."""
+        players = np.arange(len(self.encoder.columns))
+        players[second] = first
+        return self.measured_from(POPULATION)._tables_for(players).solved(ValueTables.effects, x)[:, first]
 
     @cached_property
     def base(self) -> np.ndarray:
@@ -196,8 +203,17 @@ class ExactModel(Model):
         return latest[1]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ScorecardModel(ExactModel):
     """An exact model of tables alone: steps of single columns and of pairs, which can be printed as points."""
+
+    counts: BinCounts | None = None  # files of format 2 have none
+    scaling: Scaling | None = None  # on which its points were made whole
+
+    def to_file(self) -> tuple[dict[str, Any], Arrays]:
+        state, arrays = super().to_file()
+        state["scaling"] = None if self.scaling is None else asdict(self.scaling)
+        return state, arrays | named_arrays((), counts=self.counts)
 
 
 def named_arrays(terms: Sequence[Term], **parts: FrozenArrays | None) -> Arrays:

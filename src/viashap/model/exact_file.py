@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from viashap.losses.base import Loss
 from viashap.model.base import POPULATION, Arrays, Model
 from viashap.model.blend import Blend
 from viashap.model.edit import Edit
 from viashap.model.exact import ExactModel, ScorecardModel
+from viashap.model.scorecard import BinCounts, Scaling
 from viashap.settings.backbones import Scorecard
 from viashap.settings.value_functions import Conditional
 from viashap.tables.columns import Category
@@ -55,7 +57,10 @@ def open_exact_model(state: dict[str, Any], arrays: Arrays) -> ExactModel:
     defaults_to_population = bool(state.get("defaults_to_population", False))
     require(population is not None or not defaults_to_population, "population")
 
-    kind = ScorecardModel if isinstance(state["backbone"], Scorecard) else ExactModel
+    kind = ExactModel
+    if isinstance(state["backbone"], Scorecard):
+        kind = ScorecardModel
+        common |= _scorecard_fields(state, arrays, grid, common["loss"])
     return kind(
         **common,
         grid=grid,
@@ -74,6 +79,19 @@ def part_of(arrays: Arrays, owner: str) -> Arrays:
     """The arrays of one part of a model, such as `"grid"`, by the names of its fields."""
     prefix = f"{owner}."
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _scorecard_fields(state: dict[str, Any], arrays: Arrays, grid: Grid, loss: Loss) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if "counts.rows" in arrays:
+        fields["counts"] = BinCounts(**part_of(arrays, "counts"))
+        fields["counts"].check(grid)
+        outcomes = loss.outputs if loss.classes is None else len(loss.classes)
+        require(len(fields["counts"].totals) == outcomes, "count of the outcomes in a bin")
+    if state.get("scaling") is not None:
+        require(loss.classes is not None and len(loss.classes) == 2, "scale of points")
+        fields["scaling"] = Scaling.from_dict(state["scaling"])
+    return fields
 
 
 def _check_grid(grid: Grid, encoder: Encoder) -> None:
