@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from tests.monitoring.loans import applicants, months
-from viashap import ViaShapRegressor
+from viashap import ViaShapClassifier, ViaShapRegressor
 from viashap.monitoring import monitor
 from viashap.monitoring.chance import share_p_values
 
@@ -94,3 +94,33 @@ def test_the_chance_of_a_gap_is_near_that_of_fishers_exact_test(before, training
     exact = stats.fisher_exact([[before, training_rows - before], [now, rows - now]]).pvalue
     (found,) = share_p_values(np.array([before / training_rows]), training_rows, np.array([now / rows]), rows)
     assert abs(np.log10(found / exact)) < 0.7
+
+
+def test_a_cell_below_the_training_range_is_not_missing(model):
+    X, _ = applicants(500, seed=1)
+    watch = monitor(model, X.assign(debt=X.debt - 4))
+    assert watch.columns.missing[0] == 0
+    assert "shifted" in watch.alerts.message[0]
+
+
+def test_the_score_is_held_against_the_training_rows_and_an_edit_is_no_shift(model):
+    X, _ = applicants(1000, seed=1)
+    edited = model.edit("home", effect={"own": 3.0})
+    assert monitor(edited, X).alerts.empty
+    alerts = monitor(edited, X.assign(debt=X.debt + 1)).alerts
+    assert alerts.column.tolist() == ["debt", None]
+    assert alerts.message[1].startswith("The score has shifted")
+    assert "of which debt gives +" in alerts.message[1]
+
+
+def test_a_score_of_few_different_values_is_stable():
+    X, y = applicants(3000, seed=0)
+    model = ViaShapClassifier("scorecard", random_state=0).fit(X[["home"]][:1500], y[:1500])
+    assert monitor(model, X[1500:]).periods.psi[0] < 0.05
+    assert monitor(model, X[1500:].assign(home="rent")).periods.psi[0] > 1
+
+
+def test_outcomes_that_the_score_no_longer_ranks_raise_an_alert(card):
+    X, y = applicants(1500, seed=1)
+    (message,) = monitor(card, X, y.to_numpy()[::-1]).alerts.message
+    assert message.startswith("AUC has fallen to 0.")

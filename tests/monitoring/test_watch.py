@@ -61,6 +61,7 @@ def test_the_moves_are_those_from_the_real_training_rows_which_the_file_does_not
         return ((shares - 0.1) * np.log(shares / 0.1)).sum()
 
     assert watch.columns.psi[0] == pytest.approx(index(training.debt, X.debt[1000:]), rel=0.1)
+    assert watch.periods.psi[0] == pytest.approx(index(model.raw_score(training), model.raw_score(X[1000:])), rel=0.2)
 
 
 def test_parts_in_any_frame_library_give_the_watch_of_the_whole(model, quarter, monkeypatch):

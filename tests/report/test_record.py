@@ -27,6 +27,9 @@ def test_the_page_says_how_the_model_was_made_and_what_is_signed(loans):
         == "as fitted, the score of class 1 never falls with a rise in debt; and never rises with a rise in years."
     )
     assert "Signature" in page
+    assert found["Training rows"] == f"900, with the fingerprint {model.model_.record.fingerprint}."
+    assert found["The fit's own score"].startswith(f"AUC {model.validation_.score:.4g} (95% interval ")
+    assert found["The fit's own score"].endswith("rows held out at random.")
 
     changed = copy.copy(model).set_params(random_state=None).calibrate(X, y).set_reference(X[:5])
     other = page_of(changed, X[:30], y[:30].mask(y.index[:30] == 7, 1 - y))

@@ -90,7 +90,8 @@ def jackknife(figures: Figures, rows: int) -> list[Estimate]:
     group = np.random.default_rng(0).permutation(rows) % count
     without = np.array([figures((group != number).astype(float)) for number in range(count)])
     with np.errstate(invalid="ignore"):
-        reaches = stdtrit(count - 1, 0.975) * without.std(0) * math.sqrt(count - 1)
+        spreads = np.hypot.reduce(without - without.mean(0))  # A sum of squares could overflow.
+    reaches = stdtrit(count - 1, 0.975) * spreads * math.sqrt((count - 1) / count)
     return [Estimate(value, value - reach, value + reach) for value, reach in zip(values, reaches, strict=True)]
 
 

@@ -167,6 +167,7 @@ def measure_message(forecast: Forecast, levels: list[Level], validation: Validat
     now = forecast.quick_estimates[name]
     error = math.hypot(now.value - now.low, validation.score - validation.low) / Z_95
     fall = validation.score - now.value
-    if not (fall >= _LEAST_FALL and fall > ndtri(1 - _FALSE_ALERTS) * error):
+    # The fit chose its stack on the held-out rows, so their score is a little high, and a small fall is no news.
+    if not fall - _LEAST_FALL > ndtri(1 - _FALSE_ALERTS) * error:
         return ""
     return f"{name} has fallen to {Ranged.of(now)}, from {validation.score:.4f} on the fit's held-out rows."

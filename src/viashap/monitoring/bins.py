@@ -1,6 +1,7 @@
 """A column's bins, with the training rows' share of each, made from the population in the model's file.
 
-Cells are binned by their *places* among the model's knots, which is how the population holds them.
+Cells are binned by their *places* among the model's knots, which is how the population holds them. A missing
+cell's place is 0, and one below the first knot may have a negative place.
 """
 
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class NumberBins:
     @classmethod
     def of(cls, places: np.ndarray) -> Self:
         """From an even sample of the population."""
-        known, counts = np.unique(places[places > 0], return_counts=True)
+        known, counts = np.unique(places[places != 0], return_counts=True)
         shares = counts / len(places)
         is_heavy = shares >= 1 / _DECILES
         light = np.where(is_heavy, 0, shares)
@@ -51,7 +52,7 @@ class NumberBins:
         return SPECIAL_BINS + len(self.edges) + 1
 
     def of_places(self, places: np.ndarray) -> np.ndarray:
-        return np.where(places > 0, SPECIAL_BINS + self.edges.searchsorted(places), MISSING_BIN)
+        return np.where(places != 0, SPECIAL_BINS + self.edges.searchsorted(places), MISSING_BIN)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class WatchedColumn:
 
     def of_population(self, x: np.ndarray) -> np.ndarray:
         """The bins of encoded rows."""
-        return np.where(x[:, self.position] > 0, self.bins.of_places(x[:, self.inner]), MISSING_BIN)
+        return np.where(x[:, self.position] != 0, self.bins.of_places(x[:, self.inner]), MISSING_BIN)
 
     def of_rows(self, numbers: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The bins of live rows. Their numbers tell what the model hides: cells that are missing, or far out."""

@@ -119,9 +119,9 @@ class Training:
     def recorded_model(self) -> ExactModel | None:
         """The model whose scores gave `score_edges`, if an edit has changed the scores since."""
         record = self.model.record
-        if record is None or not self.model.edits:
+        if record is None or record.edits >= len(self.model.edits):
             return None
-        return self.model.before_edit(0)
+        return self.model.before_edit(record.edits)
 
 
 def _score_edges(model: ExactModel) -> np.ndarray:

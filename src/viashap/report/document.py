@@ -170,8 +170,6 @@ def _fingerprints(
 ) -> dict[str, str]:
     outcomes = subject.outcomes
     found = {"Model": model_fingerprint(model)}
-    if model.record is not None:
-        found["Training rows"] = model.record.fingerprint
     found["Data"] = data_fingerprint(
         subject.explanation, y=outcomes.observed, exposure=outcomes.exposure, weight=outcomes.weight
     )

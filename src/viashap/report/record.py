@@ -54,12 +54,13 @@ def record_section(estimator: TabularEstimator) -> Section:
 
 def _fit_findings(record: FitRecord | None) -> dict[str, str]:
     if record is None:
-        return {"Training": "The model comes from an older file, which has no record of its training rows."}
-    findings = {"Training": f"The model learned from {count_text(record.rows, 'row')}."}
-    if record.validation is None:
-        findings["Training"] += " None were held out, so the fit has no score of its own."
-    else:
-        findings["Training"] += f" The fit judged itself at {record.validation}."
+        return {"Training rows": "The model comes from an older file, which has no record of its training rows."}
+    findings = {
+        "Training rows": f"{record.rows:,}, with the fingerprint {record.fingerprint}.",
+        "The fit's own score": "None, since no rows were held out.",
+    }
+    if record.validation is not None:
+        findings["The fit's own score"] = f"{record.validation}."
     for number, update in enumerate(record.updates, 1):
         findings[f"Update {number}"] = update
     return findings

@@ -29,13 +29,16 @@ class Amount(Forecast):
     def measure(self, observed: np.ndarray, weight: np.ndarray) -> dict[str, float]:
         errors = self.predicted - observed
         centre = mean(observed, weight)
-        squared = mean(np.square(errors), weight)
+        # Squares are taken in units of the largest distance, so that they neither overflow nor vanish.
+        unit = max(np.abs(observed - centre).max(), np.abs(errors).max()) or 1.0
+        squared = mean(np.square(errors / unit), weight)
+        variance = mean(np.square((observed - centre) / unit), weight)
         varies = np.ptp(observed[weight > 0]) > 0
         return {
             "Mean prediction": mean(self.predicted, weight),
             "Observed mean": centre,
-            "R²": 1 - np.divide(squared, mean(np.square(observed - centre), weight)) if varies else math.nan,
-            "RMSE": math.sqrt(squared),
+            "R²": 1 - np.divide(squared, variance) if varies else math.nan,
+            "RMSE": unit * math.sqrt(squared),
             "MAE": mean(np.abs(errors), weight),
         }
 

@@ -136,8 +136,8 @@ class Forecast(ABC):
 
     def _with_level(self, estimates: dict[str, Estimate]) -> dict[str, Estimate]:
         """The level has an interval of its own, which holds for few events too."""
-        level = self.level
-        if level is None or ACTUAL_OVER_EXPECTED not in estimates:
+        level = self.level if ACTUAL_OVER_EXPECTED in estimates else None
+        if level is None:
             return estimates
         return estimates | {ACTUAL_OVER_EXPECTED: level.ratio}
 
