@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from viashap.settings.backbones import MLP as MLP
     from viashap.settings.backbones import Exact as Exact
     from viashap.settings.backbones import RbfKAN as RbfKAN
-    from viashap.settings.backbones import Scorecard as Scorecard
     from viashap.settings.backbones import WideMLP as WideMLP
     from viashap.settings.image_backbones import ExactCNN as ExactCNN
     from viashap.settings.image_backbones import ResNet18 as ResNet18
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from viashap.settings.image_backbones import UNet as UNet
     from viashap.settings.losses import Quantile as Quantile
     from viashap.settings.losses import Tweedie as Tweedie
+    from viashap.settings.scorecard import Scorecard as Scorecard
     from viashap.settings.shapley_loss import ShapleyLoss as ShapleyLoss
     from viashap.settings.value_functions import Conditional as Conditional
     from viashap.settings.value_functions import Marginal as Marginal
@@ -47,7 +47,7 @@ _HOMES = {
     "load": "estimators.loading",
     "Explanation": "explanation.explanation",
     "Exact": "settings.backbones",
-    "Scorecard": "settings.backbones",
+    "Scorecard": "settings.scorecard",
     "Tweedie": "settings.losses",
     "Quantile": "settings.losses",
     "KAN": "settings.backbones",

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 
 from tests.estimators.tiny import assert_same_model, both_trainers, classifier, every_backbone, regressor
 from viashap import KAN, Exact, UnseenCellsWarning, ViaShapClassifier, ViaShapRegressor, load
+from viashap.fitting.units.training import UnitsTrainer
 from viashap.neural import loop
 from viashap.neural.optimisers import Optimiser
 
@@ -34,7 +35,13 @@ def test_a_tiny_table_of_one_feature_trains_on_every_row(backbone, rows, batch_s
             learned.update(batch[0][:, 0].tolist())
         return batch
 
+    def watched_units(self, batch, generator):
+        learned.update(batch.x[:, 0].tolist())
+        return find_gradient(self, batch, generator)
+
+    find_gradient = UnitsTrainer._find_gradient
     monkeypatch.setattr(loop.TensorRows, "take", watched)
+    monkeypatch.setattr(UnitsTrainer, "_find_gradient", watched_units)
     X, y = np.linspace(0, 1, rows)[:, None], np.arange(rows) % 2
     model = classifier(backbone, batch_size=batch_size).fit(X, y)
     assert len(learned) == rows
@@ -147,12 +154,13 @@ def test_ctrl_c_stops_at_once_and_leaves_no_half_model(backbone, data, monkeypat
     unfitted, fitted, steps = classifier(backbone), classifier(backbone).fit(X, y), []
     before = global_state()
 
-    def interrupt(self):
+    def interrupt(self, *_):
         steps.append(self)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(Optimiser, "step", interrupt)
+        patch.setattr(UnitsTrainer, "_move", interrupt)
         for model in (unfitted, fitted):
             with pytest.raises(KeyboardInterrupt):
                 model.fit(X[["age"]], X.plan)
@@ -197,7 +205,7 @@ def test_settings_changed_after_a_fit_do_not_reach_the_fitted_model(data):
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"backbone": Exact(effort="most")}, "effort must be one of"),
         ({"device": "gpu"}, "device must be"),
-        ({"device": "cuda:99"}, "no such GPU"),
+        ({"backbone": "mlp", "device": "cuda:99"}, "no such GPU"),
         ({"backbone": "mlp", "monotonic_cst": {"age": 1}}, "needs backbone='exact'"),
         ({"monotonic_cst": {"age": 1}}, "not supported for multiclass"),
     ],

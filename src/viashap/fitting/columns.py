@@ -78,7 +78,7 @@ class Columns:
 
     def z_scores(self) -> np.ndarray:
         """The z-score of the knot at each row of the grid. Wild values are clipped."""
-        statistics = np.array([(each.centre, each.scale, each.low, each.high) for each in self.described])
+        statistics = np.array([(each.centre, each.scale, *_sane_range(each)) for each in self.described])
         return z_scores(self.grid.knots, *statistics[self.grid.row_columns].T)
 
     @classmethod
@@ -122,6 +122,14 @@ def with_expansions(problem: Problem) -> Problem:
             if calendar is not None:
                 expansions.append(calendar)
     return replace(problem, encoder=replace(encoder, expansions=tuple(expansions)))
+
+
+def _sane_range(column: Column) -> tuple[float, float]:
+    """An end that no wild cell lay beyond is left open, since the last knot may stand a little past the last cell."""
+    if not isinstance(column, Quantity) or column.ends is None or column.low == column.high:
+        return column.low, column.high
+    least, most = column.ends
+    return (-np.inf if column.low == least else column.low), (np.inf if column.high == most else column.high)
 
 
 def _affordable_bins(asked: int, rows: int, columns: int) -> int:

@@ -25,7 +25,7 @@ class Encoded(NamedTuple):
     fitted: list[Learner]  # the ridge, if it pays
 
 
-def encode(problem: Problem, plan: Plan) -> Encoded:
+def encode(problem: Problem, plan: Plan, with_ridge: bool = True) -> Encoded:
     """Choose the knots and the split, and let a ridge add scores for words and rare levels."""
     problem = replace(problem, held_out_share=problem.held_out_share * plan.held_out_factor)
     split = Split.of(problem, plan.members)
@@ -35,7 +35,7 @@ def encode(problem: Problem, plan: Plan) -> Encoded:
     x, shared_x = _places(problem, columns)
 
     ridge = None
-    if has_rare_features(columns):
+    if with_ridge and has_rare_features(columns):
         with problem.run.progress.stage(f"Learning {TITLE}", 1, 0, problem.run.ranks.is_first):
             ridge = fit_ridge(problem, split, columns, x, shared_x, with_level_scores=plan.has_units)
     if ridge is not None and ridge.expansions:

@@ -28,7 +28,11 @@ def finished(problem: Problem, fit: Fit) -> Model:
         held_out = Scored(
             fit.held_out.scores, fit.held_out.y, fit.held_out.weight, is_forward=fit.held_out.by == "time"
         )
-    held_out = held_out._replace(is_of_training=problem.validation is None, has_offset=problem.offset is not None)
+    held_out = held_out._replace(
+        is_of_training=problem.validation is None,
+        has_offset=problem.offset is not None,
+        has_time=problem.time is not None,
+    )
     finish = problem.loss.finished(held_out, partial(_training_rows, problem, fit.model))
     return fit.model if finish is None else replace(fit.model, **finish._asdict())
 
@@ -55,7 +59,8 @@ def with_record(problem: Problem, fit: Fit, model: Model) -> Model:
     record = FitRecord(
         rows=ranks.total(problem.local_rows.row_count),
         fingerprint=f"{sum(ranks.gather(int(problem.local_rows.key.sum()))) % 2**64:016x}",
-        score_quantiles=_as_tuples(np.quantile(scores, _SCORE_LEVELS, axis=0).T),
+        score_quantiles=_quantiles(scores),
+        held_out_quantiles=() if fit.held_out is None else _quantiles(fit.held_out.scores),
         scored_rows=min(len(scored), len(sample)),
         mean_values=_as_tuples(mean_values),
         validation=None if fit.held_out is None else validation_of(problem, fit.held_out, model),
@@ -79,6 +84,10 @@ def _training_rows(problem: Problem, model: Model, most: int) -> Scored:
 
 def _unscaled(model: Model) -> Model:
     return replace(model, scale=np.ones_like(model.scale), shift=np.zeros_like(model.shift))
+
+
+def _quantiles(scores: np.ndarray) -> tuple[tuple[float, ...], ...]:
+    return _as_tuples(np.quantile(scores, _SCORE_LEVELS, axis=0).T) if len(scores) else ()
 
 
 def _as_tuples(table: np.ndarray) -> tuple[tuple[float, ...], ...]:

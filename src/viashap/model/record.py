@@ -60,6 +60,8 @@ class FitRecord:
     scored_rows: int  # the size of the sample that gave the quantiles
     # (P, O) before `scale`: the mean value of the training rows against the population. Empty for the paper's networks.
     mean_values: tuple[tuple[float, ...], ...] = ()
+    # The same quantiles of the held-out scores, which are more like those of new rows. Empty if none were held out.
+    held_out_quantiles: tuple[tuple[float, ...], ...] = ()
     validation: Validation | None = None  # None if no rows were held out
     time_column: str | None = None
     offset_column: str | None = None
@@ -73,12 +75,15 @@ class FitRecord:
         require(quantiles.ndim == 2 and len(quantiles) == outputs and np.isfinite(quantiles).all(), "list of scores")
         mean_values = np.array(stored["mean_values"], dtype=float).reshape(-1, outputs)
         require(np.isfinite(mean_values), "list of mean values")
+        held_out = np.array(stored["held_out_quantiles"], dtype=float)
+        require(held_out.shape in ((0,), quantiles.shape) and np.isfinite(held_out).all(), "list of scores")
         return cls(
             rows=int(stored["rows"]),
             fingerprint=str(stored["fingerprint"]),
             score_quantiles=tuple(map(tuple, quantiles.tolist())),
             scored_rows=int(stored["scored_rows"]),
             mean_values=tuple(map(tuple, mean_values.tolist())),
+            held_out_quantiles=tuple(map(tuple, held_out.tolist())),
             validation=None if stored["validation"] is None else _validation_from(stored["validation"]),
             time_column=_name_from(stored["time_column"]),
             offset_column=_name_from(stored["offset_column"]),

@@ -2,11 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from viashap.notices import InputError
 from viashap.settings import Settings, check_option, check_whole, check_widths
+from viashap.settings.scorecard import Scorecard as Scorecard
 
 PAPER_HIDDEN = (64, 128, 64)
-_MOST_PAIRS = 64
 
 
 @dataclass(repr=False)
@@ -40,38 +39,6 @@ class Exact(Settings):
         check_whole(self.members, "members")
         check_whole(self.bins, "bins", least=2)
         check_option(self.effort, ("quick", "normal", "best"), "effort")
-
-
-@dataclass(repr=False)
-class Scorecard(Settings):
-    """Tables of bins and points for single columns, and for a few pairs of them. It prints whole, and runs as SQL.
-
-    Args:
-        pairs: The most pairs that get a table. Those with the clearest evidence come first. None allows 32.
-        bins: The most bins for a column of numbers, besides that for missing cells. Fewer make a shorter card.
-
-    Examples:
-        >>> from sklearn.datasets import load_diabetes
-        >>> from viashap import Scorecard, ViaShapRegressor
-        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-        >>> len(ViaShapRegressor(Scorecard(pairs=0, bins=4), random_state=0).fit(X, y).shape("bmi"))
-        4
-    """
-
-    _: KW_ONLY
-    pairs: int | None = None
-    bins: int = 64
-
-    name = "scorecard"
-    has_closed_form = True
-
-    def check(self) -> None:
-        check_whole(self.bins, "bins", least=2)
-        if self.pairs is not None and check_whole(self.pairs, "pairs", least=0) > _MOST_PAIRS:
-            raise InputError(
-                f"pairs is {self.pairs:,}, and the limit is {_MOST_PAIRS}. For more, use backbone='exact'.",
-                parameter="pairs",
-            )
 
 
 @dataclass(repr=False)

@@ -60,7 +60,8 @@ class Design:
         dense = self.dense * root
         if not self.flags.shape[1]:
             return dense.T @ dense
-        flags = csr_array(self.flags * root)
+        flags = self.flags.copy()
+        flags.data *= root[:, 0].repeat(np.diff(flags.indptr))
         mixed = flags.T @ dense
         return np.block([[dense.T @ dense, mixed.T], [mixed, (flags.T @ flags).toarray()]])
 

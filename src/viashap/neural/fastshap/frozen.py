@@ -47,7 +47,9 @@ class OtherModel:
         if not any(hasattr(model, name) for name in ("decision_function", "predict_proba", "predict", "__call__")):
             raise TypeError(f"model must be a fitted estimator, or a function from a table to scores, not {model!r}.")
         table = as_table(X)
-        self.model, self.encoder = model, Encoder.fit(table, np.ones(table.n_rows))
+        self.model = model
+        # Another library's model may well use a row number, so none is left out.
+        self.encoder = Encoder.fit(table, np.ones(table.n_rows), quantities=range(len(table.columns)))
         self.labels = X.columns if isinstance(X, pd.DataFrame) else table.names
         self.reference = _typical_row(_frame(table)) if reference is None else _frame(self.encoder.align(reference))
         self.description = self._describe(self._score(self.reference).shape[1])
