@@ -272,16 +272,16 @@ def intervals_of(
     The held-out errors are those of the model as it was fitted. So after an edit, its bounds are the ones that cover
     rows like the training rows. The editor may know better, and the interval also holds the edited prediction's bounds.
     """
-    bounds = interval(model.loss, model.loss.prediction(scores, exposure), coverage)
+    bounds = _bounds_around(model.loss, model.loss.prediction(scores, exposure), coverage)
     unedited = model.unedited
     if unedited is model:
         return bounds
     quiet_table = replace(table, tally=lambda _: None)  # Its unseen cells were counted with the `scores`.
-    fitted = interval(model.loss, model.loss.prediction(unedited.scores(quiet_table)[:, 0], exposure), coverage)
+    fitted = _bounds_around(model.loss, model.loss.prediction(unedited.scores(quiet_table)[:, 0], exposure), coverage)
     return np.stack([np.minimum(bounds[:, 0], fitted[:, 0]), np.maximum(bounds[:, 1], fitted[:, 1])], 1)
 
 
-def interval(loss: Loss, predictions: np.ndarray, coverage: float) -> np.ndarray:
+def _bounds_around(loss: Loss, predictions: np.ndarray, coverage: float) -> np.ndarray:
     """(rows, 2), or an error that says why there are none."""
     if loss.outputs > 1:
         raise InputError(f"Intervals are for one target, and this model has {loss.outputs}. Fit a model for each.")

@@ -86,10 +86,13 @@ class Cox(Loss):
         return np.stack([rows.time, rows.event], 1)
 
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
-        """A row that outlasts the fit's follow-up is censored there, since the baseline knows nothing later."""
-        time, has_ended = self.read(y, n_rows, argument).T
+        return self.encode_observed(self.read(y, n_rows, argument))
+
+    def encode_observed(self, observed: np.ndarray) -> np.ndarray:
+        """From what `read` gives. A row that outlasts the fit's follow-up is censored, as the baseline ends there."""
+        time, has_ended = observed.T
         event = (has_ended > 0) & (time <= self.follow_up)
-        return self.exposed(np.stack([event, np.zeros(n_rows), _steps(self.times, time, event)], 1))
+        return self.exposed(np.stack([event, np.zeros(len(time)), _steps(self.times, time, event)], 1))
 
     def decode(self, y: np.ndarray) -> Decoded:
         """A censored row's time goes back to the last event that it outlived, which changes no order."""

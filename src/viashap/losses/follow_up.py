@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,15 +24,11 @@ _NEGATIONS = {"not", "non", "no", "un"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
-@dataclass(frozen=True)
-class FollowUp:
+class FollowUp(NamedTuple):
     time: np.ndarray  # Durations are in seconds.
     event: np.ndarray  # True where that time ended in the event
     names: list[str]  # of the two columns
     has_durations: bool
-
-    def __iter__(self) -> Any:
-        return iter((self.time, self.event, self.names))
 
 
 def read_follow_up(y: Any, n_rows: int, argument: str, known: Sequence[str] = _NAMES) -> FollowUp:

@@ -91,7 +91,3 @@ def check_share(value: Any, what: str, parameter: str) -> float:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def no_exposure() -> InputError:
-    return InputError("An exposure needs a log link.", "Use {poisson}, {gamma} or {tweedie}.", parameter="exposure")
