@@ -131,6 +131,27 @@ def test_an_edit_ends_the_line_that_went_on_past_the_training_range():
     assert np.diff(swept(edited, X[:5], "debt", X.debt.max() * np.array([1.2, 1.6])), axis=0).max() < -0.5
 
 
+@pytest.mark.parametrize("backbone", ["scorecard", tiny.classifier().backbone], ids=["scorecard", "exact"])
+def test_special_codes_have_their_own_lines_and_no_edit_of_other_cells_moves_them(backbone):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"months": rng.choice([-9, 0, 1, 2, 3, 999, np.nan], 1400), "debt": rng.random(1400)})
+    target = rows.months.map({-9: 4, 0: 0, 1: 2, 2: 1, 3: 3, 999: -2}).fillna(1) + rows.debt
+    model = ViaShapRegressor(backbone, special_codes={"months": [-9, 999]}, max_epochs=5, random_state=0)
+    before = model.fit(rows, target).shape("months")
+    np.testing.assert_array_equal(before.cell, [0, 1, 2, 3, -9, 999, np.nan])
+    assert before.rows.tolist() == rows.months.value_counts(dropna=False)[before.cell].tolist()
+
+    after = model.edit("months", monotone=1).edit("months", effect={None: 5, 999: 0.5}).shape("months").effect
+    assert after[:4].is_monotonic_increasing and not before.effect[:4].is_monotonic_increasing
+    np.testing.assert_allclose(after[4:], [before.effect[4], 0.5, 5], atol=1e-4)
+
+
+def test_an_offset_cannot_be_edited():
+    rows = X[["age", "debt"]][:200]
+    with pytest.raises(InputError, match="'debt' is the offset"):
+        tiny.regressor(offset_column="debt").fit(rows, rows.age + rows.debt).edit("debt", monotone=-1)
+
+
 def test_the_full_model_says_that_it_corrects_only_the_mean():
     with pytest.warns(UserWarning, match="corrects the mean effect of 'has_card'"):
         assert "mean" in full_model().edit("has_card", monotone=1).edits_.change[0]

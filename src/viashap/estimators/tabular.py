@@ -263,8 +263,8 @@ class TabularEstimator(ViaShapEstimator):
     ) -> Audit:
         """Compare the values of `explain(X)` with the true Shapley values, found from the model's scores alone.
 
-        The truth is exact if all 2ⁿ coalitions fit in `max_coalitions`, and otherwise KernelSHAP samples them. Against
-        the population, or many reference rows, it samples those too.
+        Against the population, or many reference rows, the truth is sampled. Against the baseline or a few rows, it is
+        exact if all 2ⁿ coalitions fit in `max_coalitions`, and otherwise KernelSHAP samples them.
 
         Args:
             X: A table of shape (rows, features). A hundred rows are usually enough.
@@ -280,7 +280,7 @@ class TabularEstimator(ViaShapEstimator):
         Examples:
             >>> audit = model.audit(X[:20])
             >>> audit.passed, audit.method
-            (True, 'enumeration')
+            (True, 'sampling')
         """
         with kernel_threads(self.n_jobs):
             return audit_model(*self._read(X), max_coalitions, tolerance=tolerance, random_state=random_state)

@@ -43,7 +43,7 @@ class Audit:
         >>> from viashap import Exact, ViaShapRegressor
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
         >>> model = ViaShapRegressor(Exact(effort="quick"), max_epochs=3, random_state=0).fit(X, y)
-        >>> audit = model.audit(X[:10])
+        >>> audit = model.set_reference("baseline").audit(X[:10])
         >>> audit.passed, audit.truth.shape, audit.n_coalitions
         (True, (10, 10), 1024)
     """

@@ -18,8 +18,8 @@ from viashap.model.exact import ExactModel
 from viashap.model.outputs import Chosen
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.review.card_tables import Tables, is_scorecard
-from viashap.review.scorecard_edits import LEAST_WEIGHT, Change, column_terms, scorecard_terms
-from viashap.review.shapes import Probes, position_of, with_population
+from viashap.review.scorecard_edits import LEAST_WEIGHT, Change, own_effects, scorecard_terms
+from viashap.review.shapes import Probes, column_terms, has_bins, is_offset, position_of, with_population
 from viashap.tables.cells import is_missing
 from viashap.tables.columns import Category, CellError
 from viashap.tables.selection import some
@@ -38,6 +38,8 @@ def edited(model: Model, column: Any, monotone: Any, effect: Any, note: Any, out
     _check_request(model, monotone, effect, note)
     probes = Probes.of(model, position_of(model, column))
     name = probes.column.name
+    if is_offset(model, probes.position):
+        raise InputError(f"Column {name!r} is the offset, which is added as it is and cannot be edited.", column=name)
     chosen = model.outputs.one(output)
     if not model.scale[chosen.number]:
         raise InputError(f"The target {chosen.name!r} was constant in training, so it has no effects to edit.")
@@ -55,6 +57,7 @@ def edited(model: Model, column: Any, monotone: Any, effect: Any, note: Any, out
             "column's interactions. For a guarantee, edit a model with backbone='scorecard'."
         )
         warn_user(ViaShapWarning(message, column=name))
+    terms += probes.code_terms(change.after - change.before)
     terms += _without_line_ends(model, probes.position)
 
     moved_mean = np.average(change.after - change.before, 0, probes.weights * ~probes.is_blended)
@@ -90,7 +93,12 @@ def _made_monotone(probes: Probes, chosen: Chosen, monotone: Any) -> Change:
     """The nearest shape in order, by least squares over the training rows."""
     order, words = _rising_order(probes, monotone)
     order = order[:: chosen.sign]
-    before = probes.effects(probes.model)
+    model = probes.model
+    if is_scorecard(model) and probes.column.kind == "time" and np.count_nonzero(model.owners == probes.position) > 1:
+        before = own_effects(probes)
+        words = f"{words}, apart from the tables of its calendar"
+    else:
+        before = probes.effects(model)
     after = before.copy()
     weights = probes.weights[order] + LEAST_WEIGHT
     after[order, chosen.number] = isotonic_regression(before[order, chosen.number], sample_weight=weights)
@@ -167,7 +175,7 @@ def _probe_of(probes: Probes, cell: Any, argument: str) -> int:
         found = np.flatnonzero(is_same & ~probes.is_blended)
         if len(found):
             return int(found[0])
-        if is_scorecard(probes.model) and not isinstance(column, Category) and not np.isnan(number):
+        if has_bins(probes.model, probes.position) and not np.isnan(number):
             return max(0, int(np.count_nonzero(probes.cells[probes.is_in_range] <= number)) - 1)
     cells = some(pd.Series(column.write(probes.cells[~probes.is_blended])).map(cell_text).tolist())
     raise InputError(

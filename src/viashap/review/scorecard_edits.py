@@ -11,8 +11,7 @@ import numpy as np
 from viashap.model.exact import ExactModel
 from viashap.model.outputs import Chosen
 from viashap.review.card_tables import Tables, row_weights
-from viashap.review.shapes import Probes
-from viashap.terms.additive import Additive
+from viashap.review.shapes import Probes, column_terms
 from viashap.terms.base import Term
 from viashap.terms.pair_tables import PairTables
 
@@ -39,7 +38,11 @@ def scorecard_terms(probes: Probes, chosen: Chosen, change: Change) -> list[Term
     position = probes.position
     tables = Tables.of(model)
     old = tables.columns[position]
-    new = np.where(probes.by_row(change.after - change.before) != 0, probes.by_row(change.after), old)
+    moves = probes.by_row(change.after - change.before)
+    if np.count_nonzero(model.owners == position) > 1:  # the tables of its parts hold some of the effect, and stay
+        new = old + moves
+    else:
+        new = np.where(moves != 0, probes.by_row(change.after), old)
 
     old_pairs = {pair: table for pair, table in tables.pairs.items() if position in pair}
     new_pairs = {pair: table.copy() for pair, table in old_pairs.items()}
@@ -49,7 +52,7 @@ def scorecard_terms(probes: Probes, chosen: Chosen, change: Change) -> list[Term
     views = []  # of the new pairs' tables, each with the column's rows along its first axis
     for pair, table in new_pairs.items():
         side = pair.index(position)
-        if model.encoder.names[pair[1 - side]] in edited_columns:
+        if model.encoder.names[model.owners[pair[1 - side]]] in edited_columns:
             table[..., outputs] = 0  # any other change to it could undo the edit of its other column
         views += [table.swapaxes(0, side)[..., output] for output in outputs]
 
@@ -65,11 +68,13 @@ def scorecard_terms(probes: Probes, chosen: Chosen, change: Change) -> list[Term
     ]
 
 
-def column_terms(position: int, table: np.ndarray) -> list[Term]:
-    """A term with one inner column's table, unless that is all 0."""
-    if not table.any():
-        return []
-    return [Additive(np.array([position]), np.zeros(1, np.int64), table=table.astype(np.float32))]
+def own_effects(probes: Probes) -> np.ndarray:
+    """(probes, O): the effects without those of the column's parts, such as a date's weekday, which has no order."""
+    table = Tables.of(probes.model).columns[probes.position]
+    effects = np.zeros((len(probes.cells), table.shape[1]))
+    has_probe = probes.of_row >= 0
+    effects[probes.of_row[has_probe]] = table[has_probe]
+    return effects
 
 
 def _hold_order(own: np.ndarray, views: list[np.ndarray], probes: Probes, order: np.ndarray) -> None:

@@ -1,18 +1,23 @@
 """What one column does to the score, on average over the training population."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from viashap.explanation.wording import cell_text
 from viashap.model.base import Model
 from viashap.model.exact import ExactModel
 from viashap.model.outputs import Chosen
 from viashap.notices import InputError
+from viashap.review.card_edges import written_edges
 from viashap.review.card_tables import bin_text, bins_by_kind, is_edge, is_scorecard, knots_of, row_weights
 from viashap.tables.columns import Category, Column, Text
+from viashap.tables.expansions.special_codes import SpecialCodes
 from viashap.tables.selection import select_columns
+from viashap.terms.additive import Additive
+from viashap.terms.base import Term
 from viashap.terms.grid import ABSENT
 
 if TYPE_CHECKING:
@@ -61,6 +66,25 @@ class Shape(pd.DataFrame):
         return plot_shape(pd.DataFrame(self), self._column, self._quantity, ax)
 
 
+class _Codes(NamedTuple):
+    """A column's special codes, which an inner column of their own tells apart."""
+
+    cells: np.ndarray
+    part: int  # that inner column
+    rows: np.ndarray  # of its part of the grid
+    probes: np.ndarray
+
+    @classmethod
+    def of(cls, model: ExactModel, position: int, first_probe: int) -> "_Codes | None":
+        part = len(model.encoder.columns)
+        for expansion in model.encoder.expansions:
+            if isinstance(expansion, SpecialCodes) and expansion.column == position:
+                numbers = np.arange(len(expansion.codes))
+                return cls(expansion.codes, part, ABSENT + 1 + numbers, first_probe + numbers)
+            part += expansion.count
+        return None
+
+
 @dataclass(frozen=True)
 class Probes:
     """The cells at which a column's effect is told: its levels, a scorecard's bins, or the knots of a full model."""
@@ -68,8 +92,9 @@ class Probes:
     model: ExactModel
     position: int
     of_row: np.ndarray  # the probe of each of the column's rows of the grid, or −1 where no training cell lies
-    cells: np.ndarray  # as numbers, with any missing cell last
+    cells: np.ndarray  # as numbers: those in order, then any special codes, and last any missing cell
     weights: np.ndarray  # of the training rows
+    codes: _Codes | None = None
 
     @classmethod
     def of(cls, model: ExactModel, position: int) -> "Probes":
@@ -80,7 +105,7 @@ class Probes:
         if isinstance(column, Category):
             is_first = weights > 0
             is_first[ABSENT + 1 : ABSENT + 1 + len(column.levels)] = True
-        elif is_scorecard(model) or column.low == column.high:
+        elif has_bins(model, position) or column.low == column.high:
             is_first[2:] = is_edge(knots)[2:]
             if column.ends:
                 knots[1] = column.ends[0]
@@ -89,11 +114,20 @@ class Probes:
         of_row = is_first.cumsum() - 1
         if isinstance(column, Category):
             of_row[~is_first] = -1
-        cells = knots[is_first]
+        cells = written_edges(knots[is_first]) if has_bins(model, position) else knots[is_first]
+        by_probe = np.bincount(of_row + 1, weights, len(cells) + 1)[1:]
+        missing_weight = weights[0]
+
+        codes = _Codes.of(model, position, first_probe=len(cells))
+        if codes is not None:
+            cells = np.append(cells, codes.cells)
+            by_probe = np.append(by_probe, row_weights(model, codes.part)[codes.rows])
+            missing_weight -= by_probe[codes.probes].sum()
         if column.has_missing:
             of_row[0] = len(cells)
             cells = np.append(cells, np.nan)
-        return cls(model, position, of_row, cells, np.bincount(of_row + 1, weights, len(cells) + 1)[1:])
+            by_probe = np.append(by_probe, missing_weight)
+        return cls(model, position, of_row, cells, by_probe, codes)
 
     @property
     def column(self) -> Column:
@@ -102,7 +136,10 @@ class Probes:
     @property
     def is_in_range(self) -> np.ndarray:
         """Whether each probe of a column of numbers has a place in the column's order."""
-        return ~np.isnan(self.cells)
+        is_in_range = ~np.isnan(self.cells)
+        if self.codes is not None:
+            is_in_range[self.codes.probes] = False
+        return is_in_range
 
     @property
     def is_blended(self) -> np.ndarray:
@@ -112,6 +149,15 @@ class Probes:
     def by_row(self, by_probe: np.ndarray) -> np.ndarray:
         """A table over the column's rows of the grid, from one over the probes."""
         return np.where(self.of_row[:, None] >= 0, by_probe[self.of_row], 0)
+
+    def code_terms(self, by_probe: np.ndarray) -> list[Term]:
+        """A term that adds `by_probe` to the special codes, beside one that adds `by_row` to the column itself."""
+        if self.codes is None:
+            return []
+        table = np.zeros((self.model.grid.sizes[self.codes.part], by_probe.shape[1]))
+        # To the column itself a code is missing, so it has already moved with the missing cell.
+        table[self.codes.rows] = by_probe[self.codes.probes] - self.by_row(by_probe)[0]
+        return column_terms(self.codes.part, table)
 
     def effects(self, model: ExactModel) -> np.ndarray:
         """(probes, O), before `scale`. Their mean over the training rows is 0, until an edit by hand moves it."""
@@ -162,9 +208,10 @@ def _shape_table(probes: Probes, band: np.ndarray) -> pd.DataFrame:
     )
     if model.outputs.log_of:
         table["multiplier"] = np.exp(table.effect)
-    if is_scorecard(model) and not isinstance(column, Category):
-        bins = bins_by_kind(model, probes.position, probes.of_row)
-        table["bin"] = [bin_text(column, each._replace(has_missing=bool(np.isnan(each.low)))) for each in bins]
+    if has_bins(model, probes.position):
+        ranges = [each for each in bins_by_kind(model, probes.position, probes.of_row) if not np.isnan(each.low)]
+        texts = [bin_text(column, each._replace(has_missing=False)) for each in ranges]
+        table["bin"] = [*texts, *map(cell_text, probes.cells[~probes.is_in_range])]
     return table
 
 
@@ -173,6 +220,23 @@ def _with_ties(effects: np.ndarray) -> np.ndarray:
     ordered = np.sort(effects)
     firsts = ordered[np.diff(ordered, prepend=-np.inf) > _ROUNDING * np.abs(effects).max()]
     return firsts[firsts.searchsorted(effects, "right") - 1]
+
+
+def has_bins(model: ExactModel, position: int) -> bool:
+    """Whether a column of numbers is scored by bins. Even in a scorecard, an offset is a line."""
+    column = model.encoder.columns[position]
+    return is_scorecard(model) and not isinstance(column, Category) and not is_offset(model, position)
+
+
+def is_offset(model: ExactModel, position: int) -> bool:
+    return model.record is not None and model.record.offset_column == model.encoder.names[position]
+
+
+def column_terms(position: int, table: np.ndarray) -> list[Term]:
+    """A term with one inner column's table, unless that is all 0."""
+    if not table.any():
+        return []
+    return [Additive(np.array([position]), np.zeros(1, np.int64), table=table.astype(np.float32))]
 
 
 def with_population(model: Model, feature: str) -> ExactModel:
@@ -204,10 +268,6 @@ def position_of(model: Model, column: Any) -> int:
 
 def chosen_outputs(model: Model, output: Any, argument: str = "output") -> list[Chosen]:
     return model.outputs.each(output, argument)
-
-
-def one_chosen_output(model: Model, output: Any) -> Chosen:
-    return model.outputs.one(output)
 
 
 def quantity_text(model: Model, outputs: list[Chosen]) -> str:
