@@ -133,7 +133,7 @@ def _shift_text(profile: ColumnProfile, shares: Shares) -> str:
 
 
 def has_score_shifted(shares: Shares, outputs: int) -> bool:
-    """A model spreads the rows that it learned from further than new ones, so only a large shift counts."""
+    """Neither the training rows' scores nor the held-out ones are quite like new ones, so only a large shift counts."""
     p_value = shift_p_value(shares.expected, shares.training_rows, shares.actual, shares.rows, is_ordered=True)
     return shares.index_beyond_chance >= LARGE_SHIFT and p_value < _FALSE_ALERTS / outputs
 

@@ -71,13 +71,21 @@ class Findings:
 
     @cached_property
     def score_shares(self) -> list[Shares] | None:
-        """None if the model's file holds no scores of its training rows."""
+        """Against the training rows' own scores or their held-out ones, whichever are nearer. None in an older file.
+
+        A model that has learned its rows by heart scores them unlike new ones, while a held-out score comes from only
+        some of the members. New rows from the same source lie between the two.
+        """
         record = self.tally.training.model.record
         if record is None:
             return None
         expected = np.diff(SCORE_LEVELS, prepend=0, append=1)
-        actual = self.tally.score_shares
-        return [Shares(expected, record.scored_rows, actual[each.score], self.tally.rows) for each in self.outputs]
+        found = []
+        for output in self.outputs:
+            sources = self.tally.score_shares[:, output.score]
+            candidates = (Shares(expected, record.scored_rows, actual, self.tally.rows) for actual in sources)
+            found.append(min(candidates, key=lambda shares: shares.index))
+        return found
 
     @property
     def score_indices(self) -> np.ndarray:

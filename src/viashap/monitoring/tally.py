@@ -75,8 +75,8 @@ class Tally:
         self.prediction_sums = np.zeros(len(self.positions))
         self.levels = [Level() for _ in self.positions]
         self._new_levels: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        self._below_edges = np.zeros((outputs, len(SCORE_LEVELS)))
-        self._up_to_edges = np.zeros((outputs, len(SCORE_LEVELS)))
+        self._below_edges = np.zeros(self.training.score_edges.shape)
+        self._up_to_edges = np.zeros(self.training.score_edges.shape)
 
     def add(self, scored: ScoredRows, rows: np.ndarray) -> None:
         self.rows += len(rows)
@@ -85,11 +85,10 @@ class Tally:
         forecasts = Outcomes(self.training.model.loss, None, chosen=self.positions).of_scores(scored.scores[rows])
         self.prediction_sums += [each.predicted.sum() for each in forecasts.each]
         edges = self.training.score_edges
-        if edges is not None:
-            scores = scored.recorded_scores[rows, :, None]
-            tie = _TIED * (self.training.score_spread[:, None] + np.finfo(np.float32).eps * np.abs(edges) / _TIED)
-            self._below_edges += (scores < edges - tie).sum(0)
-            self._up_to_edges += (scores <= edges + tie).sum(0)
+        scores = scored.recorded_scores[rows, None, :, None]
+        tie = _TIED * self.training.score_spread[:, None] + np.finfo(np.float32).eps * np.abs(edges)
+        self._below_edges += (scores < edges - tie).sum(0)
+        self._up_to_edges += (scores <= edges + tie).sum(0)
 
     def add_new_levels(self, position: int, cells: Cells) -> None:
         numbers, different = distinct(cells)
@@ -128,9 +127,9 @@ class Tally:
 
     @property
     def score_shares(self) -> np.ndarray:
-        """(O, 10): the rows' share of each decile of the training rows' scores.
+        """(sources, O, 10): the rows' share of each decile of the training rows' scores.
 
         A scorecard gives many rows one score. Those at an edge count on both sides of it, as they did in training.
         """
         rising = np.clip(SCORE_LEVELS, self._below_edges / self.rows, self._up_to_edges / self.rows)
-        return np.diff(rising, prepend=0, append=1, axis=1)
+        return np.diff(rising, prepend=0, append=1)

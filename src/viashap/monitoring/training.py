@@ -77,7 +77,9 @@ class Training:
     columns: list[ColumnProfile]
     mean_values: np.ndarray  # (P, O)
     score_spread: np.ndarray  # (O,): about the standard deviation of the raw score
-    score_edges: np.ndarray | None  # (O, 9): the raw score's deciles. An older file has none.
+    # (sources, O, 9): the deciles of the training rows' raw scores, and of their held-out scores if the fit had any.
+    # An older file has neither.
+    score_edges: np.ndarray
 
     @classmethod
     def of(cls, as_given: ExactModel, clock: str | None) -> Self:
@@ -103,7 +105,7 @@ class Training:
             columns=columns,
             mean_values=np.array(record.mean_values) * model.scale if has_means else np.zeros(effects.shape[1:]),
             score_spread=effects[:_DRAWS].sum(1).std(0),
-            score_edges=None if record is None else _score_edges(model),
+            score_edges=_score_edges(model),
         )
 
     @property
@@ -125,9 +127,10 @@ class Training:
 
 
 def _score_edges(model: ExactModel) -> np.ndarray:
-    assert model.record is not None
-    twentieths = np.array(model.record.score_quantiles)
-    return twentieths[:, 1::2] * model.scale[:, None] + model.shift[:, None]
+    record = model.record
+    sources = [] if record is None else [each for each in (record.score_quantiles, record.held_out_quantiles) if each]
+    twentieths = np.reshape(sources, (len(sources), model.loss.outputs, 2 * len(SCORE_LEVELS) + 1))
+    return twentieths[..., 1::2] * model.scale[:, None] + model.shift[:, None]
 
 
 def _binned_inner_column(model: ExactModel, position: int) -> int:

@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
-import pandas as pd
 
 from viashap.evaluation.forecasts.base import ACTUAL_OVER_EXPECTED, SHARE, Forecast, Measure
 from viashap.evaluation.level import Level
 from viashap.evaluation.measures import concordance, kaplan_meier
 from viashap.losses.base import Loss
+from viashap.losses.cox import Cox
 from viashap.losses.log_link import exponential
 
 RISK_GROUPS = 4  # More curves than these cross by chance, and cannot be told apart.
@@ -114,8 +114,7 @@ class Risk(Forecast):
 
         A row whose event is tied with others lived through only part of that time's hazard, which is Efron's step.
         """
-        if self.baseline is None:
+        if self.baseline is None or self.observed is None:
             return np.full(len(self.predicted), np.nan)
-        follow_up = pd.DataFrame(self.observed, columns=self.baseline.target_names)
-        lived = self.baseline.encode(follow_up, len(follow_up))[:, 1]
+        lived = cast(Cox, self.baseline).encode_observed(self.observed)[:, 1]
         return exponential(self.predicted) * lived
