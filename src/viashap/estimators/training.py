@@ -25,7 +25,7 @@ from viashap.losses.target_cells import check_weights
 from viashap.notices import InputError
 from viashap.settings.backbones import Exact, Scorecard
 from viashap.tables.encoder import Encoder
-from viashap.tables.selection import monotone_directions
+from viashap.tables.selection import monotone_directions, monotone_positions
 from viashap.tables.table import Table, as_table
 
 if TYPE_CHECKING:
@@ -154,6 +154,7 @@ def _fit_encoder(
 ) -> Encoder:
     names = table.names or [f"x{position}" for position in range(len(table.columns))]
     roles = (named_position(getattr(estimator, role), names, role) for role in ("time_column", "offset_column"))
+    monotone = monotone_positions(estimator.monotonic_cst, names)
     encoder = Encoder.fit(
         table,
         weights,
@@ -163,7 +164,7 @@ def _fit_encoder(
         target=target,
         groups=subjects,
         special_codes=estimator.special_codes,
-        quantities=[position for position in roles if position is not None],
+        quantities=[*(position for position in roles if position is not None), *monotone],
     )
     if getattr(backbone, "embedding", None) == "ramps":
         return encoder.centred_on_medians(table, weights)

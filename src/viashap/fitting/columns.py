@@ -45,6 +45,11 @@ class Columns:
         """The columns of the problem's encoder. With a `target`, half of the knots go where it changes."""
         return cls._with_knots(problem, problem.encoder, [], bins, target)
 
+    @classmethod
+    def on_grid(cls, problem: Problem, grid: Grid) -> Self:
+        """The columns of the problem's encoder, with the knots that a model has already."""
+        return cls._with_knots(problem, problem.encoder, grid.columns(), _FEWEST_BINS, None)
+
     def extended(self, problem: Problem, more: list[Expansion], bins: int, target: np.ndarray | None) -> Self:
         """With the parts of more expansions. The columns so far keep their knots."""
         encoder = replace(self.encoder, expansions=(*self.encoder.expansions, *more))
@@ -166,6 +171,8 @@ def _knots(
     described: tuple[Column, ...], roles: tuple[str, ...], numbers: np.ndarray, bins: int, target: np.ndarray | None
 ) -> list[np.ndarray]:
     """Each column's rows of the grid."""
+    if not described:
+        return []
     ends = np.transpose([(isinstance(each, Quantity) and each.ends) or (0.0, 0.0) for each in described])
     level_counts = [len(each.levels) + 1 if isinstance(each, Category) else 0 for each in described]
     knots = choose_knots(numbers, ends, level_counts, bins, target)

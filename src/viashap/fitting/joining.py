@@ -28,6 +28,15 @@ def joined(terms: Sequence[Term], members: int) -> tuple[Term, ...]:
     return tuple(others)
 
 
+def member_factors(trees: Trees, members: int) -> np.ndarray:
+    """(members, trees): what each member multiplies each tree by."""
+    if len(trees.member_factors):
+        return trees.member_factors
+    count = len(trees.leaves)
+    is_own = np.arange(count) * members // count == np.arange(members)[:, None]
+    return is_own * np.float32(members)
+
+
 def _by_member(counts: list[int], members: int) -> np.ndarray:
     """The order that gives each member one run, where each of the parts had one run for each member."""
     member = np.concatenate([np.arange(count) * members // count for count in counts])
@@ -35,6 +44,8 @@ def _by_member(counts: list[int], members: int) -> np.ndarray:
 
 
 def _joined_trees(terms: list[Trees], members: int) -> Trees:
+    if len(terms) == 1:
+        return terms[0]
     depth = max(term.split_view.shape[1] for term in terms)
     first_view = starts([len(term.view_column) for term in terms])
     views, thresholds, leaves = [], [], []
@@ -44,18 +55,20 @@ def _joined_trees(terms: list[Trees], members: int) -> Trees:
         views.append(np.pad(term.split_view + np.int32(first), [(0, 0), (0, missing)], mode="edge"))
         thresholds.append(np.pad(term.split_threshold, [(0, 0), (0, missing)], constant_values=np.finfo("f4").max))
         leaves.append(np.tile(term.leaves, (1, 2**missing, 1)))
-    order = _by_member([len(term.leaves) for term in terms], members)
     return Trees(
         view_column=np.concatenate([term.view_column for term in terms]),
         view_start=starts(np.concatenate([np.diff(term.view_start) for term in terms])),
         view_table=np.concatenate([term.view_table for term in terms]),
-        split_view=np.concatenate(views)[order],
-        split_threshold=np.concatenate(thresholds)[order],
-        leaves=np.concatenate(leaves)[order],
+        split_view=np.concatenate(views),
+        split_threshold=np.concatenate(thresholds),
+        leaves=np.concatenate(leaves),
+        member_factors=np.hstack([member_factors(term, members) for term in terms]),
     )
 
 
 def _joined_units(terms: list[CosineUnits], members: int) -> CosineUnits:
+    if len(terms) == 1:
+        return terms[0]
     whole = CosineUnits(
         block_start=starts(np.concatenate([np.diff(term.block_start) for term in terms])),
         wire_start=starts(np.concatenate([np.diff(term.wire_start) for term in terms])),

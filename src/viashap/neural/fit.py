@@ -31,7 +31,7 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
     is_baseline = isinstance(problem.value_function, Baseline)
     layout, encoded = Layout.of(encoder, loss), problem.sample.encoded(encoder, encoder.scale)
     x = torch.from_numpy(encoded)
-    background = encoder.statistics[:1] if fields["background"] is None else fields["background"]
+    background = encoder.absent if fields["background"] is None else fields["background"]
     grid = Grid.fit(x, layout.level_counts, RAMP_BINS, problem.numeric_target())
     with seeded(problem.run.seed):
         network = LearnedNetwork(problem.backbone, layout, grid.sizes, may_gate=is_baseline)

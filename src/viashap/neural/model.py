@@ -101,7 +101,7 @@ class LearnedModel(Model):
             len(sizes) in (0, len(encoder.columns)) and all(type(size) is int for size in sizes), "list of grid sizes"
         )
         layout, may_gate = Layout.of(encoder, common["loss"]), isinstance(value_function, Baseline)
-        rows = encoder.scale(encoder.statistics[:1] if background is None else background)
+        rows = encoder.scale(encoder.absent if background is None else background)
         network = restore(lambda: LearnedNetwork(state["backbone"], layout, sizes, may_gate), arrays, "network.")
         worth = restore(lambda: build_worth(value_function, layout, sizes, rows), arrays, "game.")
         for grid in _grids(network, worth):

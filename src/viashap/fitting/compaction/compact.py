@@ -14,6 +14,7 @@ from viashap.terms.trees import Trees
 
 # A smaller forest costs a row less than reading the row does. A tree counts once for each output.
 _FEWEST_TREES = 1000
+_MOST_UPDATED_TREES = 3000  # about as many as a fit keeps on a large, clean table
 # The probes must outnumber the parts, and the time grows with the probes times the square of the parts.
 _PROBES_A_PART = 3
 _FEWEST_PROBES = 2000
@@ -29,6 +30,20 @@ def compacted(candidate: Candidate, task: Task) -> Candidate:
         terms += compact
         bias = bias + more_bias
     return replace(candidate, terms=tuple(terms), bias=bias)
+
+
+def bounded(candidate: Candidate, task: Task) -> Candidate:
+    """The candidate of an updated model, whose forest is compacted by force once it has grown large."""
+    for number, term in enumerate(candidate.terms):
+        if isinstance(term, Trees) and len(term.leaves) > _MOST_UPDATED_TREES:
+            probes = probes_of(
+                task, candidate, max(_FEWEST_PROBES, _probe_count(len(term.leaves)) // task.loss.outputs)
+            )
+            if probes is not None:
+                compact, bias = compact_trees(term, task, probes, is_forced=True)
+                terms = (*candidate.terms[:number], *compact, *candidate.terms[number + 1 :])
+                return replace(candidate, terms=terms, bias=candidate.bias + bias)
+    return candidate
 
 
 def _compacted_term(term: Term, candidate: Candidate, task: Task) -> tuple[tuple[Term, ...], np.ndarray]:

@@ -7,6 +7,7 @@ from scipy.optimize import nnls
 
 from viashap.fitting.compaction.probes import Probes
 from viashap.fitting.compaction.selection import Selection
+from viashap.fitting.joining import member_factors
 from viashap.fitting.learner import Task
 from viashap.terms.base import Term
 from viashap.terms.frozen import runs, starts
@@ -16,19 +17,26 @@ _PROBES_A_TREE = 4  # with fewer, the chosen trees would fit the probes and not 
 _MOST_KEPT = 0.6  # of the trees; a smaller saving is not worth any error
 
 
-def compact_trees(trees: Trees, task: Task, probes: Probes) -> tuple[tuple[Term, ...], np.ndarray]:
-    """Terms, and a bias, that score about as `trees` do. Each member has one run of them."""
+def compact_trees(
+    trees: Trees, task: Task, probes: Probes, is_forced: bool = False
+) -> tuple[tuple[Term, ...], np.ndarray]:
+    """Terms, and a bias, that score about as `trees` do.
+
+    If too few trees can go within the tolerance, all stay, unless the compaction `is_forced`.
+    """
     count, _, outputs = trees.leaves.shape
     scores = trees.leaves[np.arange(count)[:, None], trees.leaf_numbers(probes.cells)]
     means = scores.mean(1)
     scores -= means[:, None]
     features = scores.reshape(count, -1)
-    targets = features.reshape(task.members, count // task.members, -1).sum(1).T * np.float32(task.members)
+    targets = (member_factors(trees, task.members) @ features).T
     target = targets.mean(1, keepdims=True)
 
     selection = Selection(features, target, int(min(count * _MOST_KEPT, len(target) / _PROBES_A_TREE)))
     while selection.error * outputs > probes.tolerance or not selection.chosen:
         if len(selection.chosen) == selection.most:
+            if is_forced:
+                break
             return (trees,), np.zeros(outputs)
         selection.add(int(np.argmax(selection.gains())))
     by_member = selection.weights(targets)

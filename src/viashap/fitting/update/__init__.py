@@ -1,0 +1,1 @@
+"""Learning from new rows, starting from a fitted model."""
