@@ -169,6 +169,8 @@ def test_times_have_the_form_that_the_fit_had(year):
         on_durations.survival(X, [365])
     with pytest.raises(InputError, match="fitted on plain numbers"):
         on_numbers.survival(X, year)
+    with pytest.raises(InputError, match="times of y_val must be durations too"):
+        on_durations.encode(Y.assign(time=days), 400, "y_val")
 
 
 @pytest.mark.parametrize("name", ["censored", "Is_Censored", "rightCensored", "CNSR", "cens", "still alive"])

@@ -78,11 +78,10 @@ class Cox(Loss):
     def read(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """(rows, 2): the time, and 1 for an event or 0 for a censored row."""
         rows = read_follow_up(y, n_rows, argument, self.names)
-        if rows.has_durations and self.has_durations is False:
-            raise InputError(
-                f"{argument} holds durations, and the model was fitted on plain numbers. Give its times in their unit.",
-                parameter=argument,
-            )
+        if self.has_durations not in (None, rows.has_durations):
+            form = "durations" if self.has_durations else "plain numbers"
+            message = f"The model was fitted on {form}, so the times of {argument} must be {form} too."
+            raise InputError(message, parameter=argument)
         return np.stack([rows.time, rows.event], 1)
 
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
