@@ -36,7 +36,9 @@ def run(files, tmp_path, monkeypatch, capsys):
 
     def run(command, status=0):
         capsys.readouterr()
-        result = Result(main(shlex.split(command.replace("fit ", f"fit {SMALL} ", 1))), *capsys.readouterr())
+        if "--backbone scorecard" not in command:
+            command = command.replace("fit ", f"fit {SMALL} ", 1)
+        result = Result(main(shlex.split(command)), *capsys.readouterr())
         assert result.status == status, result.err
         return result
 

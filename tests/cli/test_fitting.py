@@ -280,7 +280,7 @@ def test_an_id_that_repeats_tells_the_subjects(run, customers):
 def test_a_time_column_judges_the_fit_on_later_rows(run, customers):
     table = customers[0].assign(year=2000 + np.arange(600) % 20, spend=customers[1]["regression"])
     table.to_csv("years.csv", index=False)
-    assert "later rows, by 'year'" in run("fit years.csv -t spend --time-column YEAR").out
+    assert ", by 'year'." in run("fit years.csv -t spend --time-column YEAR").out
     result = run("fit years.csv -t spend --time-column year --holdout 0.25")
     latest = table[table.year >= 2015]
     assert f"On 150 held-out rows: R² {load('model.viashap').score(latest, latest.spend):.4f}" in result.out
@@ -295,3 +295,18 @@ def test_a_target_may_be_money_or_a_percentage(typed, tmp_path):
         assert task == "regression"
         assert y.tolist() == numbers.tolist()
         assert "--task classification" in task_reason(y, task)
+
+
+def test_an_offset_codes_and_interactions_reach_the_fit(run, refused, customers):
+    X, rng = customers[0], np.random.default_rng(0)
+    table = X[["age", "debt"]].assign(old=rng.normal(size=600), months=rng.choice([-9, 1, 2, 3, 999], 600))
+    y = table.old + X.debt * X.age / 50 + 5 * (table.months == -9) + table.months % 999 / 10
+    table.assign(y=y).to_csv("table.csv", index=False)
+    flags = "--offset Old --special-codes months=-9,999 --increasing months --interactions age,months"
+    run(f"fit table.csv -t y --effort quick {flags}")
+    model = load("model.viashap")
+    np.testing.assert_allclose(model.predict(table.assign(old=table.old + 1)), model.predict(table) + 1, atol=1e-4)
+    assert (model.predict(table.assign(months=-9)) > model.predict(table.assign(months=3))).all()
+    assert not model.explain_interactions(table[:20]).values[:, 0, 1].any()
+    assert "as in --special-codes months=-9,999" in refused("fit table.csv -t y --special-codes months")
+    assert "Add --backbone scorecard" in refused("fit table.csv -t y --cuts age=30")

@@ -80,6 +80,18 @@ def test_a_survival_model_gives_curves(run, refused):
     assert "needs a model with a log link" in refused("predict model.viashap patients.csv --exposure days")
 
 
+def test_durations_keep_their_unit(run, refused):
+    table = PATIENTS.assign(days=pd.to_timedelta(PATIENTS.days * 100, "D").dt.round("s"), lasted=pd.Timedelta("5D"))
+    table.to_parquet("patients.parquet")
+    run("fit patients.parquet -t days --event died --ignore lasted --backbone scorecard --holdout 0.2")
+    assert "has no unit" in refused("predict model.viashap patients.parquet --time 30")
+    run("predict model.viashap patients.parquet --time '30 days' --after lasted -o out.csv")
+    expected = viashap.load("model.viashap").predict_survival(table, ["30 days"], after="5 days")
+    np.testing.assert_allclose(pd.read_csv("out.csv")[["survival_30 days"]], expected)
+    run("monitor model.viashap patients.parquet")
+    assert pd.read_csv("monitor.periods.csv").actual_over_expected.item() == pytest.approx(1, abs=0.15)
+
+
 def test_a_column_named_censored_is_not_taken_for_the_event(run):
     PATIENTS.rename(columns={"died": "censored"}).to_csv("patients.csv", index=False)
     assert "a 1 may mean that there was no event" in run(SURVIVAL.replace("died", "censored"), status=1).err

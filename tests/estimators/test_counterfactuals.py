@@ -7,7 +7,7 @@ import pytest
 from tests.estimators import tiny
 from tests.estimators.loans import ODD_LEVELS, full_model, loans, scorecard
 from tests.estimators.made_up import policies
-from viashap import ViaShapClassifier, ViaShapRegressor
+from viashap import Exact, ViaShapClassifier, ViaShapRegressor
 from viashap.notices import InputError
 from viashap.review.counterfactual_search import search
 
@@ -103,7 +103,7 @@ def test_cells_keep_their_types_and_an_unseen_level_stays():
         )
         .drop(columns="age")
     )
-    model = ViaShapClassifier("scorecard").fit(table, y[:1500])
+    model = ViaShapClassifier("scorecard", time_column=None).fit(table, y[:1500])
     rows = table[model.predict_proba(table)[:, 1] > 0.6][:10].assign(home="boat")
     found = model.counterfactual(rows, at_most=0.2, fixed="home", count=10)
     assert changed(found, rows)[["dependents", "cost", "opened", "has_card"]].any().all()
@@ -238,3 +238,25 @@ def test_with_an_exposure_column_the_threshold_is_each_rows_total():
     assert found.years.tolist() == rows.years[found.index].tolist()
     np.testing.assert_allclose(found.prediction, model.predict(found))
     assert len(found) and found.prediction.max() <= goal
+
+
+@pytest.mark.filterwarnings("ignore:No counterfactual")
+def test_the_time_the_offset_and_special_codes_are_left_alone():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"year": rng.integers(2000, 2020, 1500), "old": rng.normal(size=1500), "debt": rng.random(1500)}
+    )
+    table["months"] = rng.choice([-9, *range(1, 8), 5.5], 1500)
+    risk = (
+        (table.year - 2010) / 3 + table.old + table.debt + np.where(table.months.isin([-9, 5.5]), -3, table.months / 3)
+    )
+    roles = {"time_column": "year", "offset_column": "old", "special_codes": {"months": [-9, 5.5]}}
+    model = ViaShapRegressor(Exact(effort="quick"), random_state=0, **roles).fit(table, risk)
+    rows = table[(model.predict(table) > 0) & (model.predict(table) < 0.5)][:30]
+    found = model.counterfactual(rows, at_most=0, count=5)
+    is_changed = changed(found, rows)
+    has_code = rows.months[found.index].isin([-9, 5.5])
+    assert has_code.any() and is_changed.months.any()
+    assert not is_changed[["year", "old"]].any(axis=None)
+    assert not (is_changed.months & (has_code | found.months.isin([-9, 5.5]))).any()
+    assert changed(model.counterfactual(rows, at_most=-1, allowed={"year": "decrease"}), rows).year.any()

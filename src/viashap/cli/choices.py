@@ -1,5 +1,6 @@
 """Flags that several commands share, as they were typed, and what they ask of a model."""
 
+import csv
 import json
 import math
 from collections.abc import Sequence
@@ -82,6 +83,24 @@ def split_at_column(entry: str, names: Sequence[str]) -> tuple[str, str]:
     """The two sides of COLUMN=CELLS. One of the `names` may itself hold the sign."""
     name = max((name for name in names if entry.startswith(f"{name}=")), key=len, default=entry.split("=")[0])
     return name, entry[len(name) + 1 :]
+
+
+def cells_of_column(file: TableFile, entry: str, example: str) -> tuple[str, list[str]]:
+    """The column and the cells of an entry such as months=-9,999."""
+    name, cells = split_at_column(entry, file.source.names)
+    if not cells:
+        raise InputError(f"{entry!r} must give a column and its cells, as in {example}.")
+    return file.find([name])[0], _split_at_commas(cells)
+
+
+def listed_columns(file: TableFile, entry: str) -> list[str]:
+    """The columns of an entry such as age,debt."""
+    return file.find(_split_at_commas(entry))
+
+
+def _split_at_commas(text: str) -> list[str]:
+    """As in a line of CSV, a part that holds a comma goes in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True))
 
 
 def _read_labels(path: Path) -> Any:

@@ -104,7 +104,7 @@ def _target_contents(examples: Examples, roles: Roles, task: str) -> str:
         contents = ", ".join(f"{label!r} ({rows:,})" for label, rows in counts.most_common(_SHOWN_CLASSES))
         return contents + (f" and {len(counts) - _SHOWN_CLASSES:,} more" if len(counts) > _SHOWN_CLASSES else "")
     y = examples.y if roles.event is None else examples.y[roles.target]
-    contents = f"{y.min():.6g} to {y.max():.6g}"
+    contents = f"{y.min()} to {y.max()}" if y.dtype.kind == "m" else f"{y.min():.6g} to {y.max():.6g}"
     if roles.event is not None:
         return f"{contents}, with {examples.y[roles.event].sum():,} events in {roles.event!r}"
     if examples.exposure is not None:

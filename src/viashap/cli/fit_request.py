@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import viashap
-from viashap.cli.choices import number_or_text, split_at_column
+from viashap.cli.card_choices import CardChoices
+from viashap.cli.choices import cells_of_column, listed_columns, number_or_text
 from viashap.cli.roles import Roles
 from viashap.estimators.tabular import TabularEstimator
 from viashap.io.options import FileOptions
@@ -29,6 +30,8 @@ class FitRequest:
     settings: list[str]  # more of them, as NAME=VALUE
     time_column: str | None
     special_codes: list[str]  # as COLUMN=CODES
+    interactions: list[str]  # each a list of columns, with commas
+    card: CardChoices
     wild_targets: str | None
     balanced: bool
     calibrate: bool
@@ -66,14 +69,23 @@ class FitRequest:
             "categorical_features": sorted(set(roles.categorical) - unused),
             "text_features": sorted(set(roles.text) - unused),
             "monotonic_cst": dict.fromkeys(roles.increasing, 1) | dict.fromkeys(roles.decreasing, -1),
-            "special_codes": numbers_by_column(file, self.special_codes, "--special-codes", "months=-9,999"),
+            "special_codes": self._special_codes(file),
+            "interaction_cst": [listed_columns(file, entry) for entry in self.interactions],
             "offset_column": roles.offset,
             "wild_targets": self.wild_targets,
             "class_weight": "balanced" if self.balanced else None,
         }
         params = self.params | {name: choice for name, choice in chosen.items() if choice}
-        params |= self._time_params(file) | dict(map(_setting, self.settings))
+        params |= self._time_params(file) | self.card.params(file, self.backbone)
+        params |= dict(map(_setting, self.settings))
         return getattr(viashap, _ESTIMATORS[task])().set_params(**params)
+
+    def _special_codes(self, file: TableFile) -> dict[str, list[Any]]:
+        codes: dict[str, list[Any]] = {}
+        for entry in self.special_codes:
+            name, cells = cells_of_column(file, entry, "--special-codes months=-9,999")
+            codes.setdefault(name, []).extend(map(number_or_text, cells))
+        return codes
 
     def _time_params(self, file: TableFile) -> dict[str, str | None]:
         if self.time_column is None:
@@ -81,17 +93,6 @@ class FitRequest:
         if self.time_column in ("none", "auto") and self.time_column not in file.source.names:
             return {"time_column": None if self.time_column == "none" else "auto"}
         return {"time_column": file.find([self.time_column])[0]}
-
-
-def numbers_by_column(file: TableFile, entries: list[str], flag: str, example: str) -> dict[str, list[Any]]:
-    """From entries such as months=-9,999."""
-    numbers: dict[str, list[Any]] = {}
-    for entry in entries:
-        name, cells = split_at_column(entry, file.source.names)
-        if not cells:
-            raise InputError(f"{flag} takes a column and its numbers, as in {example}, not {entry!r}.")
-        numbers.setdefault(file.find([name])[0], []).extend(map(number_or_text, cells.split(",")))
-    return numbers
 
 
 def backbone_params(backbone: str, effort: str | None) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def target_names(loss: Loss, typed: list[str]) -> list[str]:
 def read_outcomes(loss: Loss, file: TableFile, typed: pd.DataFrame) -> pd.Series | pd.DataFrame:
     """The target, from the `typed` columns that `target_names` names."""
     if loss.is_survival:
-        time = read_known_target(file, typed.iloc[:, 0], "regression")
+        time = read_known_target(file, typed.iloc[:, 0], "survival")
         return with_events(file, time, typed.iloc[:, 1]).set_axis(loss.target_names, axis=1)
     if loss.classes is None:
         y = pd.concat([read_known_target(file, column, "regression") for _, column in typed.items()], axis=1)

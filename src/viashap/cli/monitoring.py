@@ -20,6 +20,7 @@ from viashap.losses.base import Loss
 from viashap.monitoring import Monitor, Watch
 from viashap.notices import InputError
 from viashap.serving.side_columns import SideColumns, Source, read_exposure
+from viashap.tables.cells import holds_durations
 
 _TABLES = ("periods", "columns", "alerts")
 
@@ -110,7 +111,9 @@ def _outcomes(loss: Loss, file: TableFile, typed: pd.DataFrame) -> pd.Series | p
         return typed.iloc[:, -1].astype(object)
     if loss.is_survival:
         time, event = loss.target_names
-        times = typed.iloc[:, 0] if loss.has_durations else read_numbers(file, typed.iloc[:, 0])
+        times = typed.iloc[:, 0]
+        if not holds_durations(times.array):
+            times = read_numbers(file, times)
         return pd.DataFrame({time: times, event: typed.iloc[:, 1]})
     numbers = np.column_stack([read_numbers(file, cells) for _, cells in typed.items()])
     return pd.DataFrame(numbers, columns=loss.output_names).squeeze(axis=1)

@@ -7,7 +7,7 @@ from viashap.io.table_file import TableFile
 from viashap.losses.follow_up import read_follow_up
 from viashap.notices import InputError
 from viashap.tables.amounts import Amount, read_amounts
-from viashap.tables.cells import as_level, as_number
+from viashap.tables.cells import as_level, as_number, holds_durations, is_missing
 from viashap.tables.kinds import MOSTLY, infer_kind, quantity_reader
 from viashap.tables.table import as_table
 
@@ -58,6 +58,10 @@ def task_reason(y: pd.Series, task: str) -> str:
 
 def read_target(file: TableFile, typed: pd.Series, read: pd.Series, task: str) -> pd.Series:
     """Labels for a classification, or else numbers. `read` is what the file made of the `typed` cells."""
+    if task == "survival" and holds_durations(typed.array):  # As seconds, they would lose their unit.
+        durations = pd.to_timedelta(typed.mask(typed.map(is_missing).astype(bool)))
+        _refuse_missing(file, typed, durations.isna().to_numpy())
+        return durations
     if read.dtype.kind == "f" or task != "classification":
         numbers = pd.Series(read_numbers(file, read), read.index, name=read.name)
         _refuse_missing(file, read, numbers.isna().to_numpy())
@@ -130,10 +134,10 @@ def _spells_a_level_twice(y: pd.Series) -> bool:
     return len(set(map(as_level, texts))) < len(texts)
 
 
-def _refuse_missing(file: TableFile, y: pd.Series, is_missing: np.ndarray) -> None:
-    if is_missing.any():
-        others = f", nor have {is_missing.sum() - 1:,} later rows" if is_missing.sum() > 1 else ""
+def _refuse_missing(file: TableFile, y: pd.Series, is_blank: np.ndarray) -> None:
+    if is_blank.any():
+        others = f", nor have {is_blank.sum() - 1:,} later rows" if is_blank.sum() > 1 else ""
         raise InputError(
-            f"{file.place(y.index[is_missing.argmax()])}: this row has no {y.name!r}{others}. Remove rows of totals "
+            f"{file.place(y.index[is_blank.argmax()])}: this row has no {y.name!r}{others}. Remove rows of totals "
             "or notes, and those whose outcome is unknown."
         )

@@ -12,7 +12,7 @@ from sqlglot import exp
 from viashap.export.sql_select import Select, case, number, ratio
 from viashap.notices import InputError
 from viashap.tables.amounts import CLOCK
-from viashap.tables.cells import BOOLEAN_TWINS, MISSING_MARKS, as_level, as_number
+from viashap.tables.cells import MISSING_MARKS, as_level, as_number
 from viashap.tables.columns import Category, Column, Quantity
 from viashap.tables.zones import clock_changes
 
@@ -40,15 +40,19 @@ def read_exposure(select: Select, column: str) -> Any:
     return case([(exposure > number(0), exposure)])
 
 
-def spellings(column: Category, level: str) -> list[str]:
-    """The texts that stand for a level: a whole number may have a point, and a flag may be held as a number."""
-    texts = [level, *filter(None, [BOOLEAN_TWINS.get(level)])]
-    texts = [each for text in texts for each in (text, text.lower(), text.upper(), f"{text}.0", f"{text}.00")]
-    codes = column.read(np.array(texts, dtype=object))
-    same = [text for text, code in zip(texts, codes, strict=True) if code == codes[0]]
-    if _DATE.fullmatch(level) and f"{level} 00:00:00" not in column.levels:
-        same.append(f"{level} 00:00:00")
-    return list(dict.fromkeys(same))
+def spellings(column: Category) -> dict[str, list[str]]:
+    """The texts that stand for each level. A whole number may have a point, and a flag may be held as a number."""
+    known = [*column.levels, *(text for text in column.codes if text is not None)]
+    variants = (each for text in known for each in (text, text.lower(), text.upper(), f"{text}.0", f"{text}.00"))
+    texts = list(dict.fromkeys(variants))
+    found: dict[str, list[str]] = {level: [] for level in column.levels}
+    for text, code in zip(texts, column.read(np.array(texts, dtype=object)), strict=True):
+        if code > 0:
+            found[column.levels[int(code) - 1]].append(text)
+    for level, own in found.items():
+        if _DATE.fullmatch(level) and f"{level} 00:00:00" not in found:
+            own.append(f"{level} 00:00:00")
+    return found
 
 
 def _number(select: Select, cell: Any) -> Any:

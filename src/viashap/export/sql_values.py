@@ -82,5 +82,6 @@ def _look_up(select: Select, tables: Tables, positions: Sequence[int], table: np
 
 
 def _is_among(select: Select, column: Category, cell: Any, own: Bin) -> Any:
-    texts = [select.text(text) for level in own.levels for text in spellings(column, level)]
+    known = spellings(column)
+    texts = [select.text(text) for level in own.levels for text in known[level]]
     return exp.In(this=cell.copy(), expressions=texts)

@@ -27,10 +27,6 @@ def write_numbers(node: "Nodes", inputs: list[str], encoder: Encoder) -> str:
     return node("Concat", *(node("Unsqueeze", each, [1]) for each in cells), *scores, axis=1)
 
 
-def write_expand(node: "Nodes", numbers: str, encoder: Encoder) -> str:
-    return encoder.write_expand(node, numbers)
-
-
 def write_scale(node: "Nodes", numbers: str, encoder: Encoder) -> str:
     """`Encoder.scale`."""
     centre, scale, low, high, has_missing = encoder.statistics

@@ -114,7 +114,7 @@ def counterfactuals(
         cells[model.loss.exposure_name] = goal.exposure
     added = {
         "prediction": goal.predictions(scores),
-        "changes": _in_words(table, changed, rows, new),
+        "changes": np.array(_in_words(table, changed, rows, new), dtype=object),
         "cost": np.concatenate([own.costs for own in found]),
     }
     cells |= {unused_name(name, list(cells)): column for name, column in added.items()}

@@ -12,6 +12,7 @@ from viashap.io.table_file import TableFile
 from viashap.losses.base import Loss
 from viashap.losses.target_cells import check_exposure
 from viashap.notices import InputError
+from viashap.tables.cells import holds_durations
 from viashap.tables.columns import CellError, Quantity
 from viashap.tables.table import as_table
 
@@ -63,7 +64,7 @@ def read_after(file: TableFile, typed: pd.DataFrame, after: Source, loss: Loss) 
     """How long each row has lasted, as `predict_survival` takes it."""
     if not isinstance(after, str):
         return after
-    if loss.has_durations:
+    if loss.has_durations or holds_durations(typed[after].array):
         return typed[after].to_numpy()
     with file.locating(typed):
         times = Quantity(after, "number").read(as_table(file.interpret(typed, {after: "number"})).columns[0])

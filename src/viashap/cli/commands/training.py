@@ -70,11 +70,27 @@ def fit(
     effort: Annotated[
         Literal["quick", "normal", "best"] | None, Option(help="Time against accuracy. By default, normal.")
     ] = None,
+    interactions: Annotated[
+        Names, Option(metavar="COLUMNS", help="Columns that may interact, as in age,power. Repeatable.")
+    ] = None,
     value_function: Annotated[Literal["baseline", "marginal", "conditional"], Option()] = "baseline",
     reference: shared.Reference = None,
     max_epochs: Annotated[int | None, Option(min=1, help="By default, by the backbone and the rows.")] = None,
     settings: Annotated[
         Names, Option("--set", metavar="NAME=VALUE", help="Any estimator parameter, as in backbone__members=2.")
+    ] = None,
+    # A scorecard's tables.
+    columns: Annotated[int | None, Option(min=1, help="The most columns that get points.")] = None,
+    bins: Annotated[int | None, Option(min=2, help="The most bins of a column of numbers.")] = None,
+    min_bin_share: Annotated[float | None, Option(help="The least share of the rows in a bin, such as 0.05.")] = None,
+    cuts: Annotated[
+        Names, Option(metavar="COLUMN=CUTS", help="Where its bins begin, as in age=25,35,50. Repeatable.")
+    ] = None,
+    pool: Annotated[
+        Names, Option(metavar="COLUMN=LEVELS", help="Levels that share a bin, as in home=own,mortgage. Repeatable.")
+    ] = None,
+    pairs: Annotated[
+        Names, Option(metavar="COUNT|PAIR", help="The most pairs, or one pair, as in age,debt. Repeatable.")
     ] = None,
     # Rows that it does not learn from.
     holdout: Annotated[
@@ -92,6 +108,7 @@ def fit(
     options: FileOptions,
 ) -> None:
     """Train a model on all the rows, and print its held-out score."""
+    from viashap.cli.card_choices import CardChoices
     from viashap.cli.fit_request import FitRequest, backbone_params, task_and_loss
     from viashap.cli.fitting import run_fit
     from viashap.cli.roles import Roles
@@ -131,6 +148,8 @@ def fit(
             settings=settings or [],
             time_column=time_column,
             special_codes=special_codes or [],
+            interactions=interactions or [],
+            card=CardChoices(columns, bins, min_bin_share, cuts or [], pool or [], pairs or []),
             wild_targets=wild_targets,
             balanced=balanced,
             calibrate=calibrate,
