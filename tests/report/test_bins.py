@@ -18,11 +18,11 @@ def test_few_values_are_segments_in_their_own_order():
 
 @pytest.mark.parametrize("cells", [np.arange(100), np.arange(100).astype(str).astype(object)])
 def test_many_numbers_are_cut_at_their_quintiles(cells):
-    assert sizes(cells) == {f"{low} to {low + 19}": 20 for low in range(0, 100, 20)}
+    assert sizes(cells) == dict.fromkeys(["up to 19", "20 to 39", "40 to 59", "60 to 79", "from 80"], 20)
 
 
 def test_many_dates_are_cut_likewise_and_rare_levels_are_pooled():
-    assert sizes(pd.date_range("2024-01-01", periods=50).to_numpy())["2024-01-01 to 2024-01-10"] == 10
+    assert sizes(pd.date_range("2024-01-01", periods=50).to_numpy())["2024-01-11 to 2024-01-20"] == 10
     assert sizes(np.array([f"shop {i}" for i in range(30)] * 5, dtype=object))["(10 other levels)"] == 50
 
 

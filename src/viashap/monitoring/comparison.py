@@ -199,6 +199,7 @@ def _difference(before: Explanation, after: Explanation, decisions: pd.DataFrame
         classes=after.classes,
         unit=after.unit,
         base_name=after.base_name if is_alike else f"{after.base_name} less {before.base_name}",
+        typed_columns=before.typed_columns | after.typed_columns,
         is_change=True,
         cutoff=cutoff,
         _decisions=decisions,

@@ -1,13 +1,14 @@
 """The period that each row belongs to."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from viashap.explanation.wording import MISSING
-from viashap.tables.cells import as_level, as_number, as_time, convert, distinct
+from viashap.tables.cells import as_level, as_number, as_time, as_timestamp, convert, distinct
 from viashap.tables.columns import CellError
 from viashap.tables.table import Cells
 
@@ -16,6 +17,8 @@ ALL_ROWS = "all"
 
 _SECONDS_A_DAY = 86_400
 _FIRST_MONDAY = 4  # Days count from 1 January 1970, which was a Thursday.
+# Such as 03/04/2024, whose day and month cannot be told apart, and which must not become a period of its own.
+_UNCLEAR_DATE = re.compile(r"\s*\d{1,4}[/.-]\w{1,3}[/.-]\d{1,4}")
 
 
 @dataclass(frozen=True, order=True)
@@ -43,7 +46,7 @@ def periods_of(name: str, cells: Cells, length: str) -> tuple[np.ndarray, list[P
     seconds, not_times = convert(cells, _local_seconds)
     if len(not_times) == 0:
         return _calendar_periods(seconds, length)
-    if len(not_times) < np.count_nonzero(np.isfinite(seconds)) or _looks_like_a_date(cells[not_times[0]]):
+    if len(not_times) < np.count_nonzero(np.isfinite(seconds)) or _UNCLEAR_DATE.match(str(cells[not_times[0]])):
         row = int(not_times[0])
         raise CellError(name, row, cells[row], "is not a date, so it has no period.", "Write it as 2024-12-31.")
     positions, different = distinct(cells)
@@ -52,16 +55,8 @@ def periods_of(name: str, cells: Cells, length: str) -> tuple[np.ndarray, list[P
 
 def _local_seconds(cell: object) -> float | None:
     """As `as_time`, on the cell's own clock."""
-    seconds = as_time(cell)
-    if seconds is None or math.isnan(seconds) or isinstance(cell, pd.Period):
-        return seconds
-    offset = pd.Timestamp(cell).utcoffset()
-    return seconds if offset is None else seconds + offset.total_seconds()
-
-
-def _looks_like_a_date(cell: object) -> bool:
-    """Such as 03/04/2024, whose day and month cannot be told apart, and which must not become a period of its own."""
-    return isinstance(cell, str) and any(cell.count(mark) >= 2 for mark in "/.-")
+    time = as_timestamp(cell)
+    return as_time(cell) if time is None else time.tz_localize(None).timestamp()
 
 
 def _named_period(cell: object) -> Period:

@@ -89,9 +89,13 @@ def _as_ordered(name: str, cells: Any) -> ShownColumn | None:
 def _ranges(column: ShownColumn) -> dict[str, np.ndarray]:
     bins = np.where(column.is_missing, -1, quantile_edges(column.numbers, 5).searchsorted(column.numbers))
     found: dict[str, np.ndarray] = {}
-    for number in np.unique(bins[bins >= 0]):
+    used = np.unique(bins[bins >= 0])
+    for number in used:
         inside = column.numbers[bins == number]
         label = " to ".join(dict.fromkeys(column.text(end) for end in (inside.min(), inside.max())))
+        # The least and the greatest cell may be one person's, and an outlier shows who that is.
+        if len(used) > 1 and inside.min() < inside.max() and number in (used[0], used[-1]):
+            label = f"up to {column.text(inside.max())}" if number == used[0] else f"from {column.text(inside.min())}"
         found[label] = (bins == number) | found.get(label, False)
     return found
 

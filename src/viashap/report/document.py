@@ -124,7 +124,7 @@ def write_report(
         }
         second = None if compare is None else _explain_second(model, compare)
 
-        body = [record_section(model), sections.data_section(subject)]
+        body = [record_section(model), sections.data_section(subject, model.model_.encoder)]
         body += _as_reviewed(model.model_, aligned, subject, focus)
         body.append(performance_section(subject))
         if subject.challenger is not None:

@@ -39,7 +39,8 @@ def record_section(estimator: TabularEstimator) -> Section:
     seed = estimator.random_state
     facts = {
         "Backbone": _spelled(model.backbone),
-        "Value function": _spelled(model.value_function),
+        # An exact model's values follow its reference, whatever game it was set up with.
+        "Value function": "" if isinstance(model, ExactModel) else _spelled(model.value_function),
         "Settings": ", ".join(f"{name}={_spelled(value)}" for name, value in listed.items() if value is not None),
         "Left to viashap": ", ".join(name for name, value in listed.items() if value is None),
         "Seed": f"random_state={seed}" if isinstance(seed, Integral) else "none, so the fit cannot be repeated exactly",
@@ -111,15 +112,16 @@ def _constraints(estimator: TabularEstimator) -> str:
         for direction, verb in ((1, "falls"), (-1, "rises"))
         if direction in directions
     ]
+    limits = "" if estimator.interaction_cst is None else "Columns interact only as interaction_cst allows."
     if not parts:
-        return "none in the fit"
+        return limits or "none in the fit"
     classes = model.loss.description["classes"]
     text = f"as fitted, the score{f' of class {classes[1]!r}' if classes else ''} {'; and '.join(parts)}."
     if isinstance(model, ExactModel) and model.edits:
         edited = {names.index(edit.column) for edit in model.edits}
         if broken := [names[i] for i in sorted(edited) if breaks_order(model, i, directions[i])]:
             text += f" After the edits, this may no longer hold for {', '.join(broken)}."
-    return text
+    return f"{text} {limits}".rstrip()
 
 
 def _calibration(model: Model) -> str:

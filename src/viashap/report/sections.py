@@ -16,17 +16,18 @@ from viashap.report.figures import picture
 from viashap.report.page import MOST_OUTPUTS, Section, outputs_left_out
 from viashap.report.privacy import FEWEST_PRINTED_ROWS, example_row
 from viashap.report.subject import Subject
+from viashap.tables.encoder import Encoder
 
 _MOST_EFFECTS = 40
 
 
-def data_section(subject: Subject) -> Section:
+def data_section(subject: Subject, encoder: Encoder) -> Section:
     rows, columns = subject.explanation.data.shape
     note = (
         f"{count_text(rows, 'row')}, and the {count_text(columns, 'column')} that the model reads. This report shows "
         f"no free text, and it hides or rounds every cell that fewer than {FEWEST_PRINTED_ROWS} rows share."
     )
-    return Section("Data", note, [tables.column_summary(subject.printable)])
+    return Section("Data", note, [tables.column_summary(subject.printable, encoder.left_out)])
 
 
 def importance_section(subject: Subject) -> Section:

@@ -1,5 +1,7 @@
 """The tables of the data and of its drift, as text that is ready to be set."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from viashap.evaluation.stability import verdict
@@ -13,16 +15,18 @@ from viashap.report.privacy import number_label
 from viashap.tables.columns import ABSENT_LEVEL
 
 
-def column_summary(explanation: Explanation) -> TextTable:
+def column_summary(explanation: Explanation, left_out: Container[int]) -> TextTable:
     rows = []
     reference = explanation.reference_data
     for position in range(len(explanation.feature_names)):
         column = read_column(explanation, position)
         kind = explanation.feature_kinds[position] if explanation.feature_kinds else column.kind
         row = {"Column": column.name, "Read as": kind, "Contents": _contents(column)}
+        if position in left_out:
+            row |= {"Read as": "left out", "Contents": "It names people or rows, so the model does not use it."}
         if reference is not None:
             row["Baseline"] = cell_text(reference[position]).replace(ABSENT_LEVEL, "no level (absent)")
-        rows.append(row | {"Missing": _share(column.is_missing.mean())})
+        rows.append(row | {"Missing": UNDEFINED if position in left_out else _share(column.is_missing.mean())})
     return TextTable("", rows, text_columns=len(rows[0]) - 1)
 
 
