@@ -25,7 +25,7 @@ _PLAIN_WITH_A_POINT = r"^[+-]?\d*\.[\deE+-]*$"
 _PROOF = 50  # cells that show a decimal mark beyond any doubt
 _TYPO_SHARE = 0.05  # of the cells that both marks read: so many may show the wrong one by a slip
 _FEW_TYPOS = 3  # even in a short file
-_SAMPLED_CELLS = 5000
+_SAMPLED_CELLS = 5000  # are enough to tell how a file writes its numbers
 
 
 class NumberColumns:

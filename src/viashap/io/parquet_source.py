@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from viashap.io.header import match_names
 from viashap.notices import InputError, warn_user
 
-_BATCH_CELLS = 2**21
+_BATCH_CELLS = 2**21  # bounds the memory that scoring a file takes
 _INT96 = {"coerce_int96_timestamp_unit": "us"}  # in nanoseconds, Spark's timestamps wrap round after the year 2262
 _SUFFIXES = dict.fromkeys((".parquet", ".pq"), "Parquet") | dict.fromkeys((".feather", ".arrow", ".ipc"), "Feather")
 
@@ -131,7 +131,8 @@ def _register_pandas_types() -> None:
 
 def _files_under(folder: Path) -> list[Path]:
     found = list(map(Path, ds.dataset(folder, pa.schema([])).files))
-    if not (tables := list(filter(columnar_format, found))):
+    tables = list(filter(columnar_format, found))
+    if not tables:
         raise InputError(f"{folder} is a folder with no .parquet file in it.")
     if others := sorted(set(found) - set(tables)):
         warn_user(f"Files that are not Parquet are left out: {len(others):,}, such as {others[0]}.")

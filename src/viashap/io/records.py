@@ -42,7 +42,7 @@ def _record(first_line: int, line: str, following: Iterator[tuple[int, str]], se
             position = plain_end + 1
         while line.startswith(" ", position):
             position += 1
-        quoted = []
+        quoted: list[str] = []
         while quoted or line.startswith('"', position):
             # After the first line of a cell, the quote that opened it lies behind.
             part = _QUOTED.match(line, 0 if quoted else position + 1)

@@ -14,7 +14,7 @@ from viashap.io.workbook import UNCALCULATED, WorkbookRows
 from viashap.notices import InputError, warn_user
 from viashap.tables.selection import some
 
-_BATCH_CELLS = 2**21
+_BATCH_CELLS = 2**21  # bounds the memory that scoring a file takes
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 

@@ -6,7 +6,7 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from viashap.notices import InputError
 
-_CELL_LETTERS = 32_767
+_CELL_LETTERS = 32_767  # Excel's limit
 
 
 def write_text(sheet: Any, row: int, column: int, text: str, remedy: str, *style: Any) -> None:

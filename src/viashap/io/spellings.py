@@ -16,7 +16,7 @@ from viashap.tables.dates import as_iso
 
 _MARKS = [*MISSING_MARKS, "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 _BLANKS = pa.array([*_MARKS, *map(str.upper, _MARKS), "None"])
-_SAMPLED_CELLS = 200
+_SAMPLED_CELLS = 200  # mostly show whether a column has more than plain numbers
 
 
 def map_foreign(cells: pa.ChunkedArray, function: Callable[[str], str]) -> pa.ChunkedArray:

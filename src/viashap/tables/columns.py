@@ -23,7 +23,7 @@ ABSENT_LEVEL = "<absent>"
 
 LeftOut = Literal["person", "id"]  # why a column is not learned from: its cells name people, or only name rows
 _REASONS_TO_LEAVE_OUT = (None, "person", "id")
-_LETTERS_OF_A_WORD = 3
+_LETTERS_OF_A_WORD = 3  # shorter levels may be codes, whose case counts
 _MOST_RESPELLED_LEVELS = 100  # each spelling lengthens a query, and longer lists are seldom typed by hand
 _SECONDS_A_DAY = 86_400
 _MANY_FRACTIONS = 20  # this many different percentages, all below 1, are no chance in a column whose mean is far above
@@ -36,7 +36,8 @@ class CellError(InputError):
     row: int
 
     def __init__(self, column: str, row: int, cell: Any, problem: str, advice: str = "") -> None:
-        self.cell, self.problem = cell.item() if isinstance(cell, np.number) else cell, problem
+        self.cell = cell.item() if isinstance(cell, np.number) else cell
+        self.problem = problem
         super().__init__(f"Column {column!r}, row {row}: {self.cell!r} {problem}", advice, column, row)
         self.args = column, row, self.cell, problem, advice  # from which a pickle builds it again
 
@@ -78,6 +79,11 @@ class Quantity:
             )
         return numbers
 
+    @property
+    def varies(self) -> bool:
+        """Whether it told any two training rows apart."""
+        return self.low < self.high or self.has_missing or len(self.unseen_codes) < len(self.special_codes)
+
     def is_special(self, numbers: np.ndarray) -> np.ndarray:
         """Where what `read` gave is a special code."""
         return np.isin(numbers, self.special_codes)
@@ -91,14 +97,17 @@ class Quantity:
     def write(self, numbers: np.ndarray) -> Cells:
         if self.kind == "time":
             times = np.round(numbers * 1e6).astype("datetime64[us]")
-            return (
-                times if self.zone is None else pd.DatetimeIndex(times, tz="UTC").tz_convert(as_tzinfo(self.zone)).array
-            )
+            if self.zone is None:
+                return times
+            return pd.DatetimeIndex(times, tz="UTC").tz_convert(as_tzinfo(self.zone)).array
         return np.round(numbers * 1e6).astype("timedelta64[us]") if self.is_duration else numbers
 
     def centred_on(self, cell: float) -> "Quantity":
         """A time or a duration is rounded, so that the baseline reads back exactly from how it is written."""
-        cell = round(cell) if self.kind == "time" else round(cell, 6) if self.is_duration else cell
+        if self.kind == "time":
+            cell = round(cell)
+        elif self.is_duration:
+            cell = round(cell, 6)
         return replace(self, centre=float(np.clip(cell, self.low, self.high)))
 
     def with_round_ends(self) -> "Quantity":
@@ -266,7 +275,14 @@ class Category:
         # One level and nothing else is a constant: clipping makes it absent.
         return float(len(self.levels)) if len(self.levels) + self.has_missing + self.is_pooled > 1 else 0.0
 
+    @property
+    def varies(self) -> bool:
+        return self.low < self.high or self.has_missing
+
     def read(self, cells: Cells) -> np.ndarray:
+        # Such cells are numbered already, with −1 for missing. Every category is read, so they must be few.
+        if isinstance(cells, pd.Categorical) and len(cells.categories) <= len(cells):
+            return np.array([*map(self._code, cells.categories), math.nan])[cells.codes]
         return convert(cells, self._code)[0]
 
     def is_sound(self) -> bool:

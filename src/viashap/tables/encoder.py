@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from viashap.limits import MAX_COLUMNS, MAX_LEVELS
-from viashap.notices import InputError, UnseenCellsWarning, warn_user
+from viashap.notices import InputError
+from viashap.tables.alignment import aligned
 from viashap.tables.cells import as_level
 from viashap.tables.columns import Category, CellError, Column, LeftOut, Quantity, Text, column_from_dict
 from viashap.tables.expansions.base import Expansion
@@ -18,8 +19,9 @@ from viashap.tables.expansions.special_codes import SpecialCodes
 from viashap.tables.inference import Choice, at_median, in_order, learn_column
 from viashap.tables.one_hot import OneHot, find_one_hot
 from viashap.tables.people import TrainingRows, is_contact
-from viashap.tables.selection import codes_by_position, select_columns, some
+from viashap.tables.selection import codes_by_position, select_columns
 from viashap.tables.table import Table, as_table
+from viashap.tables.unseen import UnseenCells
 from viashap.tables.widening import widened_column
 from viashap.tables.words import texts_of
 
@@ -27,15 +29,6 @@ if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 _CHUNK_CELLS = 2**20  # 8 MB of numbers at a time
-# What `count_unseen` counts, each with its advice.
-_UNSEEN = (
-    ("Levels that were unseen, or too rare, in training count as absent", ""),
-    ("Missing values in columns that had none in training count as absent", ""),
-    (
-        "Numbers far outside the training range or later than it have no rows to back their scores",
-        "If such a column is a time, such as a year, fit with it in {time}.",
-    ),
-)
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Encoder:
     has_names: bool
     expansions: tuple[Expansion, ...] = ()
     one_hot: tuple[OneHot, ...] = ()  # formats 1 and 2 kept none
-    has_numbers_as_names: bool = False
+    has_numbers_as_names: bool = False  # as `pd.DataFrame(array)` has
 
     @classmethod
     def fit(
@@ -207,40 +200,11 @@ class Encoder:
     @cached_property
     def varies(self) -> np.ndarray:
         """Whether each column told any two training rows apart."""
-        varies = np.array([column.low < column.high or column.has_missing for column in self.columns])
-        for position, column in self._with_special_codes.items():
-            varies[position] |= len(column.unseen_codes) < len(column.special_codes)
-        return varies
+        return np.array([column.varies for column in self.columns])
 
     def align(self, X: Any, owner: str = "the model") -> Table:
         """The model's columns, in its order. They are found by name wherever both sides have names."""
-        table = as_table(X)
-        if table.names == self.names:
-            return table
-        positions = [str(i) for i in range(len(self.columns))]
-        if table.names is not None:
-            given = dict(zip(table.names, table.columns, strict=True))
-            for names in [self.names] if self.has_names else [self.names, positions]:
-                # Bare positions are no names: one more of them may have moved all the others.
-                if given.keys() >= set(names) and (names != positions or not given.keys() & {str(len(names))}):
-                    return Table([given[name] for name in names], self.names, table.n_rows, table.index)
-            if self.has_names and (lacking := [name for name in self.names if name not in given]):
-                known = set(self.names)
-                unknown = [name for name in given if name not in known]
-                raise InputError(
-                    f"X lacks columns that the model was fitted on: {some(lacking)}."
-                    + (f" It has these that the model does not know: {some(unknown)}." if unknown else "")
-                    + " Add or rename them.",
-                    column=lacking[0],
-                )
-        if len(table.columns) != len(self.columns):
-            raise ValueError(
-                f"X has {len(table.columns)} features, but {owner} is expecting {len(self.columns)} features as input."
-            )
-        if table.names is not None or (self.has_names and self.names != positions):
-            side = "X has no column names, and the model has" if self.has_names else "The model has no column names"
-            warn_user(f"{side}: columns are matched by position, as {some(self.names)}.")
-        return Table(table.columns, self.names, table.n_rows, table.index)
+        return aligned(as_table(X), self.names, self.has_names, owner)
 
     def read(self, table: Table) -> np.ndarray:
         """An aligned table as float64: numbers in their own units, levels as codes, and last the scores of its text."""
@@ -307,16 +271,20 @@ class Encoder:
     def chunks(self, table: Table, warn: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
         """`read`, a bounded number of cells at a time. Warns at the end of cells unlike any in training."""
         size = max(1, _CHUNK_CELLS // len(self.columns))
-        unseen = np.zeros((len(_UNSEEN), len(self.columns)), dtype=int)
+        unseen = self._unseen.no_counts()
         for start in range(0, table.n_rows, size):
             rows = slice(start, min(start + size, table.n_rows))
             try:
                 numbers = self.read(table if table.n_rows <= size else table.take(rows))
             except CellError as error:
                 raise CellError(error.column, start + error.row, error.cell, error.problem, error.advice) from None
-            unseen += self.count_unseen(numbers) if warn else 0
+            if warn:
+                unseen += self.count_unseen(numbers)
             yield rows, numbers
-        (table.tally or self.warn_of_unseen)(unseen)
+        if table.tally is None:
+            self.warn_of_unseen(unseen)
+        else:
+            table.tally(unseen)
 
     def encode(self, table: Table, step: Callable[[np.ndarray], np.ndarray], warn: bool = False) -> np.ndarray:
         """All rows as float32, through a `step` such as `scale`."""
@@ -327,29 +295,10 @@ class Encoder:
 
     def count_unseen(self, numbers: np.ndarray) -> np.ndarray:
         """(3, columns): the new levels, the unforeseen missing cells and the far outliers in what `read` gave."""
-        numbers = numbers[:, : len(self.columns)]
-        least, most = self._plausible
-        new_levels = (numbers == Category.UNSEEN).sum(0)
-        missing = np.isnan(numbers).sum(0)
-        is_far = (numbers < least) | (numbers > most)
-        for position, column in self._with_special_codes.items():
-            is_far[:, position] &= ~column.is_special(numbers[:, position])
-            missing[position] += np.isin(numbers[:, position], column.unseen_codes).sum()
-        far = is_far.sum(0)
-        return np.array([new_levels * self._knows_levels, missing * self._expects_no_missing, far])
+        return self._unseen.count(numbers[:, : len(self.columns)])
 
-    def warn_of_unseen(self, unseen: np.ndarray) -> None:
-        if not unseen.any():
-            return
-        for counts, (finding, advice) in zip(unseen, _UNSEEN, strict=True):
-            columns = np.flatnonzero(counts)
-            if len(columns):
-                shown = [f"{counts[i]:,} in {self.names[i]!r}" for i in columns[:10]]
-                where = ", ".join([*shown, "…"] if len(columns) > len(shown) else shown)
-                has_time = any(isinstance(column, Quantity) and column.is_time_column for column in self.columns)
-                warn_user(
-                    UnseenCellsWarning(f"{finding}: {where}.", "" if has_time else advice, self.names[columns[0]])
-                )
+    def warn_of_unseen(self, counts: np.ndarray) -> None:
+        self._unseen.warn(counts)
 
     def baseline(self) -> pd.DataFrame:
         """The one row in which every column is absent."""
@@ -365,22 +314,8 @@ class Encoder:
         return [each for each in self.expansions if isinstance(each, SpecialCodes)]
 
     @cached_property
-    def _with_special_codes(self) -> dict[int, Quantity]:
-        quantities = {position: each for position, each in enumerate(self.columns) if isinstance(each, Quantity)}
-        return {position: column for position, column in quantities.items() if column.special_codes}
-
-    @cached_property
-    def _plausible(self) -> np.ndarray:
-        return np.array([column.plausible for column in self.columns]).T.copy()
-
-    @cached_property
-    def _knows_levels(self) -> np.ndarray:
-        return np.array(self.level_counts) > 1
-
-    @cached_property
-    def _expects_no_missing(self) -> np.ndarray:
-        _, _, low, high, has_missing = self.statistics
-        return (has_missing == 0) & (low < high)
+    def _unseen(self) -> UnseenCells:
+        return UnseenCells(self.columns)
 
 
 def _choices(

@@ -31,8 +31,8 @@ _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _WITH_UNIT = re.compile(r"[+-]?(?P<front>[$€£¥₹]?) ?[+-]?\d[\d.,' ]*?\s?(?P<back>[^\d\s.,][^\d]{0,9})")
 _STOPWATCH = re.compile(r"\d+:\d\d(:\d\d)?(\.\d+)?")
 _FEWEST_LOST_NUMBERS = 50  # different numbers or dates. Fewer do well enough as the levels of a category
-_MOST_WORDS_AMONG_NUMBERS = 3
-_SAMPLED_CELLS = 1000
+_MOST_WORDS_AMONG_NUMBERS = 3  # such as "unknown". With more, the numbers are codes like the words
+_SAMPLED_CELLS = 1000  # are enough to tell how a column is written
 
 
 def infer_kind(cells: Cells) -> Literal["number", "time", "category"]:
@@ -112,10 +112,8 @@ def _kind_of_typed_levels(cells: Cells) -> Literal["number", "time", "category"]
 def _shared_unit(texts: Sequence[str]) -> str | None:
     """The unit, such as "kg", that nearly all of these different texts write after a number."""
     sample = sorted(texts)[:: 1 + len(texts) // _SAMPLED_CELLS]
-    for unit, count in Counter(map(_unit_of_text, sample)).most_common(1):
-        if unit and count >= MOSTLY * len(sample):
-            return unit
-    return None
+    units = Counter(map(_unit_of_text, sample))
+    return next((unit for unit, count in units.items() if unit and count >= MOSTLY * len(sample)), None)
 
 
 def _unit_of_text(text: str) -> str:

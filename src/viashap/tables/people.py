@@ -26,8 +26,9 @@ _PLACEHOLDER_SHARE = 0.05  # of the rows. A level with more, such as "unknown", 
 _LEAST_EXPECTED_CLASHES = 30  # pairs of rows, below which agreement may be chance
 _MOST_CLASHES = 0.1  # of those expected by chance, since a few rows have slips
 _PROBED_COLUMNS = 40  # bounds the time on a wide table
-_SAMPLED_LEVELS = 2000
-_SMALLEST_PHONE = 1_000_000
+_SAMPLED_LEVELS = 2000  # are enough to tell the form of a column's cells
+_MOST_WORDS_OF_A_NAME = 5  # longer cells are notes
+_SMALLEST_PHONE = 1_000_000  # even a local number has seven digits
 
 _CONTACT = re.compile(
     r"[^@]{0,80}[\w+-]@[\w-]+(\.[\w-]+)+>?"  # an email, which may follow its owner's name
@@ -37,7 +38,7 @@ _CONTACT = re.compile(
     r"|[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?[A-Z\d]{1,3})?"  # an IBAN
 )
 _NAME_PARTICLES = frozenset({"van", "von", "der", "den", "de", "da", "di", "del", "la", "le", "bin", "al"})
-# Titles and common given names. About a third of a list of people start with one, and few lists of other things do.
+# Titles and common given names. Many in a list of people start with one, and few in a list of other things do.
 _NAME_OPENERS = """
     mr mrs ms miss dr prof herr frau mme sr sra james john robert michael william david richard joseph thomas charles
     christopher daniel matthew anthony mark steven paul andrew joshua kevin brian george edward peter jack oliver harry
@@ -47,7 +48,7 @@ _NAME_OPENERS = """
     andreas jan lars erik piotr ivan olga elena mohammed muhammad ahmed ali omar fatima aisha wei li raj priya amit
 """
 _OPENERS = frozenset(_NAME_OPENERS.split())
-_LEAST_OPENERS = 0.15
+_LEAST_OPENERS = 0.15  # of the different cells
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def are_contacts(cells: Sequence[Any]) -> bool:
 def levels_name_people(name: str, levels: list[str], repeats: Repeats) -> bool:
     """By the form of the cells and the name of the column."""
     sample = levels[:: 1 + len(levels) // _SAMPLED_LEVELS]
-    if not levels or np.median([len(level.split()) for level in sample]) > 5:  # these are notes
+    if not levels or np.median([len(level.split()) for level in sample]) > _MOST_WORDS_OF_A_NAME:
         return False
     if repeats.share_of_rows(np.array([is_contact(level) for level in levels])) > 0.5:
         return True

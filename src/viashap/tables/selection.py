@@ -40,18 +40,28 @@ def select_columns(selection: Any, names: Sequence[str], argument: str) -> list[
 
 def monotone_directions(monotonic_cst: Any, columns: Sequence[Column]) -> np.ndarray:
     """1, −1 or 0 for each column, from a dict by name or a list by position."""
-    monotonic_cst = monotonic_cst.to_dict() if _is_labelled(monotonic_cst) else monotonic_cst
-    given: Any = [0] * len(columns) if monotonic_cst is None or isinstance(monotonic_cst, Mapping) else monotonic_cst
-    if not np.iterable(given) or len(list(given)) != len(columns):
-        raise ValueError(f"monotonic_cst must be a dict, or list one direction for each of the {len(columns)} columns.")
-    directions = list(given)
+    return _directions(monotonic_cst, [column.name for column in columns])
+
+
+def monotone_positions(monotonic_cst: Any, names: Sequence[str]) -> list[int]:
+    return np.flatnonzero(_directions(monotonic_cst, names)).tolist()
+
+
+def _directions(monotonic_cst: Any, names: Sequence[str]) -> np.ndarray:
+    if _is_labelled(monotonic_cst):
+        monotonic_cst = monotonic_cst.to_dict()
+    directions: list[Any] = [0] * len(names)
     if isinstance(monotonic_cst, Mapping):
-        positions = _select_keys(monotonic_cst, [column.name for column in columns], "monotonic_cst")
+        positions = _select_keys(monotonic_cst, names, "monotonic_cst")
         for position, direction in zip(positions, monotonic_cst.values(), strict=True):
             directions[position] = direction
-    for column, direction in zip(columns, directions, strict=True):
+    elif monotonic_cst is not None:
+        directions = list(monotonic_cst) if np.iterable(monotonic_cst) else []
+    if len(directions) != len(names):
+        raise ValueError(f"monotonic_cst must be a dict, or list one direction for each of the {len(names)} columns.")
+    for name, direction in zip(names, directions, strict=True):
         if direction not in (-1, 0, 1):
-            raise ValueError(f"monotonic_cst for {column.name!r} is {direction!r}, and must be 1, -1 or 0.")
+            raise ValueError(f"monotonic_cst for {name!r} is {direction!r}, and must be 1, -1 or 0.")
     return np.array(directions, dtype=int)
 
 

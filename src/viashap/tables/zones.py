@@ -27,7 +27,8 @@ def zone_name(zone: dt.tzinfo | None) -> str | None:
 
 def zone_of(times: Sequence[pd.Timestamp]) -> Zone | None:
     """None if the times name none. Text such as "2024-03-01 10:00-05:00" has offsets alone, so a zone must fit them."""
-    if not (times := [time for time in times if time.tz is not None]):
+    times = [time for time in times if time.tz is not None]
+    if not times:
         return None
     names = {zone_name(time.tz) for time in times}
     if len(names) == 1 and names <= _names():

@@ -18,7 +18,7 @@ MONTH_STARTS = np.cumsum([1, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])  # of 
 
 _DAY = 86_400.0
 _CYCLE = 146_097  # days in 400 years, after which dates and weekdays repeat
-_FARTHEST = 1e13  # seconds
+_FARTHEST = 1e13  # seconds from 1970. A wilder time is clipped, so that its day fits a whole number
 # For each part, the fewest days that the cells must span, and the most between the two closest.
 _NEEDS = {"hour": (2, np.inf), "weekday": (14, 6), "day": (90, 27), "season": (540, 360)}
 
@@ -39,9 +39,11 @@ class Calendar(Expansion):
         whole = cls(position, PARTS, *clock_changes(column.zone))
         seconds = np.unique(seconds[(seconds >= column.low) & (seconds <= column.high)])
         days, hours = whole.days_and_hours(seconds)
-        if len(days := np.unique(days)) < 2:
+        days = np.unique(days)
+        if len(days) < 2:
             return None
-        span, gap = np.ptp(days), np.diff(days).min()
+        span = np.ptp(days)
+        gap = np.diff(days).min()
         names = [name for name, (least, most) in _NEEDS.items() if span >= least and gap <= most]
         # Midnight in UTC, seen from another zone, moves by an hour with the season and is no time of day.
         names = [name for name in names if name != "hour" or (np.ptp(hours) and np.ptp(seconds % _DAY))]
@@ -75,7 +77,8 @@ class Calendar(Expansion):
         steps = node("Mul", node.cast(is_past, np.float64), np.diff(self.offsets, prepend=0))
         local = node("Add", seconds, node("ReduceSum", steps, [1], keepdims=0))
         days = node("Floor", node("Div", local, _DAY))
-        hours, day = node("Div", node("Sub", local, node("Mul", days, _DAY)), 3600.0), node.cast(days, np.int64)
+        hours = node("Div", node("Sub", local, node("Mul", days, _DAY)), 3600.0)
+        day = node.cast(days, np.int64)
         parts = [
             hours if name == "hour" else node.cast(node("Gather", _cycle()[name], node("Mod", day, _CYCLE)), np.float64)
             for name in self.names

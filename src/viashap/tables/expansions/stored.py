@@ -16,7 +16,8 @@ _KINDS = {each.kind: each for each in (Calendar, LevelScores, Lexicon, SpecialCo
 
 
 def store_expansions(expansions: Sequence[Expansion]) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
-    described, arrays = [], dict[str, np.ndarray]()
+    described = []
+    arrays: dict[str, np.ndarray] = {}
     for number, expansion in enumerate(expansions):
         fields = expansion.__getstate__()
         own = {name: field for name, field in fields.items() if isinstance(field, np.ndarray)}
