@@ -14,7 +14,7 @@ SMALL = {"max_epochs": 3, "random_state": 0}
 @pytest.fixture(scope="module")
 def exact(customers):
     X, y = customers
-    return ViaShapClassifier(Exact(members=2), **SMALL).fit(X, y["multiclass"])
+    return ViaShapClassifier(Exact(members=2), **SMALL).fit(X, y["multiclass"]).set_reference("baseline")
 
 
 def outside_truth(score, row, reference):
@@ -72,7 +72,8 @@ def test_fails_a_model_whose_values_add_up_but_are_wrong(exact, customers, monke
 def test_a_wide_table_is_sampled_and_seeded():
     X = np.random.default_rng(0).normal(size=(300, 30))
     model = ViaShapRegressor(Exact(members=2), **SMALL).fit(X, X[:, :3].prod(1) + X[:, 4])
-    audit = model.audit(X[:5])
+    assert model.audit(X[:2]).passed and model.audit(X[:2]).method == "sampling"
+    audit = model.set_reference("baseline").audit(X[:5])
     assert audit.method == "KernelSHAP" and audit.converged and audit.r2.min() > 0.99
     np.testing.assert_array_equal(audit.truth, model.audit(X[:5]).truth)
 

@@ -48,6 +48,7 @@ def test_the_plot_draws_each_effect(fitted, column):
     assert shape.plot(ax) is ax
     assert set(shape.effect) <= {height for line in ax.lines for height in line.get_ydata()}
     assert len(ax.patches) == len(shape)
+    assert ("spaced by rank" in ax.get_xlabel()) == (column != "home")
 
 
 @both_models

@@ -146,9 +146,9 @@ def test_foreign_files_are_refused_and_run_no_code(path, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(files, path, monkeypatch):
     model = load(files / "smallest")
     with monkeypatch.context() as patch:
-        patch.setattr(model_file, "FORMAT_VERSION", 3)
+        patch.setattr(model_file, "FORMAT_VERSION", 99)
         model.save(path)
-    assert_refused(path, "format version 3.*Upgrade")
+    assert_refused(path, "format version 99.*Upgrade")
 
 
 def write_signed(path, header, tensors, edit=lambda content: content, version=2):
@@ -205,6 +205,9 @@ def test_the_documented_format_is_the_format(files, path, X):
         ("mlp", "state/target/names", {"a": 1}, "targets"),
         ("exact", "state/encoder/columns/3/levels", [1], "impossible description"),
         ("exact", "state/encoder/columns/3/levels", ["pro"], "background"),
+        ("exact", "state/encoder/columns/3/levels/0", "\ud800", "not valid Unicode"),
+        ("exact", "state/encoder/columns/0/name", "a\udc80", "not valid Unicode"),
+        ("scorecard", "state/edits/0/note", "\ud800", "not valid Unicode"),
         ("exact", "state/target/classes/value", ["<i8", [1], [1]], "classes"),
         ("exact", "state/target/classes/value", ["<i8", [1, 2, 3], [3]], "scale or shift"),
         ("exact", "state/backbone", "exact", "backbone"),
@@ -241,6 +244,11 @@ def test_a_signed_header_with_impossible_sizes_is_refused(files, path, model, pl
         ("additive.columns", lambda tensor: tensor - 9, "additive columns"),
         ("population.place", lambda tensor: tensor + 99, "population"),
         ("grid.knots", np.zeros_like, "order of knots"),
+        ("grid.knots", lambda tensor: np.append(tensor[:-1], 1e30), "knots for 'region'"),
+        ("grid.knots", lambda tensor: np.append([0, -1e30], tensor[2:]), "knots for 'age'"),
+        ("importances", lambda tensor: tensor * np.nan, "importances"),
+        ("blend.places", lambda tensor: tensor + 99, "blend of levels"),
+        ("blend.columns", lambda tensor: tensor + 99, "blend of levels"),
         ("background", lambda tensor: tensor[:, :1], "background"),
         ("background", lambda tensor: tensor[:0], "background"),
         ("scale", lambda tensor: tensor + np.inf, "scale or shift"),
@@ -252,6 +260,21 @@ def test_a_signed_file_with_impossible_tensors_is_refused(files, path, name, cha
     name = f"terms.{header['state']['terms'].index(owner)}.{field}" if owner in header["state"]["terms"] else name
     write_signed(path, header, tensors | {name: np.ascontiguousarray(change(tensors[name]))})
     assert_refused(path, reason)
+
+
+@pytest.mark.parametrize("model", ["exact", "mlp", "scorecard"])
+def test_a_signed_file_without_importances_is_refused(files, path, model):
+    header, tensors = opened(files / model)
+    del tensors["importances"]
+    write_signed(path, header, tensors)
+    assert_refused(path, "importances")
+
+
+def test_a_model_of_format_1_can_be_saved_again_and_keeps_its_reference(files, path):
+    model = load(files / "format_1")
+    assert_round_trip(model, model.baseline_.iloc[[0] * 3].assign(age=[25, 40, 65]), path)
+    for stored in load(path), load(files / "poisson"):
+        assert stored.set_reference(None).model_.base_name == "the baseline row"
 
 
 def test_a_full_disk_leaves_the_earlier_file_whole(files, path):

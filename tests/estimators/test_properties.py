@@ -49,7 +49,7 @@ def test_any_table(tmp_path_factory, backbone, problem):
     np.testing.assert_allclose(explanation.base_values + values.sum(1), scores, atol=1e-5 * size)
 
     assert not values[:, -1].any()
-    assert not model.explain(X.assign(c0=model.baseline_.c0[0])).values[:, 0].any()
+    assert not model.explain(X.assign(c0=model.baseline_.c0[0]), "baseline").values[:, 0].any()
 
     shuffled = X.iloc[order, ::-1]
     for name in shuffled.select_dtypes("string"):

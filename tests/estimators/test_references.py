@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 from itertools import product
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 
 from tests.estimators.test_values import assert_exact, true_values
 from tests.estimators.tiny import classifier, regressor
-from viashap import Exact, InputError, ViaShapRegressor, load
+from viashap import Exact, InputError, ViaShapClassifier, ViaShapRegressor, load
 from viashap.model.value_tables import ValueTables
 from viashap.report import write_report
 
@@ -63,6 +64,31 @@ def test_the_population_is_every_mixture_of_the_training_cells(model, X, populat
     assert_exact(
         model.explain_interactions(X[:6], "population").values, model.explain_interactions(X[:6], population).values
     )
+
+
+@pytest.mark.parametrize("backbone", [Exact(members=1, effort="quick"), "scorecard"], ids=["exact", "scorecard"])
+def test_by_default_the_commonest_level_with_the_least_risk_speaks_against_it(backbone):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"plan": rng.choice(["no", "yes"], 1500, p=[0.9, 0.1]), "calls": rng.random(1500)})
+    y = rng.logistic(size=1500) < 5 * (X.plan == "yes") * X.calls + X.calls - 2
+    model = ViaShapClassifier(backbone, class_weight="balanced", random_state=0).fit(X, y)
+    e = model.explain(X)
+    assert e.base_name == "the training population" and (e.values[X.plan == "no", 0] < 0).mean() > 0.9
+    assert model.shape("plan").set_index("cell").rows.to_dict() == X.plan.value_counts().to_dict()
+
+
+def test_a_marginal_model_measures_from_its_background_and_has_no_baseline(X):
+    model = regressor(value_function="marginal").fit(X, X.a)
+    assert "background rows" in model.set_reference("population").set_reference(None).explain(X).base_name
+    with pytest.raises(InputError, match="has no baseline row"):
+        model.explain(X, "baseline")
+
+
+def test_the_cells_of_an_explanation_are_those_that_the_table_had(model, X):
+    rows = X[:5].astype({"c": object})
+    e, expected = model.explain(rows), rows.c.tolist()
+    rows.loc[:, "c"] = "changed"
+    assert pickle.loads(pickle.dumps(e)).data[:, 2].tolist() == [None if pd.isna(cell) else cell for cell in expected]
 
 
 def test_the_population_follows_the_weights():

@@ -50,7 +50,7 @@ def enumerated(member, rows, reference, players):
 @pytest.mark.parametrize("is_plain", [True, False], ids=["baseline", "rows and groups"])
 def test_the_spread_is_that_of_the_members_enumerated_values(fitted, is_plain):
     model = fitted()
-    rows, reference = rows_of(model, 7)[:4], None if is_plain else rows_of(model, 7)[4:]
+    rows, reference = rows_of(model, 7)[:4], "baseline" if is_plain else rows_of(model, 7)[4:]
     groups = None if is_plain else {"money": ["income", "debt"]}
     explanation = model.explain(rows, reference, groups, spread=True)
     players = [(groups or {}).get(name, [name]) for name in explanation.feature_names]
@@ -84,7 +84,7 @@ def test_a_scorecards_spread_is_what_leaving_out_rows_does_to_a_regression():
 
 def test_a_monotone_column_has_each_members_own_table(customers, monkeypatch):
     # So short a fit could give the units, and with them the table, no weight.
-    monkeypatch.setattr("viashap.fitting.exact.stack", lambda *_: np.full(4, 0.25))
+    monkeypatch.setattr("viashap.fitting.ensemble.stack", lambda _, rows: np.full(rows.scores.shape[-1], 0.25))
     X, y = customers[0], customers[1]["regression"]
     model = regressor(backbone__members=3, monotonic_cst={"age": 1}).fit(X, y).model_
     tables_alone = replace(model, terms=tuple(term for term in model.terms if term.kind == "additive"))
@@ -101,7 +101,7 @@ def test_the_spread_is_there_on_request_and_changes_nothing_else():
     np.testing.assert_array_equal(asked[2].spread, asked.spread[2])
     np.testing.assert_array_equal(asked[[3, 1]].spread, asked.spread[[3, 1]])
     np.testing.assert_array_equal(asked[2].reasons().spread, asked.reasons().spread.loc[2])
-    assert not model.explain(model.baseline_, spread=True).spread.any()
+    assert not model.explain(model.baseline_, "baseline", spread=True).spread.any()
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_the_spread_is_there_on_request_and_changes_nothing_else():
 def test_each_reason_has_the_spread_of_its_own_row_column_and_output(customers, task, output):
     X, y = customers[0], customers[1][task]
     model = (regressor if task == "targets" else classifier)(backbone__members=2, backbone__effort="quick").fit(X, y)
-    explanation = model.explain(X[:20], spread=True)
+    explanation = model.explain(X[:20], "baseline", spread=True)
     first, second = (
         enumerated(member, X[:20], model.baseline_, [[name] for name in X]) for member in model.model_.members()
     )

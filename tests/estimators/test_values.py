@@ -60,7 +60,7 @@ def assert_exact(values, truth):
 @pytest.mark.parametrize("task", TASKS)
 def test_the_exact_backbone_is_exact(fit, new_rows, task):
     model, population = fit("exact", task), new_rows[10:15]
-    assert_exact(model.explain(new_rows).values, true_values(model, new_rows, model.baseline_))
+    assert_exact(model.explain(new_rows, "baseline").values, true_values(model, new_rows, model.baseline_))
     assert_exact(
         model.explain(new_rows, new_rows.iloc[3].to_dict()).values, true_values(model, new_rows, new_rows[3:4])
     )
@@ -74,7 +74,7 @@ def test_the_exact_backbone_is_exact(fit, new_rows, task):
 @pytest.mark.parametrize("task", TASKS[:2])
 def test_interactions_have_shaps_layout(fit, new_rows, task):
     model = fit("exact", task)
-    pairs = np.asarray(model.explain_interactions(new_rows))
+    pairs = np.asarray(model.explain_interactions(new_rows, "baseline"))
     assert pairs.shape == (20, 5, 5, 3)[: 3 + (task == "multiclass")]
     np.testing.assert_array_equal(pairs, pairs.swapaxes(1, 2))
     assert_exact(pairs.sum(2), true_values(model, new_rows, model.baseline_))
@@ -131,7 +131,7 @@ def test_conditional_values_match_their_own_game(fit, new_rows, task):
 def test_local_accuracy_and_missingness(fit, new_rows, backbone):
     model = fit(backbone, "multiclass" if backbone == "wide_mlp" else "binary")
     X = new_rows.assign(age=model.baseline_.age[0], plan=model.baseline_.plan[0])
-    explanation = model.explain(X)
+    explanation = model.explain(X, "baseline")
     assert_exact(explanation.base_values + explanation.values.sum(1), raw_score(model, X))
     assert_exact(explanation.base_values[0], raw_score(model, model.baseline_)[0])
     assert not explanation.values[:, [0, 3]].any()
@@ -144,7 +144,7 @@ def test_consistency(backbone):
     row, values = np.array([[0.8, 0.5, -0.5]]), []
     for slope in 1, 2:
         model = ViaShapRegressor(BACKBONES[backbone], max_epochs=20, random_state=0)
-        values.append(model.fit(X, X[:, 0] * (slope + X[:, 1]) + X[:, 2]).explain(row).values[0, 0])
+        values.append(model.fit(X, X[:, 0] * (slope + X[:, 1]) + X[:, 2]).explain(row, "baseline").values[0, 0])
     np.testing.assert_allclose(values, [0.8 + 0.2, 1.6 + 0.2], atol=0.15)
 
 
@@ -175,7 +175,9 @@ def test_it_is_the_shapley_loss_that_makes_the_values_right(customers, new_rows)
     for beta in 0, 1:
         model = ViaShapRegressor(MLP((32, 32), gate=False), max_epochs=30, random_state=0)
         model.set_params(shapley_loss__beta=beta).fit(X, targets["regression"])
-        closeness.append(cosine(model.explain(new_rows).values, true_values(model, new_rows, model.baseline_)).mean())
+        closeness.append(
+            cosine(model.explain(new_rows, "baseline").values, true_values(model, new_rows, model.baseline_)).mean()
+        )
     assert closeness[0] < 0.8 < 0.93 < closeness[1]
 
 
@@ -206,7 +208,7 @@ def test_monotone_columns_hold_for_every_input_against_the_data(directions):
             scores = model.predict(pd.DataFrame(row.to_dict() | {column: sweep})) * direction
             assert (np.diff(scores) >= 0).all()
             assert scores[-1] - scores[0] > 1
-    assert_exact(model.explain(X[15:25]).values, true_values(model, X[15:25], model.baseline_))
+    assert_exact(model.explain(X[15:25], "baseline").values, true_values(model, X[15:25], model.baseline_))
 
 
 def test_monotone_columns_interact_and_may_be_flags_or_ordered_categories():
@@ -229,7 +231,7 @@ def test_each_effort_is_exact(customers, new_rows, effort, kinds):
     X, y = customers[0], customers[1]["binary"]
     model = ViaShapClassifier(Exact(members=2, effort=effort), max_epochs=5, random_state=0).fit(X[:500], y[:500])
     assert model.history_.kind.nunique() == kinds and model.score(X[500:], y[500:]) > 0.75
-    assert_exact(model.explain(new_rows).values, true_values(model, new_rows, model.baseline_))
+    assert_exact(model.explain(new_rows, "baseline").values, true_values(model, new_rows, model.baseline_))
 
 
 def test_a_weak_signal_is_explained_more_closely_with_a_relative_loss():

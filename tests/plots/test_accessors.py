@@ -1,5 +1,7 @@
+import copy
 import gc
 import io
+import re
 import weakref
 from dataclasses import replace
 
@@ -10,6 +12,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
+from scipy.special import expit
 
 from viashap import Exact, ViaShapClassifier, ViaShapRegressor
 
@@ -69,7 +72,7 @@ def test_a_plot_names_the_class_the_unit_and_the_base(plot, model, X):
     ax = Figure().add_subplot()
     assert plot(model, X, ax=ax) is ax
     assert "log-odds of 'stay'" in words(ax)
-    assert "the baseline row" in words(ax)
+    assert "the training population" in words(ax)
     assert "log-odds of 'churn'" in words(plot(model, X, output="churn"))
 
 
@@ -85,7 +88,7 @@ def test_awkward_names_stay_text_and_inside_the_image(plot, awkward):
 
 @every_plot
 def test_one_row_that_is_the_baseline_can_be_drawn(plot, model):
-    image = Image.open(io.BytesIO(plot(model, model.baseline_)._repr_png_()))
+    image = Image.open(io.BytesIO(plot(copy.copy(model).set_reference("baseline"), model.baseline_)._repr_png_()))
     assert image.convert("L").getextrema() == (0, 255)
 
 
@@ -101,12 +104,30 @@ def test_figures_do_not_pile_up(e):
 def test_the_waterfall_runs_from_the_base_to_the_served_score(model, X, e, output, sign):
     ax = e[3].plot.waterfall(output=output, top=2)
     bars, order = ax.patches, np.argsort(-np.abs(e.values[3]))
-    assert bars[0].get_x() == pytest.approx(sign * model.decision_function(model.baseline_)[0], abs=1e-4)
+    assert bars[0].get_x() == pytest.approx(sign * e.base_values[3], abs=1e-4)
     assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(sign * model.decision_function(X)[3], abs=1e-4)
     assert [bar.get_width() for bar in bars[:2]] == pytest.approx(sign * e.values[3, order[:2]])
     assert row_names(ax)[1].startswith(f"{X.columns[order[0]]} = ")
     assert row_names(ax)[3:] == ["3 other features", "score"]
     assert f"{model.predict_proba(X)[3, (sign + 1) // 2]:.3f}" in words(ax)
+
+
+def test_the_waterfall_in_probabilities_ends_at_the_served_one(model, X, e):
+    ax = e[3].plot.waterfall(output="churn", unit="prediction")
+    start, end = expit(-e.base_values[3]), model.predict_proba(X)[3, 0]
+    assert ax.patches[0].get_x() == pytest.approx(start)
+    assert ax.patches[-1].get_x() + ax.patches[-1].get_width() == pytest.approx(end, abs=1e-4)
+    assert re.search(rf"probability of 'churn' {'rises' if end > start else 'falls'} from [\d.]+% to", words(ax))
+
+
+@pytest.mark.parametrize("levels", [(False, True), ("No", "Yes"), ("2", "10"), ("female", "male")])
+def test_a_beeswarm_colours_a_column_of_two_levels(e, levels):
+    is_high = np.arange(len(e)) % 3 == 0
+    cells = np.array(levels, object)[is_high.astype(int), None]
+    flag = replace(e, values=e.values[:, :1], data=cells, feature_names=["flag"], feature_kinds=["category"])
+    red, _, blue, _ = flag.plot.beeswarm().collections[0].get_facecolors().T
+    np.testing.assert_array_equal(red > blue + 0.3, is_high)
+    np.testing.assert_array_equal(blue > red + 0.3, ~is_high)
 
 
 def test_the_waterfall_of_three_classes_is_of_each_rows_winner(customers, X):

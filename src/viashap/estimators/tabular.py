@@ -4,7 +4,7 @@ import copy
 import os
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from viashap.estimators.base import ViaShapEstimator
 from viashap.estimators.training import fit_table
+from viashap.estimators.updating import updated_model
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.explanation.auditing import audit_model
 from viashap.explanation.explaining import explanation_fields, with_reference
@@ -42,6 +43,14 @@ from viashap.tables.table import Table
 
 if TYPE_CHECKING:
     from viashap.fitting.problem import Fit
+
+
+class Method(NamedTuple):
+    """The settings that say what is fitted, and which game its values are those of."""
+
+    backbone: Exact | Scorecard | LearnedBackbone
+    value_function: Baseline | Marginal | Conditional
+    shapley_loss: ShapleyLoss
 
 
 @dataclass(eq=False, repr=False)
@@ -128,6 +137,28 @@ class TabularEstimator(ViaShapEstimator):
         fit = fit_table(self, X, y, sample_weight, X_val, y_val, groups, callback)
         self._become(fit)
         return self
+
+    def updated(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from new rows, and move only as far as their held-out loss justifies.
+
+        The new model keeps the constraints, the edits and the reference, and learns new levels.
+
+        Args:
+            X: The new rows, of shape (rows, features). If the model has an exposure, they hold its column.
+            y: Their target, as in `fit`.
+            sample_weight: Each row's weight, of shape (rows,).
+            groups: Each row's subject, as in `fit`.
+
+        Returns:
+            A new model. This one is unchanged.
+
+        Examples:
+            >>> newer = model.fit(X[:300], y[:300]).updated(X[300:], y[300:])
+            >>> newer.explain(X).values.shape
+            (500, 3)
+        """
+        check_is_fitted(self)
+        return self._with_model(updated_model(self, X, y, sample_weight, groups))
 
     def raw_score(self, X: Any) -> np.ndarray:
         """What the base and the values add up to, such as the log-odds or the log of a rate.
@@ -369,7 +400,7 @@ class TabularEstimator(ViaShapEstimator):
             warn_user(
                 ViaShapWarning(f"After this edit, {name!r} may no longer keep the order of its fit.", column=name)
             )
-        return copy.deepcopy(self, {id(self.model_): model})
+        return self._with_model(model)
 
     def counterfactual(
         self,
@@ -550,16 +581,22 @@ class TabularEstimator(ViaShapEstimator):
         """What is predicted, and a factor on the weight of each class, if there are classes."""
         raise NotImplementedError
 
-    def _method(self) -> tuple[Any, Any, ShapleyLoss]:
+    def _method(self) -> Method:
         """The backbone, the value function and the loss, each checked, and checked against the others."""
-        backbone, value_function, loss = map(self._checked, ("backbone", "value_function", "shapley_loss"))
+        backbone = self._checked("backbone")
+        value_function = self._checked("value_function")
+        shapley_loss = self._checked("shapley_loss")
         check_option(self.optimizer, ("auto", "adam"), "optimizer")
         if backbone.has_closed_form and isinstance(value_function, Conditional):
             raise ValueError(
                 f"The {backbone.name} backbone has no closed form for the conditional game. "
                 "Use backbone='mlp' or 'kan'."
             )
-        return backbone, value_function, loss
+        return Method(backbone, value_function, shapley_loss)
+
+    def _with_model(self, model: Model) -> Self:
+        """A copy of this estimator that holds another model, and shares nothing else with it."""
+        return copy.deepcopy(self, {id(self.model_): model})
 
     def _read(self, X: Any) -> tuple[Model, Table]:
         """The model on its device, and the table with its columns."""

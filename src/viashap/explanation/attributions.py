@@ -47,7 +47,7 @@ class Attributions:
     reference_data: np.ndarray | None = None  # the cells of the reference row; None against a population
     is_one_row: bool = False
     spread: np.ndarray | None = None  # each value's standard deviation across the members, if that was asked for
-    # The columns whose training cells were typed with a unit, such as $37,053 or 09:30, by name.
+    # The columns of numbers that are not shown plainly, by name: those typed as $37,053 or 09:30, and those left out.
     typed_columns: dict[str, Quantity] = field(default_factory=dict)
     is_change: bool = False  # the values split the difference between two models' raw scores
     bounds: np.ndarray | None = None  # (2, outputs): the least and the most that a quantile's prediction can be

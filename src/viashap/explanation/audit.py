@@ -159,6 +159,8 @@ class Audit:
         source = f"The truth is estimated by {self.method}, from up to {self.n_coalitions:,} coalitions a row"
         if self.converged:
             return f"{source}, and it converged."
+        if self.passed:
+            return f"{source}. Its noise lowers the figures a little."
         return f"{source}. It did not converge in every row, which lowers the figures: raise max_coalitions."
 
 

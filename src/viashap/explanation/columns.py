@@ -14,6 +14,8 @@ from viashap.settings import check_option
 from viashap.tables.cells import FLAGS, as_level, as_number, as_time, convert, distinct
 from viashap.tables.expansions.calendar import PARTS
 
+LEFT_OUT = "(left out)"
+
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 
@@ -68,6 +70,8 @@ def natural_order(levels: list[str]) -> np.ndarray | None:
 def feature_cell_text(attributions: Attributions, feature: str, cell: Any) -> str:
     """A feature's cell as short text, with the unit that its training cells were typed with."""
     column = attributions.typed_columns.get(feature)
+    if column is not None and column.left_out:
+        return LEFT_OUT  # it was not read, and so is not missing either
     typed = column.typed(cell) if column is not None and isinstance(cell, float) else None
     return typed or cell_text(cell)
 

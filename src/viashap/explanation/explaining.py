@@ -58,7 +58,7 @@ def explanation_fields(
         "base_name": model.base_name,
         "bounds": copy.copy(model.loss.bounds),
         "reference_data": copy.copy(reference_cells),
-        "typed_columns": {each.name: each for each in encoder.columns if isinstance(each, Quantity) and each.unit},
+        "typed_columns": _typed_columns(encoder),
     }
 
 
@@ -88,6 +88,11 @@ def _with_named_reference(model: Model, name: str) -> Model:
             parameter="reference",
         )
     return model.measured_from(None)
+
+
+def _typed_columns(encoder: Encoder) -> dict[str, Quantity]:
+    quantities = (column for column in encoder.columns if isinstance(column, Quantity))
+    return {column.name: column for column in quantities if column.unit or column.left_out}
 
 
 def _players(groups: Any, columns: list[str]) -> tuple[np.ndarray, list[str]]:
