@@ -41,6 +41,7 @@ def fit(name, cells, other=NOISE, may_expand=True, **given):
         ("c", written("078-05-{n}", 40)),
         ("c", written("Maria {word}", 40)),
         ("c", written("{word}, Mr. {word}", 1)),
+        ("c", written("Xo {word}", 3)),
         ("Name", written("{word} {word}", 3)),
         ("lastName", written("{word}", 40)),
         ("mobile", written("0151 12{n}", 40)),
@@ -63,6 +64,7 @@ def test_a_column_that_names_people_is_left_out_whole(name, cells, may_expand):
     ("name", "cells"),
     [
         ("c", [*written("{word}", 1)[:900], *written("{word}", 6)[:300]]),
+        ("c", written("{word}", 2)),
         ("c", np.arange(ROWS)),
         ("c", _rng.permutation(5 * ROWS)[:ROWS]),
         ("order_id", np.arange(ROWS) ** 3),
@@ -88,7 +90,8 @@ def test_a_subjects_code_is_known_by_what_its_rows_share():
     [
         ("c", [WORDS[min(rank, 400)] for rank in _rng.zipf(1.2, ROWS)]),
         ("region", written("{word}", 2)),
-        ("team_name", written("{word} {word}", 10)),
+        ("team_name", written("{word} Rovers", 10)),
+        ("product_full_name", written("{word}", 40)),
         ("customer", written("{word}", 100)),
         ("subject", written("{word}", 40)),
         ("phone", written("Model {word} 5", 30)),
@@ -103,6 +106,10 @@ def test_an_honest_column_keeps_every_level(name, cells):
 @pytest.mark.parametrize(("name", "cells"), [("day", np.arange(ROWS)), ("paid", np.arange(ROWS) ** 2)])
 def test_steps_of_time_and_amounts_may_all_differ(name, cells):
     assert fit(name, cells).varies[0]
+
+
+def test_job_titles_are_text_though_they_are_written_as_names_are():
+    assert fit("c", written("{word} Manager", 1)).columns[0].kind == "text"
 
 
 def test_the_user_can_keep_a_column():

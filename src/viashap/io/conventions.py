@@ -10,7 +10,7 @@ from viashap.io.date_columns import DateColumns
 from viashap.io.number_columns import NumberColumns
 from viashap.io.options import FileOptions
 from viashap.io.spellings import is_blank
-from viashap.tables.kinds import refuse_lost_quantities
+from viashap.tables.kinds import FEW_LEVELS, refuse_lost_quantities
 
 
 class Conventions:
@@ -45,5 +45,5 @@ class Conventions:
             return "number"
         if self._dates.are_dates(filled):
             return "time"
-        refuse_lost_quantities(name, cells.array)
+        refuse_lost_quantities(name, cells.array, FEW_LEVELS)
         return "category"

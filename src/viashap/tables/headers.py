@@ -23,13 +23,15 @@ _PHONE = re.compile(rf"(.*_)?(phone|telephone|tel|mobile|cell|cellphone|msisdn|f
 _SUBJECT = re.compile(rf"({_PERSON})|(.*_)?({_PERSON}|{_OF_A_PERSON})_?({_ID})")
 _ROW = re.compile(r"(.*_)?(id|uuid|guid)|id_.*|index|unnamed_0|row_?(id|no|num|number)")
 _THINGS = re.compile(rf"(.*_)?({_THING})(_?({_ID}|name))?")
+_OF_A_THING = re.compile(rf"({_THING}|team|company|firm|org)_.*")
 _ENDS_IN_A_TIME = re.compile(rf"(.*_)?({_TIME})")
 _STEPS = re.compile(rf"(.*_)?({_TIME}|hour|minute|second|step|trend|age|rank)s?(_.*)?")
 _DATE = re.compile(r"(.*_)?(date|datum|fecha|dob|birthdate|birthday|datetime|timestamp)(_.*)?|when|day|.*_(at|on)")
 
 
 def holds_personal_names(name: str) -> bool:
-    return _matches(_PERSONAL_NAME, name)
+    """Such as `last_name`, but not `product_full_name`."""
+    return _matches(_PERSONAL_NAME, name) and not _matches(_OF_A_THING, name)
 
 
 def holds_personal_numbers(name: str) -> bool:

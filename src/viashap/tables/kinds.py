@@ -72,11 +72,11 @@ def quantity_reader(name: str, kind: Literal["number", "time"], cells: Cells) ->
     return Quantity(name, kind, unit=unit, decimal_mark=mark)
 
 
-def refuse_lost_quantities(name: str, cells: Cells) -> None:
+def refuse_lost_quantities(name: str, cells: Cells, most_levels: int = _FEWEST_LOST_NUMBERS) -> None:
     """As levels, measurements such as "12 kg" would lose their order, and the model would be quietly worse."""
     positions, different = distinct(cells)
     texts = {number: cell.strip() for number, cell in enumerate(different) if isinstance(cell, str) and cell.strip()}
-    if len(different) <= FEW_LEVELS + 1 or any(map(_is_code, different)) or are_contacts(different):
+    if len(different) <= most_levels + 1 or any(map(_is_code, different)) or are_contacts(different):
         return
     advice = "{convert}, or name the column in {categorical}."
     unit = _shared_unit(list(texts.values()))

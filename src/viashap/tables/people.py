@@ -4,6 +4,7 @@ The evidence is of three kinds: the form of the cells, the name of the column, a
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,9 +20,9 @@ FEWEST_HOLDERS = 5  # rows, or subjects where they are known, that must share a 
 FEW_ROWS = 15  # a subject seldom has more visits than this, and a level with more is worth its own effect
 MANY_LEVELS = 20  # fewer are answers such as yes and no, whatever the column is called
 
-_ID_SHARE = 0.5  # different cells for each row, above which a typical level has one row
+_ID_SHARE = 0.45  # different cells for each row, above which a typical level has one row or two
 _ID_SHARE_OF_THINGS = 0.9  # a table of rates may have few rows for each region, but not just one
-_FEWEST_NUMBERED_ROWS = 50  # fewer whole numbers may all differ by chance
+_FEWEST_TO_JUDGE = 50  # different cells. Fewer may all differ by chance
 _PLACEHOLDER_SHARE = 0.05  # of the rows. A level with more, such as "unknown", names nobody
 _LEAST_EXPECTED_CLASHES = 30  # pairs of rows, below which agreement may be chance
 _MOST_CLASHES = 0.1  # of those expected by chance, since a few rows have slips
@@ -35,7 +36,6 @@ _CONTACT = re.compile(
     r"|(?!\+\d+\.\d+$)\+\d(?:[ ().-]{0,2}\d){8,14}"  # an international phone number, but not a signed fraction
     r"|(1[ .-])?(\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}"  # a North American one
     r"|\d{3}-\d\d-\d{4}"  # a social security number
-    r"|[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?[A-Z\d]{1,3})?"  # an IBAN
 )
 _NAME_PARTICLES = frozenset({"van", "von", "der", "den", "de", "da", "di", "del", "la", "le", "bin", "al"})
 # Titles and common given names. Many in a list of people start with one, and few in a list of other things do.
@@ -49,6 +49,7 @@ _NAME_OPENERS = """
 """
 _OPENERS = frozenset(_NAME_OPENERS.split())
 _LEAST_OPENERS = 0.15  # of the different cells
+_LEAST_RARE_SURNAMES = 0.8  # of the different cells. Job titles and firms mostly end in a common word
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Repeats:
 
     @property
     def mostly_differ(self) -> bool:
-        """Whether a typical level, placeholders apart, belongs to one row or subject."""
+        """Whether a typical level, placeholders apart, belongs to one or two rows or subjects."""
         holders = self.holders[self.holders <= max(FEWEST_HOLDERS, _PLACEHOLDER_SHARE * self.holders.sum())]
         return bool(len(holders) > max(MANY_LEVELS, _ID_SHARE * holders.sum()))
 
@@ -120,9 +121,10 @@ def levels_name_people(name: str, levels: list[str], repeats: Repeats) -> bool:
         return True
     names = [words for words in map(_as_full_name, sample) if words]
     are_names = len(names) > 0.6 * len(sample)
-    are_known_names = are_names and np.mean([bool(_OPENERS & set(words[:2])) for words in names]) >= _LEAST_OPENERS
-    if headers.holds_personal_names(name) or (are_known_names and not headers.holds_things(name)):
+    if headers.holds_personal_names(name):
         return repeats.are_many or repeats.have_few_rows
+    if are_names and not headers.holds_things(name) and _belong_to_people(names, repeats):
+        return True
     if not repeats.are_many:
         return False
     if headers.holds_personal_numbers(name) or (are_names and name.strip().lower() == "name"):
@@ -136,7 +138,7 @@ def levels_name_people(name: str, levels: list[str], repeats: Repeats) -> bool:
 def levels_are_ids(name: str, repeats: Repeats) -> bool:
     """Whether most levels single out one row or subject."""
     if headers.holds_things(name):
-        return bool(len(repeats.rows) > max(_FEWEST_NUMBERED_ROWS, _ID_SHARE_OF_THINGS * repeats.rows.sum()))
+        return bool(len(repeats.rows) > max(_FEWEST_TO_JUDGE, _ID_SHARE_OF_THINGS * repeats.rows.sum()))
     return repeats.mostly_differ
 
 
@@ -167,7 +169,7 @@ def numbers_name_people(name: str, different: np.ndarray, repeats: Repeats, trai
 def numbers_are_ids(name: str, different: np.ndarray, repeats: Repeats) -> bool:
     """Of whole numbers, in order. Amounts can all differ too, so it takes an id's name, or few gaps between them."""
     count = len(different)
-    if count <= _FEWEST_NUMBERED_ROWS or headers.holds_steps(name):
+    if count <= _FEWEST_TO_JUDGE or headers.holds_steps(name):
         return False
     if headers.holds_ids(name):
         return levels_are_ids(name, repeats)
@@ -183,6 +185,15 @@ def _as_full_name(text: str) -> list[str] | None:
     has_capitals = all(word[0].isupper() for word in words)
     is_name = are_letters and (len(words) == 2 or (has_capitals and len(words) in (3, 4)))
     return [word.lower() for word in words] if is_name else None
+
+
+def _belong_to_people(names: list[list[str]], repeats: Repeats) -> bool:
+    """Of cells that are written as names are. People have common given names, or else surnames that few others have."""
+    if np.mean([bool(_OPENERS & set(words[:2])) for words in names]) >= _LEAST_OPENERS:
+        return repeats.are_many or repeats.have_few_rows
+    counts = Counter(word for words in names for word in words)
+    rare_surnames = np.mean([counts[words[-1]] < FEWEST_HOLDERS for words in names])
+    return bool(len(names) > _FEWEST_TO_JUDGE and repeats.have_few_rows and rare_surnames >= _LEAST_RARE_SURNAMES)
 
 
 def _is_fixed_by_level(codes: np.ndarray, repeats: Repeats) -> bool:
