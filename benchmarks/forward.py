@@ -12,6 +12,7 @@ fit takes one core, and its time is that of the processor. The run resumes from 
 import argparse
 import warnings
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ def measure_updates(task: str, time: str, table: pd.DataFrame) -> dict[str, Any]
     models = {"frozen": frozen, "updated": frozen, "refitted": frozen}
     predictions: dict[str, list[np.ndarray]] = {name: [] for name in models}
     seconds = {"update_seconds": 0.0, "refit_seconds": 0.0}
-    for latest, scored in zip(parts, parts[1:], strict=False):
+    for latest, scored in pairwise(parts):
         known = pd.concat([known, latest])
         models["updated"], taken = timed(partial(models["updated"].updated, features(latest), latest.target))
         seconds["update_seconds"] += taken

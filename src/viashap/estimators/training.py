@@ -12,6 +12,7 @@ from viashap.fitting.baseline_hazard import with_fitted_baseline
 from viashap.fitting.checks import check_validation_rows
 from viashap.fitting.exact import fit_exact
 from viashap.fitting.finishing import finished, with_record
+from viashap.fitting.forecast import judged_on_later_rows
 from viashap.fitting.problem import Fit, Problem
 from viashap.fitting.roles import interaction_sets, named_position, offset_position, time_position
 from viashap.fitting.sampling import read_sample
@@ -129,7 +130,7 @@ def _train(estimator: "TabularEstimator", problem: Problem) -> Fit:
     if isinstance(problem.backbone, Exact):
         return fit_exact(problem)
     if isinstance(problem.backbone, Scorecard):
-        return fit_scorecard(problem)
+        return judged_on_later_rows(problem, fit_scorecard)
     from viashap.neural.fit import fit_learned
 
     _, _, shapley_loss = estimator._method()

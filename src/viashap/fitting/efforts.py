@@ -24,6 +24,9 @@ _MOST_GROWTH = 1.5
 _ROWS_FOR_DEEPER_TREES = 8000
 
 
+_LIGHT_MEMBERS = 2
+
+
 class Plan(NamedTuple):
     members: int  # of each kind
     held_out_factor: float  # on the share of the rows that each member holds out
@@ -31,6 +34,11 @@ class Plan(NamedTuple):
     trees: Boosting
     learners: list[Learner]  # in the order in which they learn
     has_units: bool
+
+
+def light_plan() -> Plan:
+    """For a backtest, which must only tell a level from a trend."""
+    return plan_of(Exact(members=_LIGHT_MEMBERS, effort="quick"), rows=0)
 
 
 def plan_of(backbone: Exact, rows: int) -> Plan:

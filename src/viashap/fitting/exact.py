@@ -6,6 +6,7 @@ from viashap.fitting.columns import with_expansions
 from viashap.fitting.compaction.compact import compacted
 from viashap.fitting.efforts import Plan, plan_of
 from viashap.fitting.ensemble import Encoded, encode, learn, learn_and_stack
+from viashap.fitting.forecast import forecast
 from viashap.fitting.joining import joined, joined_tables
 from viashap.fitting.learner import Candidate
 from viashap.fitting.linear.learner import LinearLearner
@@ -28,13 +29,18 @@ def fit_exact(problem: Problem) -> Fit:
     plan = plan_of(problem.backbone, problem.run.ranks.total(len(problem.local_rows)))
     encoded = encode(problem, plan)
     task = encoded.task
+    learners = [*encoded.fitted, *plan.learners]
+    held_out = None
     if is_small_cross_table(problem):
         candidate = learn(LinearLearner(most_levels=len(task.columns.grid.knots), is_plain=True), task)
+    elif encoded.split.has_periods:
+        candidate, held_out = forecast(problem, plan, learners, task)
     else:
-        candidate = learn_and_stack([*encoded.fitted, *plan.learners], task)
+        candidate = learn_and_stack(learners, task)
 
-    rows = slice(None, None, 1 + problem.run.ranks.total(task.held_out.start.size) // _HELD_OUT_CELLS)
-    held_out = encoded.split.scored(problem, task.held_out.start[rows] + candidate.held_out_scores[rows], rows)
+    if held_out is None or problem.validation is not None:
+        rows = slice(None, None, 1 + problem.run.ranks.total(task.held_out.start.size) // _HELD_OUT_CELLS)
+        held_out = encoded.split.scored(problem, task.held_out.start[rows] + candidate.held_out_scores[rows], rows)
     return Fit(_model_of(candidate, encoded, plan), candidate.history, held_out)
 
 

@@ -14,8 +14,9 @@ from viashap.terms.base import Term
 from viashap.terms.grid import Cells
 from viashap.terms.line import LineEnds
 
-# A trend goes on for about one more span of the training time. Any other number gets half a range, in case it is wild.
-_TIME_DAMPING = 1.0
+# Where rows have a time, numbers drift, and a line goes on for about one more training range. Without one, a cell far
+# outside is more likely wild, and gets half a range.
+_DAMPING_IN_TIME = 1.0
 _DAMPING = 2.0
 
 # These bound the time, which grows with the rows, the outputs and the square of the features.
@@ -98,5 +99,5 @@ def _line_ends(task: Task, features: Features, weights: np.ndarray) -> LineEnds:
             below.append(slope * is_straight[0] * (shares @ is_straight > 0.5))
             above.append(slope * is_straight[-1] * (shares @ is_straight > 0.5))
     shape = (len(columns), weights.shape[1])
-    damping = np.array([_TIME_DAMPING if column == task.columns.time else _DAMPING for column in columns], float)
+    damping = np.full(len(columns), _DAMPING if task.columns.time is None else _DAMPING_IN_TIME)
     return LineEnds(np.array(columns, np.int64), np.reshape(below, shape), np.reshape(above, shape), damping)

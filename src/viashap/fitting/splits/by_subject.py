@@ -65,6 +65,9 @@ def with_found_subjects(problem: Problem) -> Problem:
     if problem.local_rows.group is not None:
         return problem
     columns = _repeating_id(problem)
+    if columns and problem.time is not None and not _share_their_targets(problem, columns):
+        # Subjects that span the time would break up the periods, which then matter more.
+        return problem
     if not columns and problem.time is None:
         columns = _naming_columns(problem)
     if not columns:
@@ -104,6 +107,15 @@ def _repeating_id(problem: Problem) -> tuple[int, ...]:
         if _FEWEST_SUBJECTS <= count < len(np.unique(problem.sample.key)):
             counts[position] = count
     return (max(counts, key=lambda position: counts[position]),) if counts else ()
+
+
+def _share_their_targets(problem: Problem, columns: tuple[int, ...]) -> bool:
+    subjects = _subjects_by(columns, problem.sample, problem)
+    order = np.argsort(subjects, kind="stable")
+    target = problem.numeric_target(order)
+    is_same = subjects[order[1:]] == subjects[order[:-1]]
+    from_same = np.square(np.diff(target, axis=0)[is_same]).sum(1).mean()
+    return bool(from_same < _MOST_ERROR_OF_NUMBERS * 2 * target.var(0).sum())
 
 
 def _naming_columns(problem: Problem) -> tuple[int, ...]:

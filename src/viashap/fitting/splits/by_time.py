@@ -18,9 +18,11 @@ _FEWEST_ROWS = 60  # with fewer, a period is too small to judge by
 
 # Each backtest learns from the rows before one of these shares of the training rows, and is judged on those up to the
 # second share. One cut alone can be fooled by one odd stretch of time.
-_BACKTESTS = ((0.55, 0.8), (0.7, 1.0), (0.85, 1.0))
-_MOST_BACKTEST_ROWS = 40_000  # they only choose a few weights
+_BACKTESTS = ((0.55, 0.8), (0.7, 1.0))
+_MOST_BACKTEST_ROWS = 20_000  # they only choose a few weights
+_FEWEST_EARLIER_ROWS = 20
 _FEWEST_LATER_ROWS = 5
+_LATER_STRETCHES = 12
 _HELD_OUT_SUBJECTS = 3  # one subject in so many judges a backtest, if too few are new
 
 
@@ -58,6 +60,8 @@ def periods_of(problem: Problem, share: float) -> tuple[np.ndarray, np.ndarray]:
 
 def backtests(problem: Problem) -> list[Backtest]:
     """Problems of earlier rows, each with its later rows. Every rank makes the same ones, from the common sample."""
+    if not has_periods(problem):
+        return []
     sample = problem.sample.take(slice(_MOST_BACKTEST_ROWS))
     times = _times(problem, sample)
     known = times[~np.isnan(times)]
@@ -70,9 +74,21 @@ def backtests(problem: Problem) -> list[Backtest]:
         is_earlier = ~(times >= cut)
         if sample.group is not None:
             is_earlier, is_later = _with_subjects_apart(sample.group, is_earlier, is_later)
-        if np.count_nonzero(is_later) >= _FEWEST_LATER_ROWS and len(np.unique(sample.y[is_earlier], axis=0)) > 1:
+        if np.count_nonzero(is_later) >= _FEWEST_LATER_ROWS and _can_be_learned(sample.y[is_earlier]):
             tests[cut] = Backtest(_of_earlier_rows(problem, sample.take(is_earlier)), sample.take(is_later))
     return list(tests.values())
+
+
+def later_units(problem: Problem, samples: list[Sample]) -> np.ndarray:
+    """For the later rows of backtests, a number that rows share if they err together: their stretch of time.
+
+    A few different times could give no useful interval, so there each row stands alone.
+    """
+    times = np.concatenate([_times(problem, sample) for sample in samples])
+    if len(np.unique(times)) < _LATER_STRETCHES / 2:
+        return np.concatenate([sample.key for sample in samples])
+    edges = np.quantile(times, np.arange(1, _LATER_STRETCHES) / _LATER_STRETCHES)
+    return edges.searchsorted(times).astype(np.uint64)
 
 
 def _times(problem: Problem, sample: Sample) -> np.ndarray:
@@ -102,6 +118,10 @@ def _drawn_for_each_subject(times: np.ndarray, group: np.ndarray, ranks: Ranks) 
     keys, drawn = ranks.concatenate(own_keys, times[first])
     keys, first = np.unique(keys, return_index=True)
     return drawn[first][keys.searchsorted(group)]
+
+
+def _can_be_learned(y: np.ndarray) -> bool:
+    return len(y) >= _FEWEST_EARLIER_ROWS and bool((y != y[0]).any())
 
 
 def _with_subjects_apart(
