@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numba
 import numpy as np
 import pandas as pd
 import torch
@@ -29,7 +30,9 @@ from benchmarks.datasets import load_split
 from benchmarks.growth import synthetic
 from benchmarks.recording import RECORDS, Records
 from benchmarks.textbook import textbook_layer
+from benchmarks.timing import timed
 from viashap import KAN, Exact, ViaShapClassifier
+from viashap.kernels.lanes import LANES, load, store
 from viashap.kernels.runtime import kernel_threads, thread_count
 from viashap.losses.log_loss import LogLoss
 from viashap.neural.network import Layout, LearnedNetwork
@@ -37,6 +40,11 @@ from viashap.neural.objectives import ViaShapObjective
 from viashap.neural.optimisers import Optimiser, Schedule
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.backbones import PAPER_HIDDEN
+from viashap.terms.base import Term
+from viashap.terms.cosine_units import CosineUnits
+from viashap.terms.grid import Grid
+from viashap.terms.reference import Population
+from viashap.terms.trees import Trees
 
 Measures = Iterator[dict[str, Any]]
 
@@ -102,6 +110,66 @@ def explain(data: Path | None) -> Measures:
             yield {"table": table, "model": name, **times, "xgboost": xgboost.__version__}
 
 
+@numba.njit
+def _multiply_and_add(floats: np.ndarray, rounds: int) -> None:
+    """Six chains that do not wait on each other, which keeps a core's multiply-adders full."""
+    factor = load(floats, 0)
+    a, b, c, d, e, f = factor, factor * 2.0, factor * 3.0, factor * 4.0, factor * 5.0, factor * 6.0
+    for _ in range(rounds):
+        a = a * factor + factor
+        b = b * factor + factor
+        c = c * factor + factor
+        d = d * factor + factor
+        e = e * factor + factor
+        f = f * factor + factor
+    store(floats, LANES, a + b + c + d + e + f)
+
+
+def _least_seconds(call: Callable[[], Any]) -> float:
+    """Of the processor, and the least of many calls, since other work can only add to it."""
+    return min(timed(call)[1] for _ in range(30))
+
+
+def kernels(data: Path | None) -> Measures:
+    """Each kernel of the values against the population, on random terms of 24 columns and one thread.
+
+    The baseline is the time that its arithmetic would take at the core's peak rate, so `times_as_fast` is its share of
+    that rate. The trees' kernel makes one addition for each 16 floats that it looks up, and so waits on memory.
+    """
+    rounds = 10**6
+    peak = 12 * LANES * rounds / _least_seconds(partial(_multiply_and_add, np.full(2 * LANES, 0.5, np.float32), rounds))
+    rng = np.random.default_rng(0)
+    rows, columns, knots = 1008, 24, 32
+    grid = Grid.of([np.arange(knots + 1.0)] * columns)
+    places = rng.uniform(1, knots, (rows, columns)).astype(np.float32)
+    reference = Population.of((column, np.ones(rows)) for column in places.T).reference(grid)
+
+    def units(blocks: int, width: int) -> Term:
+        seen = [sorted(rng.permutation(columns)[:width]) for _ in range(blocks)]
+        tables = rng.standard_normal((blocks * width * (knots + 1), LANES), np.float32) / 20
+        phase = rng.random((blocks, LANES), np.float32)
+        return CosineUnits.of(seen, grid, tables, phase, rng.random((blocks, 1, LANES), np.float32))
+
+    def trees(count: int, depth: int) -> Term:
+        views = rng.integers(columns, size=(count, depth), dtype=np.int32)
+        thresholds = rng.uniform(1, knots, (count, depth)).astype(np.float32)
+        no_tables = np.zeros(columns + 1, np.int64), np.zeros(0, np.float32)
+        return Trees(np.arange(columns), *no_tables, views, thresholds, rng.random((count, 2**depth, 1), np.float32))
+
+    # The operations of one lane, with a multiply-add as two. A wide factor takes 59, and 16 at each of these 4 nodes.
+    cases = {
+        "wide units": (units(4, columns), 4 * columns * (59 + 16 * 4)),
+        "narrow units": (units(48, 4), 48 * 272),
+        "trees of depth 6": (trees(300, 6), 300 * 2),
+        "trees of depth 8": (trees(300, 8), 300 * 2),
+    }
+    for name, (term, operations) in cases.items():
+        explainer = term.against(reference, np.arange(columns))
+        spent = _least_seconds(partial(explainer.add_values, grid.cells(places), np.zeros((rows, columns, 1))))
+        at_peak = operations * LANES * rows / peak
+        yield {"model": name, "rows": rows, "ms": 1e3 * spent, "baseline_ms": 1e3 * at_peak, "peak_gflops": peak / 1e9}
+
+
 def population(data: Path | None) -> Measures:
     """500 rows against 100 others, on one thread, since shap's interventional explainer has no more."""
     import shap
@@ -133,11 +201,13 @@ def many_rows(data: Path | None) -> Measures:
     """5,000 rows against a kept reference of 1,000 rows, with trees alone. The baseline is a reference of one row."""
     split = load_split("magic_telescope", data)
     model = ViaShapClassifier(Exact(effort="quick"), random_state=0).fit(*split.train_and_val)
-    many, X = copy.copy(model).set_reference(split.train.X[:1000]), split.train.X[:5000]
+    many = copy.copy(model).set_reference(split.train.X[:1000])
+    one = copy.copy(model).set_reference(split.train.X[:1])
+    X = split.train.X[:5000]
     yield {
         "table": "magic_telescope",
         "model": "quick",
-        **medians_ms(partial(many.explain, X), partial(model.explain, X), 3, 3),
+        **medians_ms(partial(many.explain, X), partial(one.explain, X), 3, 3),
     }
 
 
@@ -210,7 +280,8 @@ def gpu(data: Path | None) -> Measures:
             }
 
 
-PARTS = {part.__name__: part for part in (step, explain, population, whole_population, many_rows, cold_start, one_row)}
+_CPU_PARTS = step, explain, kernels, population, whole_population, many_rows, cold_start, one_row
+PARTS = {part.__name__: part for part in _CPU_PARTS}
 
 
 def _as_record(measures: dict[str, Any]) -> dict[str, Any]:

@@ -175,9 +175,7 @@ def test_it_is_the_shapley_loss_that_makes_the_values_right(customers, new_rows)
     for beta in 0, 1:
         model = ViaShapRegressor(MLP((32, 32), gate=False), max_epochs=30, random_state=0)
         model.set_params(shapley_loss__beta=beta).fit(X, targets["regression"])
-        closeness.append(
-            cosine(model.explain(new_rows, "baseline").values, true_values(model, new_rows, model.baseline_)).mean()
-        )
+        closeness.append(cosine(model.explain(new_rows).values, true_values(model, new_rows, model.baseline_)).mean())
     assert closeness[0] < 0.8 < 0.93 < closeness[1]
 
 

@@ -16,10 +16,12 @@ from viashap.settings import check_positive, check_whole
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TOLERANCE = 0.005
+TOLERANCE = 0.005  # of a row's range of values, at which the truth's noise takes next to nothing from the measures
 # Ranks are left out of the verdict: they swing on values that are all nearly 0.
-_LEAST_COSINE, _LEAST_R2, _LEAST_SHARE = 0.95, 0.9, 0.9
-_WORTH_CELLS = 2**22
+_LEAST_COSINE = 0.95
+_LEAST_R2 = 0.9
+_LEAST_SHARE = 0.9  # of the rows; one whose values are all nearly 0 can miss the two marks by rounding alone
+_WORTH_CELLS = 2**22  # at a time, which bounds the memory
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -183,14 +185,17 @@ def audit_values(
     """
     check_whole(max_coalitions, "max_coalitions")
     check_positive(tolerance, "tolerance", or_zero=True)
-    players, generator = values.shape[1], np.random.default_rng(random_state)
+    players = values.shape[1]
+    generator = np.random.default_rng(random_state)
     is_exact = players <= MAX_ENUMERATED_PLAYERS and 2**players <= max_coalitions
     if is_exact:
         rows_at_once = max(rows_at_once, 4096 >> players)
     batch_size = int(np.clip(_WORTH_CELLS // max(players, rows_at_once * values[0, 0].size), 2, 4096))
 
-    truth, errors = np.empty(values.shape), np.zeros(values.shape)
-    converged, played = True, 2**players if is_exact else 0
+    truth = np.empty(values.shape)
+    errors = np.zeros(values.shape)
+    converged = True
+    played = 2**players if is_exact else 0
     for start in range(0, len(values), rows_at_once):
         rows = slice(start, start + rows_at_once)
         if is_exact:
@@ -204,8 +209,10 @@ def audit_values(
                 batch_size=batch_size,
                 random_state=generator,
             )
-            solved, errors[rows] = estimate.values, estimate.std_errors.swapaxes(0, 1).reshape(errors[rows].shape)
-            converged, played = converged and bool(estimate.converged.all()), max(played, estimate.n_coalitions)
+            solved = estimate.values
+            errors[rows] = estimate.std_errors.swapaxes(0, 1).reshape(errors[rows].shape)
+            converged = converged and bool(estimate.converged.all())
+            played = max(played, estimate.n_coalitions)
         truth[rows] = solved.swapaxes(0, 1).reshape(truth[rows].shape)
     return Audit(
         values=values,

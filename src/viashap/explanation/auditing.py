@@ -15,14 +15,15 @@ from viashap.model.base import Model
 from viashap.settings import check_positive, check_whole
 from viashap.tables.table import Table
 
-_SCORES_A_ROW = 2**15
-_FEW_REFERENCES = 32
-_FEWEST_COALITIONS = 2**10
-_COALITIONS_A_COLUMN = 16
+_SCORES_A_ROW = 2**15  # which enumerates 15 columns in a fraction of a second
+_FEW_REFERENCES = 32  # against more rows, too few coalitions would be affordable, so the rows are sampled too
+_FEWEST_COALITIONS = 2**10  # however many rows each is scored against
+_COALITIONS_A_COLUMN = 16  # with fewer, KernelSHAP's rounds do not improve on its first guess
 
 
 def audit_model(model: Model, table: Table, max_coalitions: int | None, **options: Any) -> Audit:
-    explanation, x = Explanation(**explanation_fields(model, table)), model.encoder.encode(table, model.encode)
+    explanation = Explanation(**explanation_fields(model, table))
+    x = model.encoder.encode(table, model.encode)
     references = len(model.reference_numbers)
     if model.is_on_population or (model.reference is not None and references > _FEW_REFERENCES):
         return _audit_by_orders(model, explanation, x, max_coalitions, **options)
@@ -39,7 +40,8 @@ def _audit_by_orders(
 ) -> Audit:
     """No coalition can be scored against all of a large reference, so its rows are sampled too."""
     budget = _SCORES_A_ROW if max_coalitions is None else check_whole(max_coalitions, "max_coalitions")
-    generator, tolerance = np.random.default_rng(random_state), check_positive(tolerance, "tolerance", or_zero=True)
+    generator = np.random.default_rng(random_state)
+    tolerance = check_positive(tolerance, "tolerance", or_zero=True)
     found = [
         sample_orders(model.raw_scores, row, model.draw_references, model.owners, budget, tolerance, generator)
         for row in x

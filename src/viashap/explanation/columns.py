@@ -88,7 +88,8 @@ def date_part(column: ShownColumn, cells: np.ndarray, part: str) -> ShownColumn:
     check_option(part, PARTS, "part")
     if column.kind != "time":
         raise InputError(f"Column {column.name!r} holds no dates, so it has no {part}.", "", column.name, None, "part")
-    times, name = pd.DatetimeIndex(cells), column.name
+    times = pd.DatetimeIndex(cells)
+    name = column.name
     if part in ("hour", "day"):
         return ShownColumn(
             name, "number", np.asarray(times.day if part == "day" else times.hour + times.minute / 60, float), []

@@ -20,10 +20,13 @@ def import_shap() -> Any:
 
 def shap_explanation(explanation: Attributions, output: Any) -> Any:
     batch = explanation.with_row_axis()
-    values, base, names = batch.values, batch.base_values, None
+    values = batch.values
+    base = batch.base_values
+    names = None
     if output is not None:
         chosen = one_output(batch, output)
-        values, base = chosen.values, chosen.base_values
+        values = chosen.values
+        base = chosen.base_values
     elif values.ndim == 3:
         names = [str(name) for name in batch.output_names]
     result = import_shap().Explanation(

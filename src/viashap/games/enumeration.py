@@ -11,6 +11,8 @@ from viashap.settings import check_whole
 
 Game = Callable[[np.ndarray], ArrayLike]
 
+_MIXED_CELLS = 2**22  # at a time, which bounds the memory
+
 
 def enumerate_shapley(game: Game, n_players: int, *, batch_size: int = 4096) -> np.ndarray:
     """The Shapley values, (players, ...), of a game that maps coalitions (K, players) to their worth (K, ...).
@@ -28,7 +30,8 @@ def enumerate_shapley(game: Game, n_players: int, *, batch_size: int = 4096) -> 
     # A coalition of size k counts for each member with weight[k], and against each outsider with weight[k + 1].
     weight = np.zeros(n_players + 2)
     weight[1:-1] = 1 / (n_players * comb(n_players - 1, np.arange(n_players)))
-    values, empty = np.zeros(()), None
+    values = np.zeros(())
+    empty = None
     for start in range(0, 2**n_players, batch_size):
         present = (np.arange(start, min(start + batch_size, 2**n_players))[:, None] >> np.arange(n_players)) & 1 == 1
         worth = play(game, present)
@@ -51,10 +54,14 @@ def play(game: Game, present: np.ndarray) -> np.ndarray:
 def mixing_game(score: Callable[[np.ndarray], np.ndarray], x: np.ndarray, references: np.ndarray) -> Game:
     """The game of the rows `x` (B, P), whose absent cells come from each reference row in turn: (K, P) to (K, B, O)."""
 
-    def worth(present: np.ndarray) -> np.ndarray:
-        mixed = (np.where(present[:, None], x, row).reshape(-1, x.shape[1]) for row in references)
-        return (sum(map(score, mixed), np.zeros(())) / len(references)).reshape(len(present), len(x), -1)
+    def worth_of_part(present: np.ndarray) -> np.ndarray:
+        total = np.zeros(())
+        for reference in references:
+            total = total + score(np.where(present[:, None], x, reference).reshape(-1, x.shape[1]))
+        return (total / len(references)).reshape(len(present), len(x), -1)
 
-    return lambda present: np.concatenate(
-        [*map(worth, np.array_split(present, min(len(present), 1 + present.size * len(x) // 2**22)))]
-    )
+    def worth(present: np.ndarray) -> np.ndarray:
+        parts = min(len(present), 1 + present.size * len(x) // _MIXED_CELLS)
+        return np.concatenate([worth_of_part(part) for part in np.array_split(present, parts)])
+
+    return worth

@@ -24,19 +24,22 @@ def spearman(values: ArrayLike, truth: ArrayLike) -> np.ndarray:
 def r2(values: ArrayLike, truth: ArrayLike) -> np.ndarray:
     """1 less the squared error over the truth's variance across players."""
     values, truth = _paired(values, truth)
-    error, variance = ((values - truth) ** 2).mean(1), truth.var(1)
+    error = ((values - truth) ** 2).mean(1)
+    variance = truth.var(1)
     return np.where(variance > 1e-18, 1 - error / np.maximum(variance, 1e-18), error < 1e-8).mean(1)
 
 
 def _cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    norm_a, norm_b = np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1)
+    norm_a = np.linalg.norm(a, axis=1)
+    norm_b = np.linalg.norm(b, axis=1)
     both_zero = (norm_a == 0) & (norm_b == 0)
     return np.where(both_zero, 1, (a * b).sum(1) / np.maximum(norm_a * norm_b, 1e-300)).clip(-1, 1)
 
 
 def _paired(values: ArrayLike, truth: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Both as (rows, players, outputs), in units of the largest value of that row and output."""
-    values, truth = np.asarray(values, dtype=float), np.asarray(truth, dtype=float)
+    values = np.asarray(values, dtype=float)
+    truth = np.asarray(truth, dtype=float)
     if values.shape != truth.shape or values.ndim not in (2, 3):
         raise ValueError(
             f"values and truth must both be (rows, players) or (rows, players, outputs), not {values.shape} and "

@@ -11,6 +11,7 @@ Stopping as soon as the mean looks precise would bias it. So each round's share 
 drawn, from a forecast of the pairs needed, and sampling ends when the shares add up to 1.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,45 +58,63 @@ def kernel_shap(
         return Estimate(values, np.zeros_like(values), np.ones(values.shape[1:], dtype=bool), 2**n)
 
     full, empty = play(game, np.repeat([[True], [False]], n, axis=1))
-    shape, gain = (n, *np.shape(full)), np.ravel(full - empty)
+    shape = (n, *np.shape(full))
+    gain = np.ravel(full - empty)
     alone = (np.arange(start, min(start + pairs_at_once, n))[:, None] for start in range(0, n, pairs_at_once))
     singles = np.concatenate([_differences(game, player == np.arange(n)) for player in alone])
     # Already the answer, if no three players interact.
     first_guess = (singles - singles.mean(0)) / 2 + gain / n
 
-    generator, sizes = np.random.default_rng(random_state), np.arange(2, n - 1)
+    generator = np.random.default_rng(random_state)
+    sizes = np.arange(2, n - 1)
     weights = n / (2 * sizes * (n - sizes))  # H times the kernel's probability
-    guess, values, variance = first_guess, np.zeros_like(first_guess), np.zeros_like(first_guess)
-    pairs, budget, needed, unspent = 0, max_coalitions // 2 - n - 1, np.inf, 1.0
+    budget = max_coalitions // 2 - n - 1  # pairs of coalitions
+    guess = first_guess
+    values = np.zeros_like(first_guess)
+    variance = np.zeros_like(first_guess)
+    pairs = 0  # that were drawn
+    needed = np.inf  # the forecast of all the pairs
+    unspent = 1.0  # the share of the result that later rounds will have
     while True:
         # With under n pairs, a round would add more error to the next guess than it removes.
         count = max(_FEWEST_PAIRS, 2 * n, pairs // 4)
-        count = count if budget - pairs >= 2 * count else budget - pairs
+        if budget - pairs < 2 * count:
+            count = budget - pairs
         share = min(unspent, max(count / needed, unspent * (count / (budget - pairs))))
+
         drawn = generator.choice(sizes, count, p=weights / weights.sum())
-        mean, scatter = _correction(game, guess, np.array_split(drawn, -(-count // pairs_at_once)), generator)
+        mean, scatter = _correction(game, guess, np.array_split(drawn, math.ceil(count / pairs_at_once)), generator)
         estimate = guess + 2 * (first_guess - guess) / (n - 1) + weights.sum() * mean
         pair_variance = scatter * weights.sum() ** 2 / (count - 1)
-        values, variance = values + share * estimate, variance + share**2 * pair_variance / count
-        pairs, unspent = pairs + count, unspent - share
+
+        values += share * estimate
+        variance += share**2 * pair_variance / count
+        pairs += count
+        unspent -= share
         guess = guess + (estimate - guess) * count / pairs
 
         allowed = np.maximum(tolerance * np.ptp(guess, axis=0), _ROUNDING * np.abs(guess).max(0)) ** 2
         needed = max(1, _MARGIN * (pair_variance / allowed.clip(min=1e-300)).max())
-        if unspent == 0:
-            converged = variance.max(0) <= allowed
-            if converged.all() or pairs == budget:
-                errors, played = np.sqrt(variance).reshape(shape), 2 * (pairs + n + 1)
-                return Estimate(values.reshape(shape), errors, converged.reshape(shape[1:]), played)
-            values, variance, unspent = values / 2, variance / 4, 0.5  # the forecast fell short, which is rare
+        if unspent > 0:
+            continue
+        converged = variance.max(0) <= allowed
+        if converged.all() or pairs == budget:
+            errors = np.sqrt(variance).reshape(shape)
+            return Estimate(values.reshape(shape), errors, converged.reshape(shape[1:]), 2 * (pairs + n + 1))
+        # The forecast fell short, which is rare. The rounds so far keep half of the result.
+        values /= 2
+        variance /= 4
+        unspent = 0.5
 
 
 def _correction(
     game: Game, guess: np.ndarray, batches: list[np.ndarray], generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the formula's term over coalitions of the sizes in `batches`, and its sum of squared deviations."""
-    n, count = len(guess), sum(map(len, batches))
-    sums, squares = np.zeros_like(guess), np.zeros_like(guess)
+    n = len(guess)
+    count = sum(map(len, batches))
+    sums = np.zeros_like(guess)
+    squares = np.zeros_like(guess)
     for sizes in batches:
         present = generator.permuted(np.arange(n) < sizes[:, None], axis=1)
         residual = _differences(game, present) - (2.0 * present - 1) @ guess

@@ -7,8 +7,8 @@ import numpy as np
 from viashap.games.kernel import Estimate
 
 _FEWEST_ROUNDS = 8  # whose spread gives the standard errors
-_MOST_DRAWS = 128  # of a round
-_MIXED_CELLS = 2**22
+_MOST_DRAWS = 128  # of a round, so that an easy row can stop early
+_MIXED_CELLS = 2**22  # at a time, which bounds the memory
 
 
 def sample_orders(
@@ -25,16 +25,20 @@ def sample_orders(
     `score` maps rows to (N, O), and `draw` gives reference rows.
     Each reference row is changed into `row` a cell at a time, in a random order and in its reverse.
     """
-    players, rounds = int(owners.max()) + 1, []
+    players = int(owners.max()) + 1
+    rounds = []
     draws = int(np.clip(max_scores // (2 * _FEWEST_ROUNDS * (players + 1)), 1, _MOST_DRAWS))
     while True:
         references = draw(draws, generator)
         arrival = generator.random((draws, players)).argsort(1)
-        references, arrival = np.tile(references, (2, 1)), np.concatenate([arrival, players - 1 - arrival])
+        references = np.tile(references, (2, 1))
+        arrival = np.concatenate([arrival, players - 1 - arrival])
         parts = np.array_split(np.arange(2 * draws), min(2 * draws, 1 + arrival.size * len(row) // _MIXED_CELLS))
-        rounds.append(sum(_gains(score, row, references[part], arrival[part], owners) for part in parts) / (2 * draws))
+        gains = sum(_gains(score, row, references[part], arrival[part], owners) for part in parts)
+        rounds.append(gains / (2 * draws))
         if len(rounds) >= _FEWEST_ROUNDS:
-            values, errors = np.mean(rounds, 0), np.std(rounds, 0, ddof=1) / len(rounds) ** 0.5
+            values = np.mean(rounds, 0)
+            errors = np.std(rounds, 0, ddof=1) / len(rounds) ** 0.5
             converged = errors.max(0) <= tolerance * np.maximum(np.ptp(values, axis=0), np.abs(values).max(0))
             spent = 2 * draws * (players + 1)
             if converged.all() or (len(rounds) + 1) * spent > max_scores:

@@ -57,7 +57,8 @@ def read_model_file(path: str | os.PathLike[str]) -> tuple[int, str, dict[str, n
             )
         content = bytearray(start + file.read())
     place = _checksum_place(content)
-    stated, content[place] = bytes(content[place]), _UNSIGNED
+    stated = bytes(content[place])
+    content[place] = _UNSIGNED
     if stated != hashlib.sha256(content).hexdigest().encode():
         raise ModelFileError(
             f"{path} is cut short or damaged: its content does not match its checksum. Copy or save it again."

@@ -25,7 +25,8 @@ def write_open_places(node: "Nodes", x: str, places: str, grid: Grid, columns: n
 
 def write_closed_places(node: "Nodes", places: str, grid: Grid) -> tuple[str, str]:
     """The places (B, P) within the knots, and the field `beyond` (P, B) of `Grid.cells`."""
-    zero, one = np.float32(0), np.float32(1)
+    zero = np.float32(0)
+    one = np.float32(1)
     last = (grid.sizes - 1).astype(np.float32)
     is_below = node("Less", places, zero)
     beyond = node("Where", is_below, node("Add", places, one), node("Max", node("Sub", places, last), zero))

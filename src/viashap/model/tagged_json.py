@@ -95,7 +95,8 @@ def _tagged(value: Any) -> Any:
 
 
 def _array(dtype: str, items: list[Any], shape: list[int]) -> np.ndarray:
-    cells, kind = np.fromiter(items, dtype=object), np.dtype(dtype).kind
+    cells = np.fromiter(items, dtype=object)
+    kind = np.dtype(dtype).kind
     # Text takes the width that it needs, so that a header cannot ask for any amount of memory.
     if kind == "V" or (kind in "US" and len(cells) * max(map(len, cells), default=0) > _MOST_CHARACTERS):
         raise ValueError(f"an array of type {dtype} is too large")

@@ -11,7 +11,10 @@ from matplotlib.figure import Figure
 
 from viashap.explanation.wording import shorten
 
-RAISES, LOWERS, GREY, INK = "#c8402f", "#2a6fb0", "#8a8f98", "#33373d"
+RAISES = "#c8402f"
+LOWERS = "#2a6fb0"
+GREY = "#8a8f98"
+INK = "#33373d"
 LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9a72b0", RAISES])
 SERIES = [LOWERS, RAISES, "#2e9468", "#e09a1b", "#8556a8", "#38b0c4", "#8c5a43", "#d873b0"]
 

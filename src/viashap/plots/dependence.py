@@ -27,7 +27,7 @@ from viashap.plots.overviews import rows_text, sampled_rows
 from viashap.plots.scales import show_the_bulk
 from viashap.tables.selection import select_columns
 
-_MOST_LEVELS = 15
+_MOST_LEVELS = 15  # whose names still fit along the axis
 _PART_NAMES = {"hour": "hour of the day", "day": "day of the month", "season": "month"}
 _FAR = 10  # in widths of the middle 90% of the cells: one wild cell would squeeze the others into a line
 _MARKS = np.array([-0.04, 0.04, 0.06, 0.13, 0.2])  # in spans: the margins, and the strip of missing cells
@@ -43,7 +43,8 @@ def plot_dependence(
     (position,) = select_columns([feature], batch.feature_names, "feature")
     outputs = each_output(batch, output) if batch.classes else [one_output(batch, output)]
     quantity = outputs[0].quantity if len(outputs) == 1 else quantity_of_all(batch)
-    outputs, column = _strongest(outputs, position), read_column(batch, position)
+    outputs = _strongest(outputs, position)
+    column = read_column(batch, position)
     column = column if part is None else date_part(column, batch.data[:, position], part)
     rows = sampled_rows(len(batch))
     jitter = np.random.default_rng(0).uniform(-1, 1, len(batch))
@@ -71,7 +72,8 @@ def plot_dependence(
     if len(outputs) > 1:
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in SERIES[: len(outputs)]]
         write_legend(ax, marks, [each.labels[0] for each in outputs], loc="upper left", bbox_to_anchor=(1, 1))
-    name, by = shorten(column.name, 32), "" if part is None else f", by {_PART_NAMES.get(part, part)}"
+    name = shorten(column.name, 32)
+    by = "" if part is None else f", by {_PART_NAMES.get(part, part)}"
     title = heading(f"Effect of {name} in {rows_text(len(batch), len(rows))}", batch.base_name)
     label = f"contribution, in\n{shorten(quantity, 30)}"
     if multiplied(batch):
@@ -90,9 +92,15 @@ def _strongest(outputs: list[Output], position: int) -> list[Output]:
 def _place_levels(ax: Axes, column: ShownColumn) -> tuple[np.ndarray, str]:
     """The common levels in alphabetical order, then the rare ones together, then the missing."""
     common = column.levels[:_MOST_LEVELS]
-    common = common if column.is_ordered else sorted(common, key=lambda level: (len(level) * level.isdigit(), level))
+    common = (
+        common if column.is_ordered else sorted(common, key=lambda level: (len(level) if level.isdigit() else 0, level))
+    )
     rare = len(column.levels) - len(common)
-    names = common + [count_text(rare, "other level")] * (rare > 0) + [MISSING] * bool(column.is_missing.any())
+    names = list(common)
+    if rare:
+        names.append(count_text(rare, "other level"))
+    if column.is_missing.any():
+        names.append(MISSING)
     places = [common.index(level) for level in column.levels[:_MOST_LEVELS]] + [len(common)] * rare + [len(names) - 1]
     name_ticks(ax, range(len(names)), [shorten(name, 18) for name in names])
     ax.set_xlim(-0.6, len(names) - 0.4)

@@ -19,7 +19,8 @@ _MOST_DOTS = 10_000
 
 def plot_audit(audit: "Audit", ax: Axes | None = None) -> Axes:
     """The model's values against the true ones. A faithful model's lie on the diagonal."""
-    values, truth = audit.values.ravel(), audit.truth.ravel()
+    values = audit.values.ravel()
+    truth = audit.truth.ravel()
     drawn = np.random.default_rng(0).choice(len(values), min(len(values), _MOST_DOTS), replace=False)
     ax = new_axes(ax, 4.2)
     ends = [min(values.min(), truth.min()), max(values.max(), truth.max())]
@@ -58,7 +59,8 @@ def plot_history(history: pd.DataFrame, ax: Axes | None = None) -> Axes:
         names = [name for name in history if name.endswith("_loss") and not name.startswith("val_")] or ["loss"]
         curves = [(name.replace("_", " ").replace("shapley", "Shapley"), history, name) for name in names]
     ax = new_axes(ax, 4.2, 6.4)
-    legend, drawn = {}, []
+    legend = {}
+    drawn = []
     for (label, epochs, name), colour in zip(curves, SERIES, strict=False):
         judged = "val_" if "val_loss" in epochs else ""
         (legend[label],) = ax.plot(epochs["epoch"], epochs[judged + name], color=colour)

@@ -31,7 +31,8 @@ class _RoundNumbers(Locator):
 def label_exponentials(axis: Axis, as_factors: bool = True) -> None:
     """The data stay logs, so that equal lengths are equal factors."""
     axis.set_major_locator(_RoundNumbers())
-    axis.set_major_formatter(FuncFormatter(lambda log, _: f"{'× ' * as_factors}{np.exp(min(log, 700)):,.8g}"))
+    prefix = "× " if as_factors else ""
+    axis.set_major_formatter(FuncFormatter(lambda log, _: f"{prefix}{np.exp(min(log, 700)):,.8g}"))
 
 
 def multiplier_on(quantity: str, width: int = 50, gap: str = " ") -> str:

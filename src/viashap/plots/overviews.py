@@ -28,7 +28,8 @@ def plot_bar(explanation: Attributions, ax: Axes | None, output: Any, top: int) 
     notes = [number_text(size, sizes.max()) for size in sizes[order]]
     label = f"mean absolute {contribution_to(quantity)}"
     if multiplied(explanation):
-        notes, label = [*map(factor_text, sizes[order])], f"typical {multiplier_on(quantity)}, up or down"
+        notes = [*map(factor_text, sizes[order])]
+        label = f"typical {multiplier_on(quantity)}, up or down"
         label_exponentials(ax.xaxis)
     ax.bar_label(bars, notes, padding=4, fontsize=9)
     ax.set_xlim(0, 1.16 * sizes.max() or 1)
@@ -38,10 +39,12 @@ def plot_bar(explanation: Attributions, ax: Axes | None, output: Any, top: int) 
 
 
 def plot_beeswarm(explanation: Attributions, ax: Axes | None, output: Any, top: int) -> Axes:
-    batch, chosen = explanation.with_row_axis(), one_output(explanation, output)
+    batch = explanation.with_row_axis()
+    chosen = one_output(explanation, output)
     order = _largest(np.abs(chosen.values).mean(0), top)
     rows = sampled_rows(len(batch))
-    sample, values = batch[rows], chosen.values[rows]
+    sample = batch[rows]
+    values = chosen.values[rows]
     ax = new_axes(ax, 1.7 + 0.34 * len(order))
     ax.axvline(0, color=canvas.GREY, linewidth=0.7, zorder=0)
     shades = canvas.LOW_TO_HIGH.with_extremes(bad=canvas.GREY)

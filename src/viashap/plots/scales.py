@@ -47,7 +47,8 @@ def _stretch_for(cells: np.ndarray) -> _Stretch | None:
     lower, median, upper = np.percentile(cells, [25, 50, 75], method="nearest")
     if lower == upper:  # most rows hold one cell, often 0, and the bulk reaches from there over most of the others
         others = np.percentile(cells[cells != median], [25, 75], method="nearest")
-        lower, upper = min(median, others[0]), max(median, others[1])
+        lower = min(median, others[0])
+        upper = max(median, others[1])
     marks = np.array([cells.min(), lower, upper, cells.max()])
     if _middle_share(marks) >= _SQUEEZED:
         return None
@@ -64,7 +65,9 @@ def _middle_share(marks: np.ndarray) -> float:
 def _ticks(stretch: _Stretch, cells: np.ndarray) -> list[float]:
     """Round numbers, about evenly spaced. Each is sought a fair step past the last, so that no two labels touch."""
     place, last = stretch.forward(np.array([cells.min(), cells.max()]))
-    step, least, ticks = (last - place) / _TICKS, cells.min(), []
+    step = (last - place) / _TICKS
+    least = cells.min()
+    ticks = []
     while place < last:
         ticks.append(_roundest(least, min(float(stretch.inverse(place + 0.6 * step)), cells.max())))
         place = max(stretch.forward(ticks[-1]), place) + 0.8 * step

@@ -44,9 +44,10 @@ class Shape(pd.DataFrame):
         ['cell', 'effect', 'low', 'high', 'rows']
     """
 
-    _metadata: ClassVar[list[str]] = ["_column", "_quantity"]
+    _metadata: ClassVar[list[str]] = ["_column", "_quantity", "_codes"]
     _column: str
     _quantity: str
+    _codes: tuple[float, ...]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the effect with its band, above the count of training rows.
@@ -63,7 +64,7 @@ class Shape(pd.DataFrame):
         """
         from viashap.plots.shapes import plot_shape
 
-        return plot_shape(pd.DataFrame(self), self._column, self._quantity, ax)
+        return plot_shape(pd.DataFrame(self), self._column, self._quantity, self._codes, ax)
 
 
 class _Codes(NamedTuple):
@@ -190,6 +191,7 @@ def shape_of(model: Model, column: Any, output: Any) -> Shape:
     shape = Shape(pd.concat(tables, ignore_index=True))
     shape._column = probes.column.name
     shape._quantity = model.outputs.quantity(outputs)
+    shape._codes = () if probes.codes is None else tuple(probes.codes.cells)
     return shape
 
 

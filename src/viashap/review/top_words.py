@@ -10,7 +10,7 @@ from viashap.tables.columns import Text
 from viashap.tables.selection import select_columns
 from viashap.tables.words import is_unspaced
 
-_DRAWS = 2000
+_DRAWS = 2000  # from the population, which is plenty for a few slopes
 
 
 def top_words(model: Model, column: str | int, top: int) -> pd.DataFrame:
@@ -21,15 +21,18 @@ def top_words(model: Model, column: str | int, top: int) -> pd.DataFrame:
         raise InputError(f"Column {name!r} was not read as free text.", "Name it in {text}, and fit again.", name)
     names = ["effect"] if model.loss.outputs == 1 else [f"effect {name}" for name in model.loss.output_names]
     lexicon = next((each for each in encoder.lexicons if each.column == position), None)
-    if lexicon is None:  # no piece of a word came twice
+    if lexicon is None:  # too few rows had any piece of a word
         return pd.DataFrame(columns=["word", "rows", *names])
     rows = {piece.strip(): count for piece, count in zip(lexicon.pieces, lexicon.rows, strict=True) if _is_word(piece)}
+    # The last sum is a text's squared length. A word counts as it would in a text of the usual length.
     sums = lexicon.sums(list(rows))
     changes = sums[:, :-1] / np.sqrt(sums[:, -1:].clip(min=lexicon.usual_length**2))
     effects = changes @ _slopes(model, position) * model.scale
-    order = np.argsort(-np.abs(effects).max(1), kind="stable")[:top]
-    table = pd.DataFrame({"word": list(rows), "rows": list(rows.values())} | dict(zip(names, effects.T, strict=True)))
-    return table.iloc[order].reset_index(drop=True)
+
+    table = pd.DataFrame({"word": list(rows), "rows": list(rows.values())})
+    table[names] = effects
+    strongest = np.argsort(-np.abs(effects).max(1), kind="stable")[:top]
+    return table.iloc[strongest].reset_index(drop=True)
 
 
 def _is_word(piece: str) -> bool:

@@ -30,7 +30,8 @@ class _Rectangle(NamedTuple):
 
     def angles(self, node: "Nodes", tables: str, cells: Cells) -> str:
         """Each factor's sum over its wires: (blocks, width, B, 16)."""
-        own, start = self.own.ravel(), self.factors.wire_start
+        own = self.own.ravel()
+        start = self.factors.wire_start
         wires = self.factors.wires[runs(start, own)]
         angles = node.look_up(tables, self.units.wire_start[wires], cells, self.units.wire_column[wires])
         if len(wires) > len(own):
@@ -48,7 +49,8 @@ class _Rectangle(NamedTuple):
 
 def write_row_values(node: "Nodes", units: Units, factors: Factors, cells: Cells, rows: Cells, values: str) -> str:
     """Add the values (P, B, O) against the reference `rows`."""
-    tables, rectangles = node.named(units.tables), _rectangles(units, factors)
+    tables = node.named(units.tables)
+    rectangles = _rectangles(units, factors)
     angles = [each.angles(node, tables, cells) for each in rectangles]
 
     def against(node: "Nodes", row: str) -> str:
@@ -77,8 +79,8 @@ def write_mean_values(
         mean = [part[each.own, None].astype(np.float32) for part in (means.real, means.imag)]
         change = [node("Sub", node(function, angle), part) for function, part in zip(("Cos", "Sin"), mean, strict=True)]
         phase = [function(units.phase[each.blocks, None, None]) for function in (np.cos, np.sin)]
-        rule = _rule(each.width)
-        rule = (np.concatenate([rule, rule * [-1, 1]]) + np.array([1, 0])).astype(np.float32) / 2  # on [0, 1]
+        nodes, weights = np.polynomial.legendre.leggauss(2 * math.ceil(each.width / 4))
+        rule = np.stack([(nodes + 1) / 2, weights / 2], 1, dtype=np.float32)  # on [0, 1]
         integrand = partial(_mean_integrand, mean=mean, change=change, phase=phase, count=each.width)
         values = each.read_out(node, values, node.sum(rule, node("Shape", angle), integrand), 1)
     return values
@@ -125,12 +127,14 @@ def _integrand(node: "Nodes", point: str, sine: str, cosine: str, count: int) ->
 def _product(node: "Nodes", real: str, imaginary: str, count: int) -> tuple[str, str]:
     """A complex product along axis 1, by halves."""
     while count > 1:
-        half, given = count // 2, (real, imaginary)
+        half = count // 2
+        given = (real, imaginary)
         a, b = (node("Slice", part, [0], [half], [1]) for part in given)
         c, d = (node("Slice", part, [half], [2 * half], [1]) for part in given)
         real, imaginary = _times(node, a, b, c, d)
         if count % 2:
             odd_real, odd_imaginary = (node("Slice", part, [count - 1], [count], [1]) for part in given)
-            real, imaginary = node("Concat", real, odd_real, axis=1), node("Concat", imaginary, odd_imaginary, axis=1)
+            real = node("Concat", real, odd_real, axis=1)
+            imaginary = node("Concat", imaginary, odd_imaginary, axis=1)
         count -= half
     return real, imaginary

@@ -17,6 +17,7 @@ from viashap.terms.frozen import FrozenArrays, require, starts
 
 ABSENT = 1  # the place of a category's absent level
 FARTHEST = 1e15  # training ranges past an end, which keeps an open place and its square finite in float32
+_CHUNK_CELLS = 2**20  # bounds the memory of counting a large table
 
 
 class Cells(NamedTuple):
@@ -99,7 +100,7 @@ class Grid(FrozenArrays):
     def frequency(self, places: np.ndarray) -> np.ndarray:
         """The share of the cells that falls on each row; a column's shares sum to 1."""
         counts = np.zeros(len(self.knots))
-        for chunk in np.array_split(places, 1 + places.size // 2**20):
+        for chunk in np.array_split(places, 1 + places.size // _CHUNK_CELLS):
             cells = self.cells(chunk)
             row = (cells.row + self.start[:-1, None]).ravel()
             fraction = cells.fraction.ravel()

@@ -22,7 +22,8 @@ class Reference:
 
     @classmethod
     def of_rows(cls, cells: Cells) -> "Reference":
-        return cls(cells, np.full(cells.row.shape, 1 / cells.row.shape[1]), False, np.zeros(len(cells.row), np.int64))
+        columns, rows = cells.row.shape
+        return cls(cells, np.full((columns, rows), 1 / rows), is_independent=False, owners=np.zeros(columns, np.int64))
 
     def __len__(self) -> int:
         return self.chance.shape[1]
@@ -45,7 +46,7 @@ class Population(FrozenArrays):
 
     start: np.ndarray  # each column's first entry
     place: np.ndarray
-    weight: np.ndarray
+    weight: np.ndarray  # in a fitted model, each column's add up to the number of training rows
 
     @classmethod
     def of(cls, columns: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Population":
@@ -66,19 +67,21 @@ class Population(FrozenArrays):
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         """The places (N, P) at the `levels` (N, P), each between 0 and 1."""
-        columns = map(self.column, range(levels.shape[1]))
-        return np.stack(
-            [
-                place[(weight.cumsum()[:-1] / weight.sum()).searchsorted(own)]
-                for (place, weight), own in zip(columns, levels.T, strict=True)
-            ],
-            1,
-        )
+        quantiles = np.empty(levels.shape, np.float32)
+        for position in range(levels.shape[1]):
+            places, weights = self.column(position)
+            below = weights.cumsum()[:-1] / weights.sum()
+            quantiles[:, position] = places[below.searchsorted(levels[:, position])]
+        return quantiles
 
     def reference(self, grid: Grid, owners: np.ndarray | None = None) -> Reference:
+        """With each column's entries side by side. Entries of no chance fill up the shorter columns."""
         counts = np.diff(self.start)
         is_entry = np.arange(counts.max()) < counts[:, None]
-        place, weight = np.zeros(is_entry.shape, np.float32), np.zeros(is_entry.shape)
-        place[is_entry], weight[is_entry] = self.place, self.weight
+        place = np.zeros(is_entry.shape, np.float32)
+        weight = np.zeros(is_entry.shape)
+        place[is_entry] = self.place
+        weight[is_entry] = self.weight
         owners = np.arange(len(counts)) if owners is None else owners
-        return Reference(grid.cells(place.T), weight / weight.sum(1, keepdims=True), True, owners)
+        chance = weight / weight.sum(1, keepdims=True)
+        return Reference(grid.cells(place.T), chance, is_independent=True, owners=owners)
