@@ -8,7 +8,9 @@ from tests.estimators.tiny import no_warning, regressor
 from viashap import InputError, Quantile
 from viashap.losses.exposure import Exposed
 from viashap.losses.log_link import LogLink
+from viashap.losses.quantile import Pinball
 from viashap.losses.squared_error import SquaredError
+from viashap.losses.wild_rows import WildPolicy
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a": RNG.normal(size=3000)})
@@ -127,3 +129,19 @@ def test_a_large_target_that_an_offset_expects_is_not_capped():
     predicted = regressor(loss="poisson", offset_column="log_years", **QUICK).fit(table, claims).predict(table)
     assert predicted[17] == pytest.approx(claims[17], rel=0.1)
     assert np.median(predicted / years) == pytest.approx(1, abs=0.07)
+
+
+@every_mean
+def test_new_rows_are_checked_as_a_fits_are_and_keep_their_total(fit):
+    loss = fit(changed(COST, [1e6]), ONES)
+    with pytest.raises(InputError, match="99,999,999 in row 17"):
+        loss.for_update(changed(COST, [99_999_999]), ONES, WildPolicy())
+    later = changed(3 * COST, [2e6])
+    observed = loss.decode(loss.for_update(later, ONES, WildPolicy()).y).observed
+    assert observed.sum() == pytest.approx(later.sum(), rel=1e-5)
+    assert 3 * COST.max() < observed.max() < 5 * COST.max()
+
+
+def test_new_rows_widen_the_range_of_a_quantile():
+    loss = Pinball.at(0.9, COST, ONES).for_update(3 * COST, ONES, WildPolicy()).loss
+    assert loss.prediction(np.array([-1e9, 1e9])).tolist() == [COST.min(), 3 * COST.max()]

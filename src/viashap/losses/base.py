@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from viashap.losses.exposure import no_exposure
+from viashap.losses.wild_rows import WildPolicy
 from viashap.notices import InputError
 from viashap.tables.table import Table
 
@@ -28,6 +29,13 @@ class Scored(NamedTuple):
 class Decoded(NamedTuple):
     observed: np.ndarray  # as `Loss.read` gives it
     exposure: np.ndarray | None
+
+
+class NewTargets(NamedTuple):
+    """What an update learns from."""
+
+    loss: "Loss"  # in the same units as before
+    y: np.ndarray  # encoded
 
 
 class Finish(NamedTuple):
@@ -93,6 +101,10 @@ class Loss(ABC):
     def read(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         """The target as a report compares it with predictions: in its own units."""
         return self.encode(y, n_rows, argument)
+
+    def for_update(self, y: Any, weights: np.ndarray, policy: WildPolicy) -> NewTargets:
+        """New rows' targets, checked as those of a fit are. An update has no last shift, so they carry any loading."""
+        return NewTargets(self, self.encode(y, len(weights)))
 
     def decode(self, y: np.ndarray) -> Decoded:
         """The reverse of `encode`, but for any caps."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
+from viashap.losses.base import Array, Decoded, Finish, Loss, NewTargets, Scored, TrainingRows
 from viashap.losses.exposure import Exposed, exposure_at
 from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import TargetError, are_names, check_exposure, target_columns
@@ -72,8 +72,7 @@ class LogLink(Loss):
             raise InputError("y is 0 in every row that has a weight, so there is no rate to learn.", parameter="y")
         cap, loading = _cap_and_loading(target, exposure, weights, policy, name)
         target = target.clip(max=cap)
-        if policy.choice != "keep":
-            _refuse_wild_exposures(target, exposure, weights, exposure_name)
+        _check_exposures(target, exposure, weights, policy, exposure_name)
 
         shares = weights / weights.sum()
         mean_target = float(target @ shares)
@@ -117,8 +116,15 @@ class LogLink(Loss):
     def encode(self, y: Any, n_rows: int, argument: str = "y") -> np.ndarray:
         target, _ = read_target(y, n_rows, argument, self.power)
         exposure, _ = _read_exposure(y, n_rows, argument)
-        encoded = np.stack([target.clip(max=self.cap) / self.mean_target, exposure / self.mean_exposure], 1)
-        return encoded.clip([0, _TINY], np.exp(_REACH)).astype(np.float32)
+        return self._encoded(target.clip(max=self.cap), exposure)
+
+    def for_update(self, y: Any, weights: np.ndarray, policy: WildPolicy) -> NewTargets:
+        target, name = read_target(y, len(weights), "y", self.power)
+        exposure, exposure_name = _read_exposure(y, len(weights), "y")
+        cap, loading = _cap_and_loading(target, exposure, weights, policy, name)
+        target = target.clip(max=cap)
+        _check_exposures(target, exposure, weights, policy, exposure_name)
+        return NewTargets(self, self._encoded(target * loading, exposure))
 
     def decode(self, y: np.ndarray) -> Decoded:
         target = y[:, :1].astype(float) * self.mean_target
@@ -192,6 +198,10 @@ class LogLink(Loss):
         ratios = error_bounds(ErrorTable(self.errors, self.most_coverage), log_predictions, coverage)
         # The interval holds the prediction.
         return predictions[:, None] * ratios.clip([0, 1], [1, np.inf])
+
+    def _encoded(self, target: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+        encoded = np.stack([target / self.mean_target, exposure / self.mean_exposure], 1)
+        return encoded.clip([0, _TINY], np.exp(_REACH)).astype(np.float32)
 
     def _error_table(self, held_out: Scored, balance: float) -> ErrorTable:
         log_expected = self._log_expected(held_out) + balance
@@ -283,9 +293,12 @@ def _cap_and_loading(
     return cap, float(target @ shares / (target.clip(max=cap) @ shares))
 
 
-def _refuse_wild_exposures(target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, name: str | None) -> None:
+def _check_exposures(
+    target: np.ndarray, exposure: np.ndarray, weights: np.ndarray, policy: WildPolicy, name: str | None
+) -> None:
+    """A wild exposure would lower every rate, as a wild target would raise it."""
     wild = _wild_rows(exposure, target, weights)
-    if wild is not None and wild.are_decisive:
+    if wild is not None and wild.are_decisive and policy.choice != "keep":
         advice = "Correct what is wrong. If it is real, choose {keep}."
         raise wild.error(exposure, weights, f"The exposure {name!r}", advice, name)
 

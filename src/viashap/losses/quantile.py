@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from viashap.losses.base import Array, Finish, Scored, TrainingRows
+from viashap.losses.base import Array, Finish, NewTargets, Scored, TrainingRows
 from viashap.losses.intervals import effective_rows, weighted_quantiles
 from viashap.losses.squared_error import Scaling, SquaredError, read_targets
+from viashap.losses.wild_rows import WildPolicy
 from viashap.tables.inference import centre_and_scale
 
 # These two are in units of the scale.
@@ -52,6 +53,14 @@ class Pinball(SquaredError):
     @property
     def curvature_unit(self) -> float:
         return 1 / self.outputs
+
+    def for_update(self, y: Any, weights: np.ndarray, policy: WildPolicy) -> NewTargets:
+        """No target is wild for a quantile, and the bounds widen to hold the new ones."""
+        numbers = self.read(y, len(weights))
+        if self.bounds is None:
+            return NewTargets(self, self._encoded(numbers))
+        known = np.vstack([self.bounds, numbers[weights > 0]])
+        return NewTargets(replace(self, bounds=np.array([known.min(0), known.max(0)])), self._encoded(numbers))
 
     def start(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return np.quantile(y, self.q, axis=0, weights=weight, method="inverted_cdf")

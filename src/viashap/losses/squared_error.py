@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from viashap.limits import MAX_OUTPUTS
-from viashap.losses.base import Array, Decoded, Finish, Loss, Scored, TrainingRows
+from viashap.losses.base import Array, Decoded, Finish, Loss, NewTargets, Scored, TrainingRows
 from viashap.losses.intervals import ErrorTable, check_table, error_bounds, error_table, forward_error_table
 from viashap.losses.target_cells import are_names, target_columns
 from viashap.losses.wild_rows import DEFAULT_POLICY, WildPolicy, WildRows, treatment_of
@@ -127,9 +127,14 @@ class SquaredError(Loss):
         numbers = self.read(y, n_rows, argument)
         if self.caps is not None:
             numbers = numbers.clip(*self.caps)
-        with np.errstate(over="ignore"):
-            deviations = self._in_deviations(numbers - self.centre)
-        return deviations.clip(-_LARGEST_ENCODED, _LARGEST_ENCODED).astype(np.float32)
+        return self._encoded(numbers)
+
+    def for_update(self, y: Any, weights: np.ndarray, policy: WildPolicy) -> NewTargets:
+        columns = []
+        for values, name in zip(self.read(y, len(weights)).T, self.names, strict=True):
+            scaling = _scaling(values, weights, policy, name if self.has_names else None)
+            columns.append(values.clip(scaling.least, scaling.most) + scaling.loading)
+        return NewTargets(self, self._encoded(np.stack(columns, 1)))
 
     def decode(self, y: np.ndarray) -> Decoded:
         return Decoded(y * self.scale + self.centre, None)
@@ -168,6 +173,11 @@ class SquaredError(Loss):
         if self.q is not None:  # A quantile may well lie outside a narrow interval.
             return ends
         return np.stack([np.minimum(ends[:, 0], predictions), np.maximum(ends[:, 1], predictions)], 1)
+
+    def _encoded(self, numbers: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            deviations = self._in_deviations(numbers - self.centre)
+        return deviations.clip(-_LARGEST_ENCODED, _LARGEST_ENCODED).astype(np.float32)
 
     def _in_deviations(self, differences: np.ndarray) -> np.ndarray:
         """0 for a constant target."""
