@@ -280,7 +280,7 @@ def test_an_id_that_repeats_tells_the_subjects(run, customers):
 def test_a_time_column_judges_the_fit_on_later_rows(run, customers):
     table = customers[0].assign(year=2000 + np.arange(600) % 20, spend=customers[1]["regression"])
     table.to_csv("years.csv", index=False)
-    assert ", by 'year'." in run("fit years.csv -t spend --time-column YEAR").out
+    assert "later rows, by 'year'." in run("fit years.csv -t spend --time-column YEAR").out
     result = run("fit years.csv -t spend --time-column year --holdout 0.25")
     latest = table[table.year >= 2015]
     assert f"On 150 held-out rows: R² {load('model.viashap').score(latest, latest.spend):.4f}" in result.out

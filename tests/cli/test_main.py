@@ -25,6 +25,7 @@ def test_help_imports_nothing_slow():
         "export",
         "monitor",
         "compare",
+        "update",
     ]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.estimators.made_up import patients, policies
-from viashap import ViaShapClassifier, ViaShapRegressor, ViaShapSurvival, load
+from viashap import Exact, ViaShapClassifier, ViaShapRegressor, ViaShapSurvival, load
 from viashap.io import sheet_source
 from viashap.monitoring import compare, monitor
 
@@ -89,3 +89,32 @@ def test_compare_writes_each_rows_change_and_sums_up_the_whole_file(run, refused
     assert written.swap.fillna("").tolist() == expected.decisions().swap.tolist()
     assert "swapped in" in Path("page.html").read_text(encoding="utf-8")
     assert "at most one" in refused("compare churn.viashap new.viashap both.csv -o a.csv -o b.csv")
+
+
+def test_update_writes_the_model_that_python_makes_and_keeps_the_old_one(run, refused):
+    table = pd.read_csv("customers.csv").assign(w=1 + np.arange(600) % 2)
+    table.loc[:149, ["plan", "churn"]] = ["gold", "churn"]
+    table.to_csv("later.csv", index=False, sep=";", decimal=",")
+    old, before = load("churn.viashap"), Path("churn.viashap").read_bytes()
+    result = run("update churn.viashap later.csv --weight w")
+    new = load("churn.updated.viashap")
+    assert f"Held-out score: {new.validation_}." in result.out
+    np.testing.assert_allclose(
+        new.raw_score(table), old.updated(table, table.churn, table.w).raw_score(table), atol=1e-3
+    )
+    assert new.predict_proba(table[:150])[:, 0].mean() > 0.8
+    assert "would change the input" in refused("update churn.viashap later.csv -o churn.viashap")
+    assert "takes none" in refused("update churn.viashap later.csv --exposure w")
+    assert Path("churn.viashap").read_bytes() == before
+
+
+def test_a_tariff_is_updated_with_the_new_rows_exposure(run, refused):
+    table, years, rate = policies(600)
+    rng = np.random.default_rng(0)
+    model = ViaShapRegressor(Exact(effort="quick"), loss="poisson", random_state=0)
+    model.fit(table, pd.Series(rng.poisson(rate * years), name="claims"), exposure=years).save("m.viashap")
+    claims = rng.poisson(2 * rate * years)
+    table.assign(term=years, claims=claims).to_csv("later.csv", index=False)
+    assert "has no column 'years'" in refused("update m.viashap later.csv")
+    run("update m.viashap later.csv --exposure term -o new.viashap")
+    assert load("new.viashap").predict(table, years).sum() == pytest.approx(claims.sum(), rel=0.15)

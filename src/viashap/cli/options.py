@@ -56,6 +56,7 @@ Exposure = Annotated[
     Option(metavar="COLUMN|NUMBER", help="Each row's exposure. By default, the column that fit was given."),
 ]
 Targets = Annotated[Names, Option("--target", "-t", metavar="COLUMN", help="By default, as in fit.")]
+Groups = Annotated[str | None, Option(metavar="COLUMN", help="Each row's subject, whose rows are held out together.")]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
 
 Top = Annotated[int | None, Option(min=1, help="Give this many of each row's strongest reasons.")]

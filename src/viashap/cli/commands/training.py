@@ -16,7 +16,6 @@ TrainingIds = Annotated[
     Names,
     Option("--id", metavar="COLUMN", help="Leave it out. Rows that share an id are held out together. Repeatable."),
 ]
-Groups = Annotated[str | None, Option(metavar="COLUMN", help="Each row's subject, whose rows are held out together.")]
 
 
 @app.command()
@@ -47,7 +46,7 @@ def fit(
         str | None,
         Option(metavar="COLUMN|none", help="Judge the fit on later rows. By default, the date that ends last."),
     ] = None,
-    groups: Groups = None,
+    groups: shared.Groups = None,
     weight: shared.Weight = None,
     exposure: Annotated[str | None, Option(metavar="COLUMN", help="How long each row was at risk.")] = None,
     offset: Annotated[str | None, Option(metavar="COLUMN", help="Add it to the raw score as it is.")] = None,

@@ -86,3 +86,40 @@ def compare(
         threads=threads,
     )
     run_compare(request)
+
+
+@app.command()
+@reads_files
+def update(
+    model: shared.ModelPath,
+    data: shared.DataPath,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The new model file. By default, the old name with .updated in it.")
+    ] = None,
+    target: shared.Targets = None,
+    ids: Annotated[
+        shared.Names, Option("--id", metavar="COLUMN", help="Rows that share it are held out together. Repeatable.")
+    ] = None,
+    groups: shared.Groups = None,
+    weight: shared.Weight = None,
+    exposure: shared.Exposure = None,
+    threads: shared.Threads = None,
+    *,
+    options: FileOptions,
+) -> None:
+    """Write a new model: this one, moved as far as the new rows justify."""
+    from viashap.cli.updating import UpdateRequest, run_update
+
+    request = UpdateRequest(
+        model=model,
+        data=data,
+        output=output or model.with_suffix(f".updated{model.suffix}"),
+        options=options,
+        targets=target or [],
+        ids=ids or [],
+        groups=groups,
+        weight=weight,
+        exposure=exposure,
+        threads=threads,
+    )
+    run_update(request)
