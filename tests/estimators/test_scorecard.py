@@ -12,10 +12,12 @@ from scipy.special import expit
 from tests.estimators.loans import loans, scorecard, swept
 from tests.estimators.made_up import patients, policies
 from viashap import Quantile, Scorecard, ViaShapClassifier, ViaShapRegressor, ViaShapSurvival, load
+from viashap.estimators.training import problem_of
 from viashap.fitting.ranks import Ranks
-from viashap.fitting.scorecard import columns
+from viashap.fitting.scorecard import screening
 from viashap.fitting.scorecard.fit import fit_scorecard
 from viashap.notices import InputError
+from viashap.review.card_edges import written_edges
 from viashap.tables.table import as_table
 
 X, y, truth = loans(1000, seed=1)
@@ -40,7 +42,7 @@ def test_pairs_and_bins_are_the_most_that_it_holds():
         ViaShapClassifier(Scorecard(pairs=65)).fit(X, y)
 
 
-@pytest.mark.parametrize("reference", [None, X[:7]], ids=["baseline", "rows"])
+@pytest.mark.parametrize("reference", ["baseline", X[:7]], ids=["baseline", "rows"])
 def test_values_are_those_of_enumeration_also_after_a_save(reference, tmp_path):
     scorecard().save(tmp_path / "card.viashap")
     model = load(tmp_path / "card.viashap").set_reference(reference)
@@ -88,7 +90,7 @@ def test_the_printed_tables_give_the_points_that_the_odds_call_for():
 
 def test_edges_are_round():
     edges = {
-        each.columns[0]: [own.low for own in each.bins[0][1:]]
+        each.columns[0]: written_edges(np.array([own.low for own in each.bins[0][1:]]))
         for each in scorecard().scorecard().sections()
         if each.rows is not None
     }
@@ -156,14 +158,12 @@ def test_weights_move_the_probabilities():
 
 
 @pytest.mark.filterwarnings("ignore::viashap.notices.RepeatedRowsWarning")
-def test_a_subject_that_repeats_counts_about_once():
+def test_the_luck_of_a_few_subjects_earns_no_points():
     rng, subject = np.random.default_rng(0), np.arange(1600) % 80
     table = pd.DataFrame(rng.normal(size=(80, 3))[subject]).assign(dose=rng.normal(size=1600)).rename(columns=str)
     target = rng.normal(size=80)[subject] + 0.3 * table.dose + rng.normal(0, 0.3, 1600)
-    apart, together = (
-        ViaShapRegressor("scorecard").fit(table, target, groups=each).feature_importances_ for each in (None, subject)
-    )
-    assert together[:3].sum() < apart[:3].sum() / 2
+    together = ViaShapRegressor("scorecard").fit(table, target, groups=subject).feature_importances_
+    assert not together[:3].any()
     assert together[3] == pytest.approx(0.3 * 0.8, rel=0.25)
 
 
@@ -180,7 +180,7 @@ def test_validation_rows_can_turn_pairs_down_and_a_callback_can_stop_the_fit():
 
 
 def test_a_table_that_is_too_wide_keeps_its_strongest_columns(monkeypatch):
-    monkeypatch.setattr(columns, "_MOST_COLUMNS", 3)
+    monkeypatch.setattr(screening, "_MOST_COLUMNS", 3)
     table = np.random.default_rng(0).normal(size=(400, 12))
     with pytest.warns(UserWarning, match="no points to the other 9"):
         model = ViaShapRegressor("scorecard").fit(table, table[:, [2, 7, 11]].sum(1))
@@ -207,6 +207,8 @@ def test_awkward_columns_fit_print_and_export(cells, rows):
 
 @dataclass(frozen=True)
 class ThreadRanks(Ranks):
+    own: int = 0
+    count: int = 2
     meeting: threading.Barrier = None
     items: list = None
 
@@ -222,12 +224,12 @@ class ThreadRanks(Ranks):
 
 
 def test_ranks_with_a_share_of_the_rows_each_find_the_model_of_all():
-    problem = ViaShapClassifier("scorecard", random_state=0)._pose(as_table(X), y, None, None, None, None)
+    problem = problem_of(ViaShapClassifier("scorecard", random_state=0), as_table(X), y)
     meeting, items, sample = threading.Barrier(2), [None, None], problem.sample
 
     def fit(rank):
         rows = slice(3, None) if rank else slice(3)
-        own = replace(sample, **{name: getattr(sample, name)[rows] for name in ("source", "key", "y", "weight")})
+        own = sample.take(rows)
         run = replace(problem.run, ranks=ThreadRanks(rank, 2, meeting, items))
         return fit_scorecard(replace(problem, rank_share=own, run=run)).model.scores(as_table(X))
 

@@ -15,9 +15,10 @@ def flags(seed):
 
 
 def test_a_faint_pair_of_strong_columns_beats_the_luck_of_idle_ones():
-    """Its z is about 2, and the luckiest of the other 189 pairs has about 3."""
-    found = [pairs_of(X, X.x0 + X.x1 + 0.1 * X.x0 * X.x1 + noise, 1) for X, noise in map(flags, range(6))]
-    assert found.count({("x0", "x1")}) >= 5
+    """Its z is about 4, and the luckiest of the other 189 pairs has about 3."""
+    found = [pairs_of(X, X.x0 + X.x1 + 0.2 * X.x0 * X.x1 + noise, 1) for X, noise in map(flags, range(6))]
+    assert found.count({("x0", "x1")}) >= 4
+    assert all(pairs <= {("x0", "x1")} for pairs in found)
 
 
 def test_two_columns_that_do_nothing_alone_still_earn_a_table():

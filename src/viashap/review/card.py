@@ -3,38 +3,27 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
-from html import escape
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from viashap.explanation.wording import count_text, number_text
-from viashap.model.exact import ExactModel
+from viashap.evaluation.good_class import good_class
+from viashap.model.exact import ScorecardModel
+from viashap.model.scorecard import Scaling
 from viashap.notices import InputError
-from viashap.review.card_tables import Bin, Tables, bin_text, row_weights
-from viashap.review.shapes import chosen_outputs, quantity_text
+from viashap.review.card_evidence import figure_names
+from viashap.review.card_sections import PointsTable as PointsTable
+from viashap.review.card_sections import points_tables
+from viashap.review.card_tables import Tables
 from viashap.settings import check_positive
-from viashap.tables.table import Table
 
-_SCALING = {"base_points": 600.0, "base_odds": 50.0, "points_to_double": 20.0}
-
-
-class PointsTable(NamedTuple):
-    """The table of one column or of a pair."""
-
-    columns: tuple[str, ...]
-    bins: tuple[list[Bin], ...]
-    labels: tuple[list[str], ...]
-    points: np.ndarray  # (bins, O) or (bins, bins, O)
-    rows: np.ndarray | None  # of the training rows in each bin of one column
-
-    def grids(self, names: list[str]) -> Iterator[tuple[str, np.ndarray]]:
-        """A pair's title and points (bins, bins), for each of the outputs' `names`."""
-        for name, points in zip(names, np.moveaxis(self.points, -1, 0), strict=True):
-            yield f"{self.columns[0]} (down) with {self.columns[1]} (across)" + f": {name}" * (len(names) > 1), points
+_USUAL_SCALING = Scaling(base_points=600.0, base_odds=50.0, points_to_double=20.0, good=0)
+_ROUNDING = 1e-6  # of a point, by which whole points miss a whole number after scaling
+_BIN_NAMES = ("column", "bin", "other_column", "other_bin")
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,35 +44,59 @@ class Card:
         ...
     """
 
-    model: ExactModel
+    model: ScorecardModel
     factor: float  # points for each unit of the raw score
     offset: float  # the points of a raw score of 0
     meaning: str
+    good: int | None = None  # the position of the class that high points stand for, if there are two
 
     @classmethod
-    def of(cls, model: ExactModel, good: Any, **scaling: Any) -> "Card":
-        classes, given = model.loss.description["classes"], {k: v for k, v in scaling.items() if v is not None}
-        if classes is None or len(classes) > 2:
-            if given or good is not None:
-                name = next(iter(given), "good")
-                raise InputError(f"{name} is about odds, which only a model of two classes has.", parameter=name)
-            return cls(model, 1.0, 0.0, f"Points are {quantity_text(model, chosen_outputs(model, None))}.")
-        points, odds, double = ((_SCALING | given)[name] for name in _SCALING)
-        if not isinstance(points, Real) or not math.isfinite(points):
-            raise InputError(f"base_points must be a finite number, not {points!r}.", parameter="base_points")
-        odds, double = check_positive(odds, "base_odds"), check_positive(double, "points_to_double")
-        (output,) = chosen_outputs(model, classes[0] if good is None else good, "good")
+    def of(cls, model: ScorecardModel, good: Any, **choices: Any) -> "Card":
+        """The `choices` are those of `scaling_of`."""
+        classes = model.loss.description["classes"]
+        is_asked = good is not None or any(choice is not None for choice in choices.values())
+        if not is_asked and (classes is None or len(classes) > 2):
+            return cls(model, 1.0, 0.0, f"Points are {model.outputs.quantity()}.")
+        scaling = scaling_of(model, good, **choices)
         meaning = (
-            f"At {float(points):g} points the odds of class {output.name!r} are {odds:g} to 1, "
-            f"and they double with every {double:g} points more."
+            f"At {scaling.base_points:g} points the odds of class {classes[scaling.good]!r} are {scaling.base_odds:g} "
+            f"to 1, and they double with every {scaling.points_to_double:g} points more."
         )
-        return cls(model, output.sign * double / math.log(2), float(points) - double * math.log2(odds), meaning)
+        return cls(model, scaling.factor, scaling.offset, meaning, scaling.good)
 
     @property
     def constant(self) -> Any:
         """The points that every row starts with: a number, or (outputs,) for several classes or targets."""
-        points = self.offset + self.factor * (self.model.bias * self.model.scale + self.model.shift)
+        points = self.points_of(self.model.bias * self.model.scale + self.model.shift)
         return points if len(points) > 1 else float(points[0])
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether the model is one of `with_whole_points`, and all its entries are whole numbers on this scale."""
+        model = self.model
+        if model.scaling is None:
+            return False
+        entries = [table.ravel() * model.scale * self.factor for _, table in Tables.of(model).with_points()]
+        points = np.concatenate([self.offset + self.factor * (model.bias * model.scale + model.shift), *entries])
+        return bool(np.abs(points - np.rint(points)).max() < _ROUNDING)
+
+    @property
+    def added_column(self) -> tuple[str, float] | None:
+        """The name of the model's `offset_column`, and the points for each unit of it."""
+        added = Tables.of(self.model).offset
+        if added is None:
+            return None
+        return self.model.encoder.names[added.position], float(added.slope * self.model.scale[0] * self.factor)
+
+    @property
+    def has_multipliers(self) -> bool:
+        """Whether the points are logs, as in a tariff."""
+        return self.model.outputs.log_of is not None
+
+    @property
+    def point_names(self) -> list[str]:
+        names = self.model.loss.output_names
+        return ["points"] if len(names) == 1 else [f"points_{name}" for name in names]
 
     def points(self, X: Any) -> np.ndarray:
         """Each row's total.
@@ -98,49 +111,98 @@ class Card:
             >>> card.points(X).shape
             (442,)
         """
-        table: Table = self.model.encoder.align(X)
-        points = self.offset + self.factor * self.model.scores(table)
+        points = self.points_of(self.model.scores(self.model.encoder.align(X)))
         return points if points.shape[1] > 1 else points[:, 0]
+
+    def points_of(self, raw_scores: np.ndarray) -> np.ndarray:
+        """The points that raw scores stand for.
+
+        Args:
+            raw_scores: As a model's `raw_score` gives them.
+
+        Returns:
+            An array of the same shape.
+
+        Examples:
+            >>> card.points_of(model.raw_score(X)).shape
+            (442,)
+        """
+        return self._rounded_if_whole(self.offset + self.factor * raw_scores)
 
     def sections(self) -> Iterator[PointsTable]:
         """Each column that has points, and then each pair."""
-        tables, columns = Tables.of(self.model), self.model.encoder.columns
-        for positions, table in tables.with_points():
-            bins = tuple(tables.bins(p, table.swapaxes(0, axis)) for axis, p in enumerate(positions))
-            labels = tuple([bin_text(columns[p], each) for each in own] for p, own in zip(positions, bins, strict=True))
-            points = table[np.ix_(*([each.rows[0] for each in own] for own in bins))] * self.model.scale * self.factor
-            weights = row_weights(self.model, positions[0])
-            rows = np.rint([weights[each.rows].sum() for each in bins[0]]).astype(int) if len(bins) == 1 else None
-            yield PointsTable(tuple(columns[p].name for p in positions), bins, labels, points + 0.0, rows)
+        for table in points_tables(self.model, self.good):
+            points = self._rounded_if_whole(table.points * self.model.scale * self.factor)
+            yield table._replace(points=points + 0.0)  # adding 0 turns −0 into 0
 
-    @property
-    def point_names(self) -> list[str]:
-        names = self.model.loss.output_names
-        return ["points"] if len(names) == 1 else [f"points_{name}" for name in names]
+    def contrary_bins(self) -> pd.DataFrame:
+        """The bins whose points run against their plain bad rate, so that a reason from one may be hard to defend.
 
-    def to_frame(self) -> pd.DataFrame:
-        """All the points in one table.
+        Such a bin costs points though its bad rate is below that of all training rows, or gains points though it is
+        above. That happens where the card's other columns explain the bin's bad rate better.
 
         Returns:
-            One line for the constant, one for each bin of a column, and one for each two bins of a pair.
+            Their lines of `to_frame`. There are none unless the model has two classes.
+
+        Examples:
+            >>> len(card.contrary_bins())
+            0
+        """
+        lines = self.to_frame()
+        masks = [self.is_contrary(table) for table in self.sections() if table.evidence is not None]
+        return lines.iloc[np.flatnonzero(np.concatenate([[False], *masks]))]  # the constant's line is the first
+
+    def is_contrary(self, table: PointsTable) -> np.ndarray:
+        """Whether each bin of one of the `sections` is among the `contrary_bins`.
+
+        Args:
+            table: The table of one column.
+
+        Returns:
+            A mask of shape (bins,).
+
+        Examples:
+            >>> card.is_contrary(next(card.sections())).tolist()
+            [False, False, False, False]
+        """
+        assert table.evidence is not None
+        return table.evidence.is_contrary(table.points[:, 0] / abs(self.factor))
+
+    def to_frame(self) -> pd.DataFrame:
+        """All the points in one table, with the evidence for each bin.
+
+        Returns:
+            One line for the constant, one for each bin of a column, and one for each two bins of a pair. A column's
+                bin has its training `rows`. With two classes it has their `bad_rate`, its weight of evidence `woe`, and
+                its part `iv` of the column's information value. A tariff has `exposure`, `claims`, their `rate` and
+                the `multiplier`. A survival model has `events`, and any other the `mean` or each class's `share`.
 
         Examples:
             >>> card.to_frame().columns.tolist()
-            ['column', 'bin', 'other_column', 'other_bin', 'rows', 'points']
+            ['column', 'bin', 'other_column', 'other_bin', 'rows', 'bad_rate', 'woe', 'iv', 'points']
         """
-        lines = [[None] * 5 + np.atleast_1d(self.constant).tolist()]
-        for each in self.sections():
-            for at in np.ndindex(each.points.shape[:-1]):
-                names = [
-                    text for name, own, i in zip(each.columns, each.labels, at, strict=True) for text in (name, own[i])
-                ]
-                rest = [None] * 3 if each.rows is None else [None, None, each.rows[at]]
-                lines.append([*names, *rest][:5] + each.points[at].tolist())
-        frame = pd.DataFrame(lines, columns=["column", "bin", "other_column", "other_bin", "rows", *self.point_names])
-        return frame.astype({"rows": "Int64"})
+        names = self.point_names
+        lines: list[dict[str, Any]] = [dict(zip(names, np.atleast_1d(self.constant), strict=True))]
+        figures = figure_names(self.model, self.good)
+        for table in self.sections():
+            for at in np.ndindex(table.points.shape[:-1]):
+                texts = [text for axis, i in enumerate(at) for text in (table.columns[axis], table.labels[axis][i])]
+                line = dict(zip(_BIN_NAMES, texts, strict=False)) | dict(zip(names, table.points[at], strict=True))
+                if table.evidence is not None:
+                    line["rows"] = table.evidence.rows[at]
+                    line |= {name: own[at] for name, own in table.evidence.figures.items()}
+                lines.append(line)
+        frame = pd.DataFrame(lines, columns=[*_BIN_NAMES, "rows", *figures, *names]).astype({"rows": "Int64"})
+        if self.has_multipliers:
+            frame["multiplier"] = np.exp(frame.points)
+        if self.added_column is not None:
+            name, points = self.added_column
+            line = {"column": name, "bin": "(each unit)", "points": points}
+            frame = pd.concat([frame, pd.DataFrame([line])], ignore_index=True)
+        return frame
 
     def to_excel(self, path: str | os.PathLike[str]) -> None:
-        """Write a workbook with the scaling, the columns' tables, the pairs' tables and the edits.
+        """Write a workbook with the scaling, the columns' tables with their evidence, the pairs' tables and the edits.
 
         Args:
             path: The file to write.
@@ -153,56 +215,53 @@ class Card:
         write_workbook(self, path)
 
     def __repr__(self) -> str:
-        lines, tables = self._shown()
-        return "\n\n".join(["\n".join(lines), *(f"{title}\n{_aligned(table)}" for title, table in tables)])
+        from viashap.review.card_text import as_text
+
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        lines, tables = self._shown()
-        parts = (f"<h4>{escape(title)}</h4>{table.to_html(border=0, index=False)}" for title, table in tables)
-        with pd.option_context("display.max_colwidth", None):
-            return f"<p>{'<br>'.join(map(escape, lines))}</p>{''.join(parts)}"
+        from viashap.review.card_text import as_html
 
-    def _shown(self) -> tuple[list[str], list[tuple[str, pd.DataFrame]]]:
-        sections, names, tables = list(self.sections()), self.point_names, []
-        scale, unused = shown_scale(self, sections), unused_columns(self, sections)
-        text = np.vectorize(lambda points: number_text(points, scale, signed=True), otypes=[object])
-        for each in sections:
-            if each.rows is not None:
-                cells = np.column_stack([each.labels[0], [f"{count:,}" for count in each.rows], text(each.points)])
-                tables.append((each.columns[0], pd.DataFrame(cells, columns=["bin", "rows", *names])))
-                continue
-            for title, points in each.grids(names):
-                cells = np.column_stack([each.labels[0], text(points)])
-                tables.append((title, pd.DataFrame(cells, columns=["bin", *each.labels[1]])))
-        pairs, used = sum(each.rows is None for each in sections), len(self.model.encoder.names) - len(unused)
-        start = ", ".join(number_text(points, scale) for points in np.atleast_1d(self.constant))
-        lines = [
-            f"Scorecard of {count_text(used, 'column')} and {count_text(pairs, 'pair')}",
-            self.meaning,
-            f"A row starts with {start} points, and adds one entry from each table.",
-        ]
-        if unused:
-            lines.append(f"No points: {', '.join(unused)}")
-        for edit in self.model.edits:
-            lines.append(
-                f"Edit of {edit['column']}: {edit['change']}" + (f" Note: {edit['note']}" if edit["note"] else "")
-            )
-        return lines, tables
+        return as_html(self)
+
+    def _rounded_if_whole(self, points: np.ndarray) -> np.ndarray:
+        return np.rint(points) if self.is_whole else points
+
+
+def scaling_of(
+    model: ScorecardModel, good: Any, base_points: Any = None, base_odds: Any = None, points_to_double: Any = None
+) -> Scaling:
+    """What is None comes from the scale on which the model's points were made whole, or else from the usual one."""
+    classes = model.loss.description["classes"]
+    if classes is None or len(classes) != 2:
+        given = {"base_points": base_points, "base_odds": base_odds, "points_to_double": points_to_double}
+        name = next((name for name, choice in given.items() if choice is not None), "good")
+        raise InputError(f"{name} is about odds, which only a model of two classes has.", parameter=name)
+    scaling = model.scaling or _USUAL_SCALING
+    if base_points is not None:
+        if not isinstance(base_points, Real) or not math.isfinite(base_points):
+            raise InputError(f"base_points must be a finite number, not {base_points!r}.", parameter="base_points")
+        scaling = replace(scaling, base_points=float(base_points))
+    if base_odds is not None:
+        scaling = replace(scaling, base_odds=check_positive(base_odds, "base_odds"))
+    if points_to_double is not None:
+        scaling = replace(scaling, points_to_double=check_positive(points_to_double, "points_to_double"))
+    if good is not None or model.scaling is None:
+        scaling = replace(scaling, good=good_class(classes, good))
+    return scaling
 
 
 def shown_scale(card: Card, sections: list[PointsTable]) -> float:
     """The size whose third digit is the last that is shown of any points."""
+    if card.is_whole:
+        return 100.0
     largest = max((np.abs(each.points).max() for each in sections), default=1.0)
     return largest if card.factor == 1 else min(largest, abs(card.factor))
 
 
 def unused_columns(card: Card, sections: list[PointsTable]) -> list[str]:
-    used = {name for each in sections for name in each.columns}
-    return [name for name in card.model.encoder.names if name not in used]
-
-
-def _aligned(table: pd.DataFrame) -> str:
-    """Labels to the left and numbers to the right. A very long label does not push all the others' numbers away."""
-    lines = [[" ".join(str(cell).split()) for cell in line] for line in [table.columns, *table.to_numpy()]]
-    widths = [min(60, max(map(len, cells))) for cells in zip(*lines, strict=True)]
-    return "\n".join("  ".join(["", line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines)
+    names = card.model.encoder.names
+    used = {names[part.owner] for each in sections for part in each.parts}
+    if card.added_column is not None:
+        used.add(card.added_column[0])
+    return [name for name in names if name not in used]

@@ -1,4 +1,7 @@
-"""A table for each of some pairs of columns, over the whole parts of their places. Each is a game of two players."""
+"""A table for each of some pairs of columns, over the whole parts of their places. Each is a game of two players.
+
+A side's value is half of what it adds alone to the base, plus half of what it adds to the other side.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,43 +59,54 @@ class PairTables(TabledTerm):
         """(pairs, B, O)."""
         keys = pair_keys(self.sizes, levels[:, 0], levels[:, 1])
         entry = self.keys.searchsorted(keys)
-        return self._padded[1][np.where(self._padded[0][entry] == keys, entry, -1)]
+        return self._padded_table[np.where(self._padded_keys[entry] == keys, entry, -1)]
 
     def write_heights(self, node: "Nodes", levels: list[str]) -> str:
         keys = node("Add", node("Add", node("Mul", levels[0], self.sizes[:, 1:]), levels[1]), self.first_key[:-1, None])
         count = len(self.keys)
-        entry = node.translate(keys, self._padded[0].tolist(), list(range(count + 1)), count)
-        return node("Gather", self._padded[1].astype(np.float32), entry)
+        entry = node.translate(keys, self._padded_keys.tolist(), list(range(count + 1)), count)
+        return node("Gather", self._padded_table.astype(np.float32), entry)
 
     def add_scores(self, cells: Cells, scores: np.ndarray) -> None:
         for height in self.heights(self.levels(cells)):  # in one order, whatever the batch
             scores += height
 
     def against(self, reference: Reference, players: np.ndarray) -> Explainer:
-        outputs, alone = self.table.shape[1], []
-        base, edges = np.zeros((len(self.columns), 1, outputs)), self.keys.searchsorted(self.first_key)
+        # The mean over the reference's entries is right where a pair's two sides take their cells from one entry.
+        base = np.zeros((len(self.columns), 1, self.table.shape[1]))
         for entries in reference.parts(base.size):
             chance = reference.chance[self.columns[:, 0], entries, None]
             base[:, 0] += (self.heights(self.levels(reference.part(entries))) * chance).sum(1)
+
+        alone = []
         for pair, (columns, sizes) in enumerate(zip(self.columns, self.sizes, strict=True)):
-            own = slice(*edges[pair : pair + 2])
-            levels, table = np.divmod(self.keys[own] - self.first_key[pair], sizes[1]), self.table[own]
             chances = [
                 np.bincount(reference.cells.place[column].astype(np.int64), reference.chance[column], size)
                 for column, size in zip(columns, sizes, strict=True)
             ]
-            for side in 0, 1:
-                weighted = table * chances[1 - side][levels[1 - side], None]
-                alone.append(np.stack([np.bincount(levels[side], each, sizes[side]) for each in weighted.T], 1))
-            if len(set(reference.owners[columns])) == 2:
-                base[pair] = chances[0] @ alone[-2]
+            first_alone = self._mean_over_other_side(pair, 0, chances[1])
+            alone += [first_alone, self._mean_over_other_side(pair, 1, chances[0])]
+            are_independent = reference.owners[columns[0]] != reference.owners[columns[1]]
+            if are_independent:
+                base[pair] = chances[0] @ first_alone
         first_row = starts(self.sizes.ravel())[:-1].reshape(-1, 2, 1)
         return _PairsExplainer(self, np.concatenate(alone), first_row, base, players[self.columns])
 
+    def _mean_over_other_side(self, pair: int, side: int, other_chances: np.ndarray) -> np.ndarray:
+        """(levels, O): the worth of each level of one side of a pair, when the other side is absent."""
+        own = slice(*self.keys.searchsorted(self.first_key[pair : pair + 2]))
+        levels = np.divmod(self.keys[own] - self.first_key[pair], self.sizes[pair, 1])
+        weighted = self.table[own] * other_chances[levels[1 - side], None]
+        return np.stack([np.bincount(levels[side], output, self.sizes[pair, side]) for output in weighted.T], 1)
+
     @cached_property
-    def _padded(self) -> tuple[np.ndarray, np.ndarray]:
-        """The keys and the table, with one more entry for every cell that has none."""
-        return np.append(self.keys, -1), np.pad(self.table.astype(float), [(0, 1), (0, 0)])
+    def _padded_keys(self) -> np.ndarray:
+        """With one more entry, which stands for every cell that has none."""
+        return np.append(self.keys, -1)
+
+    @cached_property
+    def _padded_table(self) -> np.ndarray:
+        return np.pad(self.table.astype(float), [(0, 1), (0, 0)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,9 @@
-"""Which pairs of columns earn a table."""
+"""Which pairs of columns earn a table.
 
-from dataclasses import replace
-from itertools import combinations
+Each pair is tried on what the solver has left unexplained, by the Bayes factor for its table. That must outweigh the
+prior odds against it, which grow with the number of pairs that were tried. They are better for two columns that matter
+alone, and better once other pairs have been found.
+"""
 
 import numpy as np
 
@@ -11,88 +13,84 @@ from viashap.fitting.scorecard.solver import Solver
 from viashap.kernels.bin_sums import add_pairs
 from viashap.kernels.runtime import in_parallel
 
-_WIDTHS = 10.0 ** np.arange(-5, 1.1, 0.5)
-_MOST_OUTPUTS = 8
-_LEAST_EVIDENCE, _CROWD = 0.8, 0.35  # a pair needs more among many, and less once others have been found
-_FAINT_FREEDOM, _FAINT_VARIANCE = 2.0, 0.3  # the most weights that one faint pair determines, and all of them add
+_VARIANCES = 10.0 ** np.arange(-5, 1.1, 0.5)  # of a pair's prior, all of which are tried
+_MOST_OUTPUTS = 8  # those with the most at stake, which bounds the time for very many classes
+# Both are in nats. The first makes up for taking the best of the variances.
+_COST_OF_A_PAIR = 1.0
+_LEAST_EVIDENCE = 0.5
+_FOUND_POWER = 2.0  # the prior odds of one more pair grow as this power of the number found
 _LEAST_VARIANCE = 0.02  # of the columns' mean, so that two which do nothing alone can still earn a table
 _OVERLAP = 0.7  # the evidence left to a pair, for each new one that shares a column with it
+_TINY = 1e-30
 
 
 class PairSearch:
-    """Tries every two of the `sides` on what the solver has left unexplained.
+    """`pairs` (pairs, 2) are positions among the `sides`, and `variances` those of the sides' own effects."""
 
-    `variances` are those of the sides' own effects.
-    """
+    def __init__(self, sides: list[PairSide], pairs: np.ndarray, variances: np.ndarray, fine: np.ndarray) -> None:
+        self._sides = sides
+        self._pairs = pairs
+        self._fine = fine
+        self._is_taken = np.zeros(len(pairs), dtype=bool)
+        # Columns that matter alone interact more often.
+        odds = (variances + _LEAST_VARIANCE * variances.mean() + _TINY)[pairs].prod(1)
+        self._log_shares = np.log(odds / odds.sum())
 
-    def __init__(self, sides: list[PairSide], variances: np.ndarray, fine: np.ndarray) -> None:
-        self._sides, self._fine, self._tried = sides, fine, list[int]()
-        self._pairs = np.array(list(combinations(range(len(sides)), 2)), np.int64).reshape(-1, 2)
-        self._log_priors = _log_priors(variances, self._pairs)
-        size = max((len(each.side) for each in sides), default=0)
+        size = max(len(each.side) for each in sides)
         self._bins = np.zeros((len(sides), fine.shape[1]), np.uint16)
         self._patterns = np.zeros((len(sides), size, size))
         for number, (side, patterns, _) in enumerate(sides):
             self._bins[number] = side.group[fine[side.column]]
             self._patterns[number, : len(patterns), : patterns.shape[1]] = patterns
 
-    def clear(self, solver: Solver, count: int) -> list[FittedTable]:
-        """Up to `count` new tables whose evidence stands out from that of the others."""
-        evidence, tables, uses = self._evidence(solver)[0], list[FittedTable](), np.zeros(len(self._sides))
-        crowd = _CROWD * np.log(max(1, len(self._pairs) / (1 + len(self._tried)) ** 2))
-        claims = self._log_priors + evidence.max(1) - crowd
-        claims[claims <= _LEAST_EVIDENCE] = claims[self._tried] = 0
-        while len(tables) < count and claims.any():
-            number = int((claims * _OVERLAP ** uses[self._pairs].sum(1)).argmax())
-            tables.append(self._table(solver, number, _WIDTHS[evidence[number].argmax()]))
-            claims[number] = 0
+    def every_table(self, solver: Solver) -> list[FittedTable]:
+        """Those of all the pairs, whatever their evidence."""
+        evidence = self._evidence(solver)
+        return [self._table(solver, number, own) for number, own in enumerate(evidence)]
+
+    def clear_tables(self, solver: Solver, most: int) -> list[FittedTable]:
+        """Up to `most` new tables, whose evidence outweighs the odds against them."""
+        evidence = self._evidence(solver)
+        uses = np.zeros(len(self._sides))
+        tables: list[FittedTable] = []
+        while len(tables) < most:
+            log_odds = self._log_shares + _FOUND_POWER * np.log1p(np.count_nonzero(self._is_taken))
+            margins = evidence.max(1) - np.maximum(_COST_OF_A_PAIR - log_odds, _LEAST_EVIDENCE)
+            margins[self._is_taken] = 0
+            if margins.max() <= 0:
+                break
+            number = int((margins * _OVERLAP ** uses[self._pairs].sum(1)).argmax())
+            tables.append(self._table(solver, number, evidence[number]))
             uses[self._pairs[number]] += 1
         return tables
 
-    def faint(self, solver: Solver, count: int) -> list[FittedTable]:
-        """Up to `count` more that are only likelier than not. Their priors stay narrow: chance would widen them."""
-        evidence, masses = self._evidence(solver)
-        variance = _FAINT_VARIANCE * (solver.noise.mean() if solver.loss.classes is None else 1)
-        widths = np.minimum(_FAINT_FREEDOM / masses, variance / max(1, min(len(self._pairs), count)))
-        claims = np.array([np.interp(np.log(w), np.log(_WIDTHS), own) for w, own in zip(widths, evidence, strict=True)])
-        claims += self._log_priors
-        claims[self._tried] = 0
-        chosen = np.argsort(-claims, kind="stable")[: min(count, np.count_nonzero(claims > 0))]
-        return [replace(self._table(solver, number, widths[number]), widths={}) for number in chosen.tolist()]
+    def _table(self, solver: Solver, number: int, evidence: np.ndarray) -> FittedTable:
+        self._is_taken[number] = True
+        first, second = self._pairs[number]
+        design = pair_design(self._sides[first], self._sides[second])
+        return FittedTable.new(design, self._fine, solver.loss.outputs, float(_VARIANCES[evidence.argmax()]))
 
-    def _table(self, solver: Solver, number: int, width: float) -> FittedTable:
-        self._tried.append(number)
-        design = pair_design(*(self._sides[each] for each in self._pairs[number]))
-        return FittedTable.new(design, self._fine, solver.loss.outputs, float(width))
-
-    def _evidence(self, solver: Solver) -> tuple[np.ndarray, np.ndarray]:
-        """(pairs, widths): the log of each table's Bayes factor, were its patterns uncorrelated. And its curvature."""
-        (gradient, curvature), evidence = solver.derivatives(), np.zeros((len(self._pairs), len(_WIDTHS)))
-        totals = np.full(len(self._pairs), 1e-9)
-        if not len(self._pairs):
-            return evidence, totals
-        down, across = self._patterns[self._pairs[:, 0]].transpose(0, 2, 1), self._patterns[self._pairs[:, 1]]
-        echo = np.array([solver.echoes.get(each.side.column, 1.0) for each in self._sides])[self._pairs].min(1)
+    def _evidence(self, solver: Solver) -> np.ndarray:
+        """(pairs, variances): the log of each table's Bayes factor, were its patterns uncorrelated."""
+        gradient, curvature = solver.derivatives()
+        down = self._patterns[self._pairs[:, 0]].swapaxes(1, 2)
+        across = self._patterns[self._pairs[:, 1]]
+        design_effects = solver.design_effects[[each.side.column for each in self._sides]][self._pairs].min(1)
+        evidence = np.zeros((len(self._pairs), len(_VARIANCES)))
         for output in np.argsort(-solver.ranks.add_up(curvature.sum(0)), kind="stable")[:_MOST_OUTPUTS]:
-            slope, mass = gradient[:, output] / solver.noise[output], curvature[:, output] / solver.noise[output]
-            amounts, sums = np.stack([slope, mass, slope**2], 1), np.zeros((*down.shape, 3))
+            slope = gradient[:, output] / solver.noise[output]
+            amounts = np.stack([slope, curvature[:, output] / solver.noise[output], slope**2], 1)
+            sums = np.zeros((*down.shape, 3))
             in_parallel(add_pairs, len(sums), self._bins, self._pairs, amounts, sums, work=len(sums) * amounts.size)
-            sums = solver.ranks.add_up(sums) / echo[:, None, None, None]
+            sums = solver.ranks.add_up(sums) / design_effects[:, None, None, None]
             slopes = down @ sums[..., 0] @ across
-            masses, spreads = (down**2 @ sums[..., part] @ across**2 for part in (1, 2))
+            curvatures = down**2 @ sums[..., 1] @ across**2
+            spreads = down**2 @ sums[..., 2] @ across**2
             # A few surprising rows in a rare corner are no pattern: they count by their own spread.
-            trust = masses / (np.maximum(spreads, masses) + 1e-30)
-            squares, masses = (slopes * trust) ** 2, masses * trust
-            totals = np.maximum(totals, masses.sum((1, 2)))
-            for number, width in enumerate(_WIDTHS):
-                gains = squares * width / (1 + width * masses) - np.log1p(width * masses)
+            share_counted = curvatures / (np.maximum(spreads, curvatures) + _TINY)
+            squares = (slopes * share_counted) ** 2
+            curvatures *= share_counted
+            for number, variance in enumerate(_VARIANCES):
+                gains = squares * variance / (1 + variance * curvatures) - np.log1p(variance * curvatures)
                 evidence[:, number] += gains.sum((1, 2)) / 2
-        return evidence, totals
-
-
-def _log_priors(variances: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """The log of how much likelier each pair is than the mean one. Columns that matter alone interact more often."""
-    if not len(pairs):
-        return np.zeros(0)
-    odds = (variances + _LEAST_VARIANCE * variances.mean() + 1e-30)[pairs].prod(1)
-    return np.log(odds / odds.mean())
+        return evidence

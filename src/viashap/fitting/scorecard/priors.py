@@ -6,12 +6,18 @@ and each level is drawn to the one above. So a weak column is flattened, while o
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from viashap.fitting.scorecard.designs import Design, Family
 
-_FAMILY_DOUBT, _TABLE_DOUBT, _WEIGHT_DOUBT = 0.5, 2.0, 5.0  # how many weights the level above counts for
+# The prior strengths: how many determined weights the level above counts for.
+_FAMILY_STRENGTH = 0.5
+_TABLE_STRENGTH = 2.0
+_WEIGHT_STRENGTH = 5.0
+_ROUNDS = 3  # between a family and its tables, after which neither moves much
+_PLAIN_VARIANCE = 25.0  # keeps a bin with no events finite, and moves one with four events by a hundredth of itself
 
 
 @dataclass
@@ -20,12 +26,14 @@ class FittedTable:
     bins: np.ndarray  # of each row
     weights: np.ndarray  # (weights, O)
     variances: np.ndarray  # (weights, 1), of their priors
-    widths: dict[int, float]  # the variance of each family whose prior is learned
+    family_variances: dict[int, float]  # of each family whose prior is learned
 
     @classmethod
-    def new(cls, design: Design, fine: np.ndarray, outputs: int, width: float) -> "FittedTable":
-        count, widths = len(design.families), dict.fromkeys(design.families.tolist(), width)
-        return cls(design, design.bins(fine), np.zeros((count, outputs)), np.full((count, 1), width), widths)
+    def new(cls, design: Design, fine: np.ndarray, outputs: int, variance: float) -> Self:
+        is_plain = design.families == Family.PLAIN
+        variances = np.where(is_plain, _PLAIN_VARIANCE, variance)[:, None]
+        family_variances = dict.fromkeys(design.families[~is_plain].tolist(), variance)
+        return cls(design, design.bins(fine), np.zeros((len(variances), outputs)), variances, family_variances)
 
     @property
     def heights(self) -> np.ndarray:
@@ -34,29 +42,36 @@ class FittedTable:
 
 
 class Priors:
-    def __init__(self, first_width: float) -> None:
-        self._first_width, self._widths = first_width, dict.fromkeys(Family, first_width)
+    def __init__(self, first_variance: float) -> None:
+        self._first_variance = first_variance
+        self._variances = dict.fromkeys(Family, first_variance)
 
     def learn(self, tables: list[FittedTable], determined: list[np.ndarray]) -> None:
         """`determined` says of each table's weights how far the rows decide them, from 0 to 1."""
         for family in set(Family) - {Family.CONSTANT}:
-            if own := [number for number, table in enumerate(tables) if family in table.widths]:
+            own = [number for number, table in enumerate(tables) if family in table.family_variances]
+            if own:
                 self._learn_family(family, [tables[number] for number in own], [determined[number] for number in own])
 
     def _learn_family(self, family: Family, tables: list[FittedTable], determined: list[np.ndarray]) -> None:
-        squares, counts = np.zeros((2, len(tables)))
-        for number, (table, known) in enumerate(zip(tables, determined, strict=True)):
+        squares = np.zeros(len(tables))
+        counts = np.zeros(len(tables))
+        for number, table in enumerate(tables):
             own = table.design.families == family
             # A weight that stands out counts for less in its table, and so does such a table in its family.
-            squares[number] = (table.weights[own] ** 2 * table.widths[family] / table.variances[own]).sum()
-            counts[number] = known[own].sum()
-        common = self._widths[family]
-        for _ in range(3):
-            widths = (squares + _TABLE_DOUBT * common) / (counts + _TABLE_DOUBT)
-            total = (squares * common / widths).sum() + _FAMILY_DOUBT * self._first_width
-            common = total / (counts.sum() + _FAMILY_DOUBT)
-        self._widths[family] = common
-        for table, known, width in zip(tables, determined, widths, strict=True):
-            own, table.widths[family] = table.design.families == family, width
-            square, count = (each[own].mean(1, keepdims=True) for each in (table.weights**2, known))
-            table.variances[own] = (square + _WEIGHT_DOUBT * width) / (count + _WEIGHT_DOUBT)
+            squares[number] = (table.weights[own] ** 2 * table.family_variances[family] / table.variances[own]).sum()
+            counts[number] = determined[number][own].sum()
+
+        common = self._variances[family]
+        for _ in range(_ROUNDS):
+            variances = (squares + _TABLE_STRENGTH * common) / (counts + _TABLE_STRENGTH)
+            total = (squares * common / variances).sum() + _FAMILY_STRENGTH * self._first_variance
+            common = total / (counts.sum() + _FAMILY_STRENGTH)
+        self._variances[family] = common
+
+        for table, known, variance in zip(tables, determined, variances, strict=True):
+            own = table.design.families == family
+            square = (table.weights[own] ** 2).mean(1, keepdims=True)
+            count = known[own].mean(1, keepdims=True)
+            table.family_variances[family] = variance
+            table.variances[own] = (square + _WEIGHT_STRENGTH * variance) / (count + _WEIGHT_STRENGTH)
