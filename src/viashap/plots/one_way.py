@@ -37,7 +37,7 @@ def plot_one_way(table: pd.DataFrame, name: str, outcome: str, is_ordered: np.nd
     ax.bar(x, _BARS * shown.exposure / (most or 1), 0.9, color=GREY, alpha=0.35, transform=ax.get_xaxis_transform())
     labelled = x[:: 1 + (len(x) - 1) // _MOST_BANDS]
     name_ticks(ax, labelled, [shorten(label, _LABEL_WIDTH) for label in shown.band.iloc[labelled]])
-    write_legend(ax, [actual, expected], ["actual", "expected"])
+    write_legend(ax, [actual, expected], ["actual", "expected"], loc="lower right", bbox_to_anchor=(1, 1))
     key = f"Whiskers are 95% intervals. Bars show the exposure, up to {number_text(most, most)}."
     if len(shown) < len(table):
         key += f" The {len(shown)} largest of {len(table):,} bands."
