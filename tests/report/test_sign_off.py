@@ -41,6 +41,13 @@ def test_with_no_good_class_a_scorecard_shows_log_odds_and_two_names_must_agree(
         page_of(*worded, good="repaid", output="repaid")
 
 
+def test_whole_points_remember_their_good_class(worded):
+    model, X, y = worded
+    page = page_of(model.with_whole_points(good="repaid"), X, y, cutoff=0.3)
+    assert "probability of &#39;default&#39; is at most" in page
+    assert table_with(page, "Points").Points.str.fullmatch(r"[-+]\d+").all()
+
+
 def test_the_first_page_says_when_the_level_is_off(loans):
     model, X, _ = loans
     chances = model.predict_proba(X)[:, 1]

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from viashap.evaluation.good_class import evident_good_class, good_class
 from viashap.explanation.outputs import PREDICTED
-from viashap.losses.base import Loss
-from viashap.model.outputs import Outputs
+from viashap.model.base import Model
+from viashap.model.exact import ScorecardModel
 from viashap.notices import InputError
 
 
@@ -19,21 +19,23 @@ class Focus:
     good: Any = None  # of two classes, the other one, unless nothing shows which outcome is good
 
     @classmethod
-    def of(cls, loss: Loss, output: Any, good: Any = None, decides: bool = False) -> Self:
+    def of(cls, model: Model, output: Any, good: Any = None, decides: bool = False) -> Self:
         """Whatever `decides` to approve some rows must know the good one of two classes. `output` is the bad one."""
-        outputs = Outputs.of(loss)
+        outputs = model.outputs
         labels = [choice.name for choice in outputs.choices]
         if isinstance(output, str) and output == PREDICTED and output not in labels:
             message = "output must be one class for all rows. Name a class, or leave it out."
             raise InputError(message, parameter="output")
         named = None if output is None else outputs.choices.index(outputs.one(output))
-        if not (loss.has_classes and len(labels) == 2):
+        if not (model.loss.has_classes and len(labels) == 2):
             if good is not None:
                 raise InputError("good names one of two classes, which this model does not have.", parameter="good")
             return cls(None, list(range(len(labels)))) if named is None else cls(labels[named], [named])
 
         if good is None and named is not None:
             return cls(labels[named], [named], labels[1 - named])
+        if good is None and isinstance(model, ScorecardModel) and model.scaling is not None:
+            good = labels[model.scaling.good]  # It was named when the points were made whole.
         if good is None and not decides and evident_good_class(labels) is None:
             return cls(None, [1])
         bad = 1 - good_class(labels, good)

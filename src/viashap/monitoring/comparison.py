@@ -117,7 +117,7 @@ def compare(
     """
     _check_alike(old, new)
     loss = new.model_.loss
-    focus = Focus.of(loss, output, good, decides=cutoff is not None)
+    focus = Focus.of(new.model_, output, good, decides=cutoff is not None)
     if cutoff is not None:
         cutoff = focus.checked_cutoff(cutoff, loss.has_classes)
     table = as_table(X)

@@ -108,7 +108,7 @@ class Monitor:
         self._estimator = model
         self._time_column = time_column
         self._period = period
-        self._focus = Focus.of(exact.loss, output)
+        self._focus = Focus.of(exact, output)
         with kernel_threads(model.n_jobs):
             self._training = Training.of(exact, None if time_column is None else str(time_column))
         self._tallies: dict[Period, Tally] = {}

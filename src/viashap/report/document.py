@@ -17,23 +17,23 @@ from viashap.explanation.outputs import each_output, quantity_of_all
 from viashap.explanation.wording import count_text
 from viashap.io.atomic import replacing
 from viashap.model.base import Model
-from viashap.model.exact import ExactModel
+from viashap.model.exact import ExactModel, ScorecardModel
 from viashap.notices import UnseenCellsWarning
 from viashap.report import sections
 from viashap.report.arguments import named_columns, read_exposure, read_subjects, read_weights
 from viashap.report.bins import segments
 from viashap.report.challenger import challenger_facts, challenger_predictions
+from viashap.report.contrary_reasons import contrary_section
 from viashap.report.decisions import cutoff_section
 from viashap.report.fairness import Groups
 from viashap.report.fairness_section import fairness_section
 from viashap.report.fingerprints import data_fingerprint, groups_fingerprint, model_fingerprint
 from viashap.report.page import Section, render, written_now
 from viashap.report.performance import challenger_section, performance_section, segment_section
-from viashap.report.points import points_section
+from viashap.report.points import card_of, points_section
 from viashap.report.privacy import printable
 from viashap.report.record import edits_section, record_section
 from viashap.report.subject import Subject
-from viashap.review.card_tables import is_scorecard
 from viashap.tables.table import Table, as_table
 
 _AUDITED_ROWS = 30  # Each costs thousands of scores, and a fault in the values shows in nearly every row.
@@ -99,7 +99,7 @@ def write_report(
         table = as_table(X)
         segment_columns = named_columns(table, segment, "segment")
         protected_columns = named_columns(table, protected, "protected")
-        focus = Focus.of(loss, output, good, decides=cutoff is not None or bool(protected_columns))
+        focus = Focus.of(model.model_, output, good, decides=cutoff is not None or bool(protected_columns))
         if cutoff is not None:
             cutoff = focus.checked_cutoff(cutoff, loss.has_classes)
         outcomes = Outcomes(
@@ -125,7 +125,7 @@ def write_report(
         second = None if compare is None else _explain_second(model, compare)
 
         body = [record_section(model), sections.data_section(subject, model.model_.encoder)]
-        body += _as_reviewed(model.model_, aligned, subject, focus)
+        body += _as_reviewed(model.model_, aligned, subject, focus.good, cutoff)
         body.append(performance_section(subject))
         if subject.challenger is not None:
             body.append(challenger_section(subject, subject.challenger, challenger_facts(challenger)))
@@ -195,10 +195,13 @@ def _warned_already() -> Iterator[None]:
         yield
 
 
-def _as_reviewed(model: Model, table: Table, subject: Subject, focus: Focus) -> Iterator[Section]:
+def _as_reviewed(model: Model, table: Table, subject: Subject, good: Any, cutoff: float | None) -> Iterator[Section]:
     """The sections that only a scorecard, or an edited model, has."""
-    if isinstance(model, ExactModel) and is_scorecard(model):
-        yield points_section(model, subject, focus.good)
+    if isinstance(model, ScorecardModel):
+        card = card_of(model, good)
+        yield points_section(card, subject)
+        if card.good is not None and model.counts is not None:
+            yield contrary_section(card, table, subject, cutoff)
     if isinstance(model, ExactModel) and model.edits:
         with _warned_already():
             section = edits_section(model, table, subject)

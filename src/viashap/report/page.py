@@ -21,7 +21,6 @@ class TextTable:
     rows: Sequence[Mapping[str, str | Ranged]]
     text_columns: int = 1  # these come first; the others hold numbers
     has_total: bool = False  # as its last row
-    is_half_width: bool = False
 
 
 @dataclass(frozen=True)
