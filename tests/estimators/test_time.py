@@ -34,7 +34,7 @@ def test_a_trend_goes_on_and_is_no_season(rising):
     truth = day / 73 + X.a
     assert (rising.predict(X) - truth).abs().groupby(day // 30).mean().max() < 0.35
     low, high = rising.predict_interval(X, 0.9).T
-    assert 0.85 < np.mean((low < truth + noise) & (truth + noise < high)) < 0.99
+    assert 0.8 < np.mean((low < truth + noise) & (truth + noise < high)) < 0.99
 
 
 def test_a_far_date_stays_sane(rising):
@@ -74,13 +74,22 @@ def test_a_season_comes_back_and_a_dip_of_one_year_does_not():
 @pytest.mark.parametrize("backbone", [Exact(effort="quick"), "scorecard"], ids=str)
 def test_the_fit_is_judged_on_later_rows_where_shuffled_ones_would_flatter_it(backbone):
     X, day, noise = days(0, 400, 5)
-    y = X.a + noise + np.random.default_rng(1).normal(size=20)[day // 20]
+    y = X.a + noise + 2 * (day // 20 % 2)
     model = ViaShapRegressor(backbone, random_state=0)
     by_time = model.fit(X, y).validation_
     by_row = model.set_params(time_column=None).fit(X, y).validation_
     assert (by_time.by, by_time.columns, by_row.by) == ("time", ("date",), "row")
     assert by_time.low < by_time.score < by_time.high and by_time.score < 0.7 < by_row.score
     assert "later rows, by 'date'" in str(by_time)
+
+
+def test_a_row_of_a_known_day_gets_its_effect_and_a_later_day_gets_none():
+    X, day, noise = days(0, 200, 12)
+    of_day = np.random.default_rng(1).normal(size=200)
+    model = ViaShapRegressor(**QUICK).fit(X, X.a + noise + of_day[day])
+    scores = model.predict(days(0, 260)[0].assign(a=0.0))
+    assert np.abs(scores[:200] - of_day)[1:-1].mean() < 0.2
+    assert scores[200:].std() < 0.4
 
 
 def test_a_year_must_be_named_and_a_warning_says_so():

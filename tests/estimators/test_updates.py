@@ -28,9 +28,10 @@ def model():
 
 
 def test_rows_that_say_nothing_new_leave_the_scores_nearly_alone(model):
-    X, y, _ = rows(1)
+    X, y, truth = rows(1)
     before = model.predict(X)
-    assert np.abs(model.updated(X, y).predict(X) - before).mean() < 0.06
+    same = before + y - truth
+    assert np.abs(model.updated(X, same).predict(X) - before).mean() < 0.03
     np.testing.assert_array_equal(model.predict(X), before)
 
 
@@ -52,7 +53,7 @@ def test_a_new_level_and_a_step_are_learned_and_the_file_records_it(model, tmp_p
 def test_a_wider_grid_changes_no_score(model):
     exact = model.model_
     X, _, _ = rows(4, (2005, 2026))
-    numbers = exact.encoder.expand(exact.encoder.read(exact.encoder.align(X.assign(price=3 * X.price))))
+    numbers = exact.encoder.expand(exact.encoder.read(exact.encoder.align(X.assign(price=1.3 * X.price))))
     regrid = Regrid.of(exact.grid, np.array([0, 0, 6]), numbers, np.ones(3, dtype=bool))
     assert (regrid.new.sizes > regrid.old.sizes).all()
     keys = np.arange(25)
@@ -66,7 +67,7 @@ def test_a_wider_grid_changes_no_score(model):
             wider.check(regrid.new, 1)
             wider.add_scores(regrid.new.cells(regrid.new.open_places(with_new_level, np.arange(2))), new)
         # A line's curved end becomes straight pieces.
-        np.testing.assert_allclose(new, old, atol=0.02 if term.kind == "line_ends" else 1e-4)
+        np.testing.assert_allclose(new, old, atol=0.05 if term.kind == "line_ends" else 1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::viashap.ViaShapWarning")

@@ -23,6 +23,7 @@ from scipy.optimize import minimize
 
 from viashap.fitting.efforts import Plan, light_plan
 from viashap.fitting.ensemble import encode, learn, learn_and_stack
+from viashap.fitting.events import has_own_curve, one_off_weeks, single_days
 from viashap.fitting.learner import Candidate, Learner, Task
 from viashap.fitting.linear.learner import LinearLearner
 from viashap.fitting.problem import Fit, HeldOut, Problem
@@ -44,6 +45,14 @@ _LEAST_SHARE = 0.05  # a lighter forecast would cost more time than it is worth
 _RECENT_LINE = LinearLearner(most_levels=400, name="recent line", title="recent trends")
 
 
+class _Forecasts(NamedTuple):
+    events: Candidate  # of the training time, on top of which the others were learned
+    candidates: list[Candidate]  # the level, the trend and the line
+
+    def blend(self, shares: np.ndarray) -> Candidate:
+        return weighted_sum([self.events, *self.candidates], [1, *shares])
+
+
 class _Tried(NamedTuple):
     """The later rows of a backtest."""
 
@@ -61,14 +70,16 @@ def forecast(problem: Problem, plan: Plan, learners: Sequence[Learner], task: Ta
     shares = np.mean([_best_shares(problem.loss, each) for each in tried], axis=0) if tried else _PRIOR_SHARES
     shares = np.where(shares >= _LEAST_SHARE, shares, 0)
     shares /= shares.sum()
-    candidates = _forecasts(learners if shares[0] else [], TreesLearner(plan.trees) if shares[1] else None, task)
-    if problem.run.progress.is_stopped:
-        # The user's callback ended the fit before the trend was learned.
-        return weighted_sum(candidates, [1, 0, 0] if candidates[0].terms else shares), None
+    forecasts = _forecasts(learners if shares[0] else [], TreesLearner(plan.trees) if shares[1] else None, task)
+    if problem.run.progress.is_stopped and shares[0]:
+        # The user's callback may have ended the fit before the trend was learned.
+        return forecasts.blend(np.eye(len(shares))[0]), None
+    blend = forecasts.blend(shares)
+    if has_own_curve(task):
+        blend = single_days(task, blend)
     if not tried:
-        return weighted_sum(candidates, shares), None
-    later = _held_out(problem, [each.rows for each in tried], [each.scores @ shares for each in tried])
-    return weighted_sum(candidates, shares), later
+        return blend, None
+    return blend, _held_out(problem, [each.rows for each in tried], [each.scores @ shares for each in tried])
 
 
 def judged_on_later_rows(problem: Problem, fit_of: Callable[[Problem], Fit]) -> Fit:
@@ -85,14 +96,25 @@ def judged_on_later_rows(problem: Problem, fit_of: Callable[[Problem], Fit]) -> 
     return fit._replace(held_out=_held_out(problem, [later], [scores]))
 
 
-def _forecasts(learners: Sequence[Learner], trees: TreesLearner | None, task: Task) -> list[Candidate]:
+def _forecasts(learners: Sequence[Learner], trees: TreesLearner | None, task: Task) -> _Forecasts:
+    events = _one_off_events(task)
+    task = task.after(events)
     level = learn_and_stack(learners, task) if learners else Candidate.of_nothing(task)
     recent = _with_recent_rows_heavier(task)
     line = learn(_RECENT_LINE, recent)
-    if trees is None:
-        return [level, line, line]
-    rest = learn(replace(trees, name="trend trees", title="what trends leave"), recent.after(line))
-    return [level, weighted_sum([line, rest], [1, 1]), line]
+    trend = line
+    if trees is not None:
+        rest = learn(replace(trees, name="trend trees", title="what trends leave"), recent.after(line))
+        trend = weighted_sum([line, rest], [1, 1])
+    return _Forecasts(events, [level, trend, line])
+
+
+def _one_off_events(task: Task) -> Candidate:
+    columns = task.columns
+    has_season = (columns.has_role("season") & (columns.encoder.owners == columns.time)).any()
+    if not (has_season and has_own_curve(task)):
+        return Candidate.of_nothing(task)
+    return one_off_weeks(task.after(learn(LinearLearner(), task)))
 
 
 def _with_recent_rows_heavier(task: Task) -> Task:
@@ -121,7 +143,7 @@ def _try(test: Backtest) -> _Tried:
     has_text = any(isinstance(column, Text) for column in test.earlier.encoder.columns)
     encoded = encode(test.earlier, plan, with_ridge=has_text)
     task = encoded.task
-    candidates = _forecasts([*encoded.fitted, *plan.learners], TreesLearner(plan.trees), task)
+    candidates = _forecasts([*encoded.fitted, *plan.learners], TreesLearner(plan.trees), task).candidates
     x = test.later.encoded(task.columns.encoder, task.columns.open_place)
     start = encoded.problem.start_of(test.later)
     return _Tried(test.later, np.stack([start + task.scores_of(each.terms, each.bias, x) for each in candidates], -1))

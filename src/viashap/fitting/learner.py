@@ -84,6 +84,8 @@ class Task:
 
     def after(self, candidate: Candidate) -> Self:
         """The task of learning what a candidate has left."""
+        if not candidate.terms and not candidate.bias.any():
+            return self
         training_start = self.training.start + self.scores_of(candidate.terms, candidate.bias, self.training.x)
         held_out_start = self.held_out.start + candidate.held_out_scores
         return replace(
