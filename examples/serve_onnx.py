@@ -10,6 +10,7 @@ import datetime as dt
 import json
 import math
 import sys
+import zoneinfo
 
 import numpy as np
 import onnxruntime
@@ -23,13 +24,14 @@ class Model:
     def explain(self, rows):
         """For each row, a dict with a key for every column: the raw score, the base and each column's value.
 
-        If the model was fitted with an exposure, the answer also has the `prediction`: the rate times the row's own.
+        The answer also has the `prediction` or the `points`, if the graph gives them.
         """
         columns = self.facts["columns"]
-        inputs = {c["input"]: as_input([row[c["name"]] for row in rows], c["kind"]) for c in columns}
+        inputs = {c["input"]: as_input([row[c["name"]] for row in rows], c) for c in columns}
         if exposure := self.facts.get("exposure"):
-            inputs[exposure["input"]] = as_input([row.get(exposure["name"], 1) for row in rows], "number")
-        scores, values, *predictions = self.session.run(None, inputs)
+            cells = [row[exposure["name"]] if exposure["required"] else row.get(exposure["name"], 1) for row in rows]
+            inputs[exposure["input"]] = as_input(cells, {"kind": "number"})
+        scores, values, *others = self.session.run(None, inputs)
         answers = [
             {
                 "of": self.facts["output_names"],
@@ -40,22 +42,28 @@ class Model:
             }
             for score, own in zip(scores, values, strict=True)
         ]
-        if exposure:
-            for answer, prediction in zip(answers, predictions[0].tolist(), strict=True):
-                answer["prediction"] = prediction
+        for output, results in zip(self.session.get_outputs()[2:], others, strict=True):
+            for answer, result in zip(answers, results.tolist(), strict=True):
+                answer[output.name] = result
         return answers
 
 
-def as_input(cells, kind):
-    if kind in ("category", "text"):
+def as_input(cells, column):
+    if column["kind"] in ("category", "text"):
         return np.array(["" if cell is None else str(cell) for cell in cells], dtype=object)
-    read = seconds if kind == "time" else float
-    return np.array([math.nan if cell in (None, "") else read(cell) for cell in cells], dtype=np.float64)
+    return np.array([as_number(cell, column) for cell in cells], dtype=np.float64)
 
 
-def seconds(text):
-    time = dt.datetime.fromisoformat(text)
-    return time.replace(tzinfo=time.tzinfo or dt.UTC).timestamp()
+def as_number(cell, column):
+    if cell in (None, ""):
+        return math.nan
+    if column["kind"] != "time":
+        return float(cell)
+    # A time that names no zone is on the clock that the column had in training.
+    zone = column.get("zone", 0)
+    clock = zoneinfo.ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(dt.timedelta(seconds=zone))
+    time = dt.datetime.fromisoformat(cell)
+    return time.replace(tzinfo=time.tzinfo or clock).timestamp()
 
 
 if __name__ == "__main__":

@@ -123,3 +123,21 @@ def test_the_report_is_handed_exposures_and_events(run, monkeypatch):
     table.join(follow_up).to_csv("rows.csv", index=False)
     run("report m.viashap rows.csv")
     np.testing.assert_allclose(load("m.viashap").model_.loss.read(given[1][0], 100), follow_up.astype(float))
+
+
+def test_the_owners_choices_and_whole_points_go_from_flags_to_the_predictions(run):
+    choices = "--cuts Age=30,50 --pool plan=basic,plus --pool plan=pro --pairs age,debt --bins 4 --min-bin-share 0.05"
+    run(f"fit customers.csv -t churn --id customer --backbone scorecard --columns 4 {choices}")
+    model = load("model.viashap")
+    lines = model.scorecard(good="stay").to_frame()
+    assert model.shape("age").bin.tolist() == ["< 30", "30 to < 50", "≥ 50"]
+    assert any(label.startswith("basic, plus") for label in lines.bin[lines.column == "plan"])
+    assert set(lines.other_column.dropna()) == {"debt"}
+
+    printed = run("scorecard model.viashap --good stay --base-points 500 --whole-points whole.viashap").out
+    card = load("whole.viashap").scorecard()
+    assert printed == f"{card}\n"
+    run("predict whole.viashap customers.csv -o out.csv")
+    points = pd.read_csv("out.csv").points
+    assert points.dtype.kind == "i"
+    assert points.tolist() == card.points(pd.read_csv("customers.csv")).tolist()

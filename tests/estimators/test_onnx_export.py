@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -10,11 +11,13 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import viashap
+from benchmarks.engines import in_sqlite
+from tests.estimators.made_up import policies
 from viashap import KAN, Exact, Marginal, RbfKAN, ViaShapClassifier, ViaShapRegressor
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-pytestmark = pytest.mark.filterwarnings("ignore:.*count as absent")
+pytestmark = pytest.mark.filterwarnings("ignore::viashap.notices.UnseenCellsWarning")
 
 SMALL = Exact(members=2)
 CASES = {
@@ -27,7 +30,7 @@ CASES = {
 }
 
 
-def run(path, X, names=None):
+def run(path, X, names=None, outputs=("score", "values")):
     session = onnxruntime.InferenceSession(path)
     inputs = {}
     for given, (_, cells) in zip(session.get_inputs(), X.items(), strict=True):
@@ -36,7 +39,7 @@ def run(path, X, names=None):
         is_text = given.type == "tensor(string)"
         inputs[given.name] = cells.fillna("").to_numpy(object) if is_text else cells.to_numpy(float)
     assert list(inputs) == (names or list(X.columns))
-    return session.run(["score", "values"], inputs)
+    return session.run(list(outputs), inputs)
 
 
 def assert_same(model, path, X, names=None):
@@ -148,3 +151,45 @@ def test_one_long_note_does_not_pad_all_the_others(tmp_path):
     notes = json.dumps(X.note.tolist())
     peak = subprocess.run([sys.executable, "-c", script, path], input=notes, text=True, capture_output=True, check=True)
     assert int(peak.stdout) < 500_000, "kilobytes; padding 1,000 notes to 50,000 letters takes over 3 GB"
+
+
+def test_a_quantile_stays_within_its_targets_range_in_onnx_and_in_sql(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.random(1500), "b": rng.random(1500)})
+    cost = np.maximum(0, 100 * (X.a + X.b - 1) + rng.normal(size=1500))
+    model = ViaShapRegressor(viashap.Scorecard(pairs=0), loss=viashap.Quantile(0.5), random_state=0).fit(X, cost)
+    assert model.raw_score(X).min() < 0 == model.predict(X).min()
+    model.to_onnx(path := tmp_path / "model.onnx")
+    np.testing.assert_allclose(run(path, X, outputs=["prediction"])[0], model.predict(X), atol=1e-3)
+    np.testing.assert_allclose(in_sqlite(X, "t", model.to_sql("t", "sqlite")).prediction, model.predict(X), atol=1e-6)
+
+
+def test_the_graph_of_a_model_with_an_exposure_column_requires_it(tmp_path):
+    X, years, rate = policies(300)
+    X = X.assign(years=years)
+    model = ViaShapRegressor("scorecard", loss="poisson", exposure_column="years", random_state=0)
+    model.fit(X, np.random.default_rng(0).poisson(rate * years)).to_onnx(path := tmp_path / "model.onnx")
+    np.testing.assert_allclose(run(path, X, outputs=["prediction"])[0], model.predict(X), rtol=1e-4)
+    with pytest.raises(ValueError, match="years"):
+        onnxruntime.InferenceSession(path).run(None, {"age": np.ones(1), "area": np.array(["town"], object)})
+
+
+def test_the_example_reads_a_bare_time_on_the_models_clock(tmp_path):
+    at = pd.date_range("2024-01-01", periods=1000, freq="7h", tz="America/New_York")
+    model = ViaShapRegressor("scorecard", time_column=None).fit(pd.DataFrame({"at": at}), 1.0 * (at.hour >= 12))
+    model.to_onnx(path := tmp_path / "model.onnx")
+    server = runpy.run_path(str(Path(__file__).parents[2] / "examples/serve_onnx.py"))["Model"](path)
+    answers = server.explain([{"at": "2024-06-05 11:00"}, {"at": "2024-06-05 13:00"}, {"at": "2024-06-05 13:00Z"}])
+    assert [answer["score"] for answer in answers] == pytest.approx([0, 1, 0], abs=0.05)
+
+
+def test_a_card_with_no_tables_is_its_constant(tmp_path):
+    X = pd.DataFrame({"x": np.arange(200) % 2 / 2, "level": ["a"] * 200})
+    model = ViaShapClassifier("scorecard", random_state=0).fit(X, np.arange(200) < 50)
+    assert not model.model_.terms
+    model.to_onnx(path := tmp_path / "model.onnx")
+    score, values = run(path, X)
+    np.testing.assert_allclose(score, np.log(50 / 150), atol=1e-2)
+    assert not values.any()
+    with pytest.warns(UserWarning, match="No counterfactual"):
+        assert model.counterfactual(X[:1], at_most=0.1).empty

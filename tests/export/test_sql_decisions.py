@@ -4,6 +4,7 @@ import pytest
 import sqlglot
 
 from tests.estimators.loans import loans, scorecard
+from tests.estimators.test_onnx_export import run as run_onnx
 from tests.estimators.test_sql import engine  # noqa: F401
 from viashap import ViaShapClassifier
 
@@ -79,3 +80,18 @@ def test_other_dialects_parse_with_the_reasons(dialect):
 def test_choices_that_make_no_sense_say_why(arguments, message):
     with pytest.raises(ValueError, match=message):
         scorecard().to_sql("t", **arguments)
+
+
+def test_whole_points_are_the_same_in_python_in_sql_and_in_onnx(engine, tmp_path):  # noqa: F811
+    (dialect, run), model = engine, scorecard().with_whole_points(base_points=500)
+    points = model.scorecard().points(ROWS)
+    result = run(ROWS, "t", model.to_sql("t", dialect, ids="id", top=3)).sort_values("id")
+    assert result.points.dtype.kind == "i"
+    assert result.points.tolist() == points.tolist()
+    assert_same_reasons(result, model, ROWS, 3)
+    model.set_reference("baseline")  # from which many values tie
+    assert_same_reasons(run(ROWS, "t", model.to_sql("t", dialect, ids="id", top=6)), model, ROWS, 6)
+    if dialect == "duckdb":
+        model.to_onnx(path := tmp_path / "card.onnx")
+        (in_onnx,) = run_onnx(path, ROWS[model.feature_names_in_].astype({"has_card": str}), outputs=["points"])
+        assert in_onnx.tolist() == points.tolist()

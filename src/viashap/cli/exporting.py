@@ -10,8 +10,8 @@ from viashap.cli.references import follow_reference, reference_path
 from viashap.estimators.tabular import TabularEstimator
 from viashap.io.atomic import replacing
 from viashap.io.options import FileOptions
+from viashap.model.exact import ScorecardModel
 from viashap.notices import InputError
-from viashap.review.card_tables import is_scorecard
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def run_export(model_path: Path, output: Path, reference: str | None, query: Que
     _check_flags(output, suffix, reference, query, scaling)
     check_output(output, model_path, reference_path(reference), query.reasons.labels)
     model = follow_reference(load_model(model_path), reference, FileOptions())
-    if suffix != ".onnx" and not is_scorecard(model.model_):
+    if suffix != ".onnx" and not isinstance(model.model_, ScorecardModel):
         raise InputError(
             f"Only a scorecard can be written as {suffix}. Fit one with --backbone scorecard, or write this model as "
             "ONNX: the name must end in .onnx."

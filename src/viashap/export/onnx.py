@@ -10,11 +10,13 @@ import onnx
 from google.protobuf.message import DecodeError, EncodeError
 from onnx import TensorProto, helper
 
+from viashap.export.points import default_card
 from viashap.model.base import Model
 from viashap.model.onnx_cells import write_numbers
 from viashap.nodes import OPSET, Nodes
 from viashap.notices import InputError
-from viashap.tables.columns import Category, Column
+from viashap.review.card import Card
+from viashap.tables.columns import Category, Column, Quantity
 
 _IR_VERSION = 9  # the oldest that has this opset
 
@@ -70,7 +72,14 @@ def _output_shapes(model: Model) -> dict[str, list[int]]:
     shapes = {"score": last_axis, "values": [len(model.encoder.names), *last_axis]}
     if loss.exposure_name is not None or loss.bounds is not None:
         shapes["prediction"] = last_axis
+    if _whole_card(model) is not None:
+        shapes["points"] = []
     return shapes
+
+
+def _whole_card(model: Model) -> Card | None:
+    card = default_card(model)
+    return card if card is not None and card.is_whole else None
 
 
 def _write_outputs(node: Nodes, model: Model, inputs: dict[str, str], shapes: dict[str, list[int]]) -> None:
@@ -92,6 +101,8 @@ def _write_outputs(node: Nodes, model: Model, inputs: dict[str, str], shapes: di
         least, most = np.array(model.loss.bounds, float)
         at_least = node("Where", node("Less", "score", least), least, "score")
         node("Where", node("Greater", at_least, most), most, at_least, output="prediction")
+    if (card := _whole_card(model)) is not None:
+        node("Round", node("Add", node("Mul", "score", card.factor), card.offset), output="points")
 
 
 def _input_type(column: Column) -> int:
@@ -99,10 +110,19 @@ def _input_type(column: Column) -> int:
 
 
 def _metadata(model: Model, inputs: dict[str, str]) -> dict[str, Any]:
-    columns = [{"name": each.name, "input": inputs[each.name], "kind": each.kind} for each in model.encoder.columns]
+    columns: list[dict[str, Any]] = [
+        {"name": each.name, "input": inputs[each.name], "kind": each.kind} for each in model.encoder.columns
+    ]
+    for described, column in zip(columns, model.encoder.columns, strict=True):
+        if isinstance(column, Quantity) and column.reads_local_times:
+            described["zone"] = column.zone
     facts = model.loss.description | {"columns": columns, "base": model.base.tolist(), "base_name": model.base_name}
     if (exposure := model.loss.exposure_name) is not None:
-        facts["exposure"] = {"name": exposure, "input": inputs[exposure]}
+        facts["exposure"] = {
+            "name": exposure,
+            "input": inputs[exposure],
+            "required": model.loss.exposure_position is not None,
+        }
     return facts
 
 

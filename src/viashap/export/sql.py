@@ -53,7 +53,8 @@ def query(
     if model.loss.classes is not None:
         _write_probabilities(select, model, scores)
     if (card := _checked_card(model, card)) is not None:
-        select.result("points", number(card.offset) + number(card.factor) * scores[0])
+        points = number(card.offset) + number(card.factor) * scores[0]
+        select.result("points", exp.cast(exp.Round(this=points), "bigint") if card.is_whole else points)
     write_reasons(select, model, values, Reasons(**reasons))
     return select.sql()
 

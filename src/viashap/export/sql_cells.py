@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def read_exposure(select: Select, column: str) -> Any:
     return case([(exposure > number(0), exposure)])
 
 
+@lru_cache(maxsize=2)  # A pair asks for them again in each row of its table.
 def spellings(column: Category) -> dict[str, list[str]]:
     """The texts that stand for each level. A whole number may have a point, and a flag may be held as a number."""
     known = [*column.levels, *(text for text in column.codes if text is not None)]
@@ -104,7 +106,7 @@ def _time(select: Select, column: Quantity, cell: Any, name: str) -> Any:
     return select.step(name, case([(has_zone, on_clock)], on_clock - offset))
 
 
-def stepwise(value: Any, edges: np.ndarray, heights: np.ndarray) -> Any:
+def stepwise(value: Any, edges: Any, heights: np.ndarray) -> Any:
     """The height of the interval that holds the value. There is one more height than there are edges."""
     branches = [(value < number(edge), number(height)) for edge, height in zip(edges, heights, strict=False)]
     return case(branches, number(heights[-1]))

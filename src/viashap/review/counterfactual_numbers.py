@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from viashap.model.exact import ExactModel
-from viashap.review.card_tables import is_edge, is_scorecard, knots_of
+from viashap.model.exact import ExactModel, ScorecardModel
+from viashap.review.card_edges import written_edges
+from viashap.review.card_tables import is_edge, knots_of
 from viashap.tables.columns import Quantity
 
 _DAY = 86_400
@@ -46,11 +47,15 @@ class SeenNumbers:
         cells = model.grid.numbers(places, position)
         cells[is_shared] = _shortest_at(places[is_shared], cells[is_shared], knots)
         is_rounded = np.ones(len(cells), bool) if unit else ~is_shared
-        cells[is_rounded] = _rounded(cells[is_rounded], column, unit)
+        rounded = np.where(is_rounded, _rounded(cells, column, unit), cells)
+        # The model's own ends lie outside the rows, to hide them. So the first and last runs are rounded inward.
+        for end, inward in (cells.argmin(), np.ceil), (cells.argmax(), np.floor):
+            if not is_shared[end]:
+                rounded[end] = _rounded(cells[[end]], column, unit, inward)[0]
 
-        cells, entry = np.unique(np.append(cells.clip(*column.ends), column.ends), return_inverse=True)
-        weights = np.bincount(entry[:-2], weights, len(cells))
-        is_shared = np.bincount(entry[:-2], is_shared, len(cells)) > 0
+        cells, entry = np.unique(rounded.clip(rounded[cells.argmin()], rounded[cells.argmax()]), return_inverse=True)
+        weights = np.bincount(entry, weights)
+        is_shared = np.bincount(entry, is_shared) > 0
         is_empty_gap = is_shared[:-1] | is_shared[1:] | _is_wide(np.diff(cells / 2))
         return cls(cells, _ranks(cells, weights), is_empty_gap, unit)
 
@@ -69,8 +74,8 @@ class SeenNumbers:
 
 def numbers_to_try(model: ExactModel, position: int, column: Quantity, seen: SeenNumbers) -> np.ndarray:
     knots = knots_of(model, position)[1:]
-    if is_scorecard(model):
-        return seen.possible(_beside_edges(knots[is_edge(knots)], column, seen))
+    if isinstance(model, ScorecardModel):
+        return seen.possible(_beside_edges(written_edges(knots[is_edge(knots)]), column, seen))
     quantiles = np.interp(np.linspace(0, 1, _QUANTILES + 1), seen.ranks, seen.cells)
     return seen.possible(_rounded(np.concatenate([knots, quantiles]), column, seen.unit))
 
@@ -118,12 +123,12 @@ def _shortest_at(places: np.ndarray, numbers: np.ndarray, knots: np.ndarray) -> 
     return _tidy(shortest)
 
 
-def _rounded(numbers: np.ndarray, column: Quantity, unit: float) -> np.ndarray:
+def _rounded(numbers: np.ndarray, column: Quantity, unit: float, rounding: np.ufunc = np.rint) -> np.ndarray:
     """To whole units, or else to three digits. A column whose spread is small beside its size keeps more."""
     if unit:
-        return np.round(numbers / unit) * unit
+        return rounding(numbers / unit) * unit
     steps = _last_digits(np.minimum(np.abs(numbers), column.scale), 2)
-    return _tidy(np.round(numbers / steps) * steps)
+    return _tidy(rounding(numbers / steps) * steps)
 
 
 def _last_digits(sizes: np.ndarray, more: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import pandas as pd
 from viashap.estimators.regressor import intervals_of
 from viashap.estimators.tabular import TabularEstimator
 from viashap.explanation.explanation import Explanation
-from viashap.export.points import default_card, points_of
+from viashap.export.points import default_card
 from viashap.losses.log_loss import likeliest, probabilities
 from viashap.notices import InputError
 from viashap.review.card import Card
@@ -93,7 +93,7 @@ def _predictions(
     model: TabularEstimator, scores: np.ndarray, exposure: np.ndarray | None, card: Card | None
 ) -> Columns:
     card = default_card(model.model_) if card is None else card
-    points = [] if card is None else [("points", points_of(card, scores))]
+    points = [] if card is None else [("points", _points(card, scores))]
     loss = model.model_.loss
     if loss.classes is not None:
         return [*_class_predictions(loss.classes, scores), *points]
@@ -104,6 +104,11 @@ def _predictions(
         return [(f"prediction_{name}", each) for name, each in zip(loss.output_names, predicted.T, strict=True)]
     rate = [] if exposure is None else [("rate", loss.prediction(scores))]
     return [("prediction", predicted), *rate, *points]
+
+
+def _points(card: Card, scores: np.ndarray) -> np.ndarray:
+    points = card.points_of(scores)
+    return points.astype(np.int64) if card.is_whole else points
 
 
 def _class_predictions(classes: np.ndarray, scores: np.ndarray) -> Columns:

@@ -80,11 +80,19 @@ def scorecard(
     base_points: shared.BasePoints = None,
     base_odds: shared.BaseOdds = None,
     points_to_double: shared.PointsToDouble = None,
+    whole_points: Annotated[
+        Path | None, Option(metavar="NEW_MODEL", help="Round all points to whole ones, and write that model here.")
+    ] = None,
 ) -> None:
     """Print a scorecard's tables of bins and points."""
-    from viashap.cli.paths import load_model
+    from viashap.cli.paths import check_output, load_model
 
-    print(load_model(model).scorecard(base_points, base_odds, points_to_double, good))
+    check_output(whole_points, model)
+    fitted = load_model(model)
+    if whole_points is not None:
+        fitted = fitted.with_whole_points(base_points, base_odds, points_to_double, good)
+        fitted.save(whole_points)
+    print(fitted.scorecard(base_points, base_odds, points_to_double, good))
 
 
 @app.command()
