@@ -118,7 +118,8 @@ def _shortest_at(places: np.ndarray, numbers: np.ndarray, knots: np.ndarray) -> 
     for more in reversed(range(_MOST_DIGITS)):
         steps = _last_digits(np.abs(numbers), more)
         shorter = np.round(numbers / steps) * steps
-        is_same = np.abs(np.interp(shorter, knots, np.arange(len(knots)) + 1) - places) <= np.spacing(places)
+        its_places = np.interp(shorter, knots, np.arange(len(knots)) + 1, left=np.nan, right=np.nan)
+        is_same = np.abs(its_places - places) <= np.spacing(places)
         shortest = np.where(is_same, shorter, shortest)
     return _tidy(shortest)
 
