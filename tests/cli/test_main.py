@@ -1,11 +1,15 @@
 import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import typer
 
 import viashap
 from viashap.cli import demo
+from viashap.cli.commands import app
 
 
 def test_help_imports_nothing_slow():
@@ -79,3 +83,14 @@ def test_the_demo(run):
     assert float(re.search(r"Held-out score: AUC ([\d.]+) ", result.out)[1]) > 0.97
     assert "log-odds of 'malignant'" in result.out
     assert "Passed" in result.out
+
+
+def test_torchrun_passes_every_flag_of_fit_on_when_it_is_started_as_the_manual_says():
+    launcher = pytest.importorskip("torch.distributed.run")
+    manual = (Path(__file__).parents[2] / "docs/clusters.md").read_text(encoding="utf-8")
+    _, *arguments = shlex.split(re.search(r"^torchrun .*", manual, re.M)[0])
+    flags = [flag for option in typer.main.get_command(app).commands["fit"].params for flag in option.opts]
+    parsed = launcher.parse_args([*arguments, *flags])
+    assert "--event" in flags
+    assert parsed.training_script == "viashap"
+    assert parsed.training_script_args == [*arguments[arguments.index("fit") :], *flags]
