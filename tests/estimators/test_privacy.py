@@ -67,7 +67,7 @@ def test_a_word_needs_five_rows_however_often_they_repeat_it():
     assert not any("qui" in piece for piece in lexicon.pieces)
 
 
-@pytest.mark.parametrize("backbone", [Exact(effort="quick")], ids=["exact"])
+@pytest.mark.parametrize("backbone", [Exact(effort="quick"), "scorecard"], ids=["exact", "scorecard"])
 def test_no_salary_stands_in_the_file_or_the_graph(backbone, tmp_path):
     X = clinic(visits=1)[0][["salary"]]
     model = ViaShapClassifier(backbone, random_state=0).fit(X, X.salary + 9000 * IS_ILL > 40_000)

@@ -20,7 +20,7 @@ def true_effect(months):
     return np.select([months == -9, months == 50.5, months == 999, np.isnan(months)], [-4, 3, 2, -2], -months / 40)
 
 
-@pytest.fixture(scope="module", params=["exact", "monotone"])
+@pytest.fixture(scope="module", params=["exact", "monotone", "scorecard"])
 def model(request):
     backbone = "scorecard" if request.param == "scorecard" else Exact(members=2)
     model = ViaShapRegressor(backbone, special_codes={"months": [-9, 50.5, 999, -7]}, random_state=0)

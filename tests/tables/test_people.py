@@ -108,6 +108,12 @@ def test_steps_of_time_and_amounts_may_all_differ(name, cells):
     assert fit(name, cells).varies[0]
 
 
+def test_a_level_of_one_persons_many_rows_is_not_stored_if_another_column_names_them():
+    addresses = written("{n} High Street", 6)
+    assert len(fit("c", addresses).columns[0].levels) == ROWS / 6
+    assert fit("c", addresses, other=written("{word}@mail.example", 6)).left_out == {0: "id", 1: "person"}
+
+
 def test_job_titles_are_text_though_they_are_written_as_names_are():
     assert fit("c", written("{word} Manager", 1)).columns[0].kind == "text"
 

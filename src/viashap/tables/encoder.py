@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from viashap.tables.columns import Category, CellError, Column, LeftOut, Quantit
 from viashap.tables.expansions.base import Expansion
 from viashap.tables.expansions.lexicon import Lexicon
 from viashap.tables.expansions.special_codes import SpecialCodes
-from viashap.tables.inference import Choice, at_median, in_order, learn_column
+from viashap.tables.inference import Choice, at_median, in_order, learn_columns
 from viashap.tables.one_hot import OneHot, find_one_hot
 from viashap.tables.people import TrainingRows, is_contact
 from viashap.tables.selection import codes_by_position, select_columns
@@ -29,6 +29,16 @@ if TYPE_CHECKING:
     from viashap.nodes import Nodes
 
 _CHUNK_CELLS = 2**20  # 8 MB of numbers at a time
+
+
+class Statistics(NamedTuple):
+    """Each has an entry for each column."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -62,16 +72,14 @@ class Encoder:
         if not may_expand and any(choice.kind == "text" for choice in choices):
             message = "text_features needs backbone='exact': no other backbone reads words."
             raise InputError(message, parameter="text_features")
+        named = replace(table, names=names)
         rows = slice(None) if weights.all() else weights > 0
         training = TrainingRows(
-            replace(table, names=names).take(rows),
+            named.take(rows),
             None if target is None else target[rows],
             None if groups is None else groups[rows],
         )
-        columns = tuple(
-            learn_column(name, cells, weights, choice, training, may_expand)
-            for name, cells, choice in zip(names, table.columns, choices, strict=True)
-        )
+        columns = learn_columns(named, weights, choices, training, may_expand)
         return cls(
             columns,
             has_names=table.names is not None,
@@ -180,7 +188,7 @@ class Encoder:
     @cached_property
     def absent(self) -> np.ndarray:
         """The numbers of the baseline row."""
-        return np.pad(self.statistics[:1], [(0, 0), (0, sum(each.count for each in self.lexicons))])
+        return np.pad(self.statistics.centre[None], [(0, 0), (0, sum(each.count for each in self.lexicons))])
 
     def texts(self, table: Table) -> dict[str, list[str | None]]:
         """The cells of each column of free text, which `write` cannot give back."""
@@ -230,8 +238,7 @@ class Encoder:
         """What `read` gave, as the inner columns of an exact model. Missing is absent in a column that had none."""
         first_score = len(self.columns)
         cells = numbers[:, :first_score]
-        centre, *_, has_missing = self.statistics
-        own = np.where(np.isnan(cells) & (has_missing == 0), centre, cells)
+        own = np.where(np.isnan(cells), self._for_missing, cells)
         for codes in self._special_codes:
             own[:, codes.column] = codes.without_codes(own[:, codes.column], self.columns[codes.column])
         inner = [own]
@@ -247,8 +254,7 @@ class Encoder:
         """`expand`, as ONNX nodes."""
         first_score = len(self.columns)
         cells = node("Slice", numbers, [0], [first_score], [1])
-        centre, *_, has_missing = self.statistics
-        own = node("Where", node("IsNaN", cells), np.where(has_missing > 0, np.nan, centre), cells)
+        own = node("Where", node("IsNaN", cells), self._for_missing, cells)
         for codes in self._special_codes:
             own = codes.write_without_codes(node, own, self.columns)
         inner = [own]
@@ -265,7 +271,7 @@ class Encoder:
         """What `read` gave, as the paper's networks take it: z-scores and codes, with 0 for absent."""
         centre, scale, low, high, has_missing = self.statistics
         scaled = z_scores(numbers[:, : len(self.columns)], centre, scale, low, high)
-        scaled[np.isnan(scaled) & (has_missing == 0)] = 0
+        scaled[np.isnan(scaled) & ~has_missing] = 0
         return np.ascontiguousarray(scaled, dtype=np.float32)
 
     def chunks(self, table: Table, warn: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
@@ -302,12 +308,22 @@ class Encoder:
 
     def baseline(self) -> pd.DataFrame:
         """The one row in which every column is absent."""
-        return self.write(self.statistics[:1])
+        return self.write(self.statistics.centre[None])
 
     @cached_property
-    def statistics(self) -> np.ndarray:
-        """Five rows, with an entry for each column: centre, scale, low, high and has_missing."""
-        return np.array([(c.centre, c.scale, c.low, c.high, c.has_missing) for c in self.columns], dtype=float).T.copy()
+    def statistics(self) -> Statistics:
+        return Statistics(
+            centre=np.array([column.centre for column in self.columns], float),
+            scale=np.array([column.scale for column in self.columns], float),
+            low=np.array([column.low for column in self.columns], float),
+            high=np.array([column.high for column in self.columns], float),
+            has_missing=np.array([column.has_missing for column in self.columns], bool),
+        )
+
+    @cached_property
+    def _for_missing(self) -> np.ndarray:
+        """What stands for a missing cell in each column: the absent cell, where training had none missing."""
+        return np.where(self.statistics.has_missing, np.nan, self.statistics.centre)
 
     @cached_property
     def _special_codes(self) -> list[SpecialCodes]:

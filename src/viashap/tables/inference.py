@@ -1,4 +1,4 @@
-"""Learn a column from its training cells: its kind, whether it may be learned from, and its statistics."""
+"""Learn each column from its training cells: its kind, whether it may be learned from, and its statistics."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from viashap.tables.dates import latest_year_around
 from viashap.tables.kinds import infer_kind, quantity_reader, refuse_lost_quantities
 from viashap.tables.levels import KEEP_AS_LEVELS, Levels
 from viashap.tables.people import Repeats, TrainingRows
-from viashap.tables.table import Cells
+from viashap.tables.table import Cells, Table
 from viashap.tables.zones import zone_of
 
 _OUTLIER_REACH = 30  # times the spread of the usual cells. A cell further out does not count in the mean
@@ -30,10 +30,31 @@ class Choice:
     special_codes: tuple[Any, ...] = ()
 
 
-def learn_column(
+def learn_columns(
+    table: Table, weights: np.ndarray, choices: list[Choice], training: TrainingRows, may_expand: bool
+) -> tuple[Column, ...]:
+    """Only a model that `may_expand` takes free text and very many levels.
+
+    The columns that name people are found first, since they tell how many people share a level of another column.
+    """
+    assert table.names is not None
+    found = [
+        _learn_column(name, cells, weights, choice, training, may_expand)
+        for name, cells, choice in zip(table.names, table.columns, choices, strict=True)
+    ]
+    subjects = None
+    if training.groups is None and any(isinstance(each, Levels) for each in found):
+        subjects = _subjects(found, training.table)
+    return tuple(
+        each.counted_by(subjects).kept(choice.kind == "category", may_expand) if isinstance(each, Levels) else each
+        for each, choice in zip(found, choices, strict=True)
+    )
+
+
+def _learn_column(
     name: str, cells: Cells, weights: np.ndarray, choice: Choice, training: TrainingRows, may_expand: bool
-) -> Column:
-    """Only a model that `may_expand` takes free text and very many levels."""
+) -> Column | Levels:
+    """For a category, all its levels, of which some are yet to be chosen."""
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r}. Pass its real and imaginary parts.")
     is_chosen = choice.kind in ("category", "text")
@@ -53,13 +74,27 @@ def learn_column(
         refuse_lost_quantities(name, cells)
     if choice.kind == "text" or (may_expand and not is_chosen and not is_typed and levels.are_phrases):
         return Text(name, (), levels.has_missing and bool(levels.levels), is_pooled=True)
-    if people.levels_are_ids(name, levels.repeats) or (not is_chosen and levels.are_phrases):
-        return levels.only_common(is_chosen)
-    if not is_chosen and people.levels_are_subjects(name, levels.repeats, training):
+    if is_chosen or levels.are_phrases or people.levels_are_ids(name, levels.repeats):
+        return levels
+    if people.levels_are_subjects(name, levels.repeats, training):
         return levels.left_out("person")
-    if not is_chosen and not is_typed:
+    if not is_typed:
         levels.warn_of_respellings()
-    return levels.all_that_fit(is_chosen, may_expand)
+    return levels
+
+
+def _subjects(found: list[Column | Levels], table: Table) -> np.ndarray | None:
+    """Each row's person, by the column that tells the most of them apart. A missing cell is a person of its own."""
+    candidates = [
+        Levels.of(column.name, cells, None).repeats
+        for column, cells in zip(found, table.columns, strict=True)
+        if not isinstance(column, Levels) and column.left_out == "person"
+    ]
+    repeating = [each for each in candidates if each.have_few_rows and each.rows.max() > 1]
+    if not repeating:
+        return None
+    codes = max(repeating, key=lambda each: len(each.rows)).codes
+    return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
 
 def at_median(column: Column, cells: Cells, weights: np.ndarray) -> Column:

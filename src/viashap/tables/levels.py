@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Self
@@ -13,7 +13,7 @@ from viashap.limits import MAX_COMMON_LEVELS, MAX_LEVELS
 from viashap.notices import ColumnWarning, warn_user
 from viashap.tables.cells import BOOLEAN_TWINS, as_level, distinct
 from viashap.tables.columns import ABSENT_LEVEL, Category, LeftOut
-from viashap.tables.people import FEW_ROWS, FEWEST_HOLDERS, Repeats, is_contact
+from viashap.tables.people import FEW_ROWS, FEWEST_HOLDERS, Repeats, is_contact, levels_are_ids
 from viashap.tables.table import Cells
 from viashap.tables.words import is_free_text
 
@@ -56,7 +56,21 @@ class Levels:
             _warn(self.name, f"{self._census}, like an id, so it is left out.", KEEP_AS_LEVELS)
         return Category(self.name, (), self.has_missing, is_pooled=True, left_out=reason)
 
-    def only_common(self, is_chosen: bool) -> Category:
+    def counted_by(self, subjects: np.ndarray | None) -> Self:
+        return self if subjects is None else replace(self, repeats=Repeats.of(self.repeats.codes, subjects))
+
+    def kept(self, is_chosen: bool, may_expand: bool) -> Category:
+        """The column with the levels that may be stored. The user named it as a category if it `is_chosen`."""
+        if levels_are_ids(self.name, self.repeats) or (self.are_phrases and not is_chosen):
+            return self._only_common(is_chosen)
+        return self._all_that_fit(is_chosen, may_expand)
+
+    def warn_of_respellings(self) -> None:
+        if pair := respelling(self.levels):
+            finding = f"has levels that look alike, such as {pair[0]!r} and {pair[1]!r}, and they are kept apart."
+            _warn(self.name, finding, "Spell them one way if they are the same, or name the column in {categorical}.")
+
+    def _only_common(self, is_chosen: bool) -> Category:
         """For a column like an id: with those levels alone that too many rows share to be one person's."""
         is_rare = self.repeats.holders < FEWEST_HOLDERS
         is_honest = is_chosen or self.are_phrases or self.repeats.share_of_rows(is_rare) < 0.5
@@ -67,7 +81,7 @@ class Levels:
             return self.left_out("id")
         return self._pooled(is_kept, MAX_COMMON_LEVELS, f"{self._census}, like an id or free text.")
 
-    def all_that_fit(self, is_chosen: bool, may_expand: bool) -> Category:
+    def _all_that_fit(self, is_chosen: bool, may_expand: bool) -> Category:
         """Only a model that `may_expand` can hold very many. Stray emails and phone numbers are never levels."""
         most = MAX_LEVELS if may_expand else MAX_COMMON_LEVELS
         is_kept = np.ones(len(self.levels), bool) if is_chosen else ~self._are_contacts
@@ -78,11 +92,6 @@ class Levels:
             _warn(self.name, "has emails, phone numbers or the like. They are not stored, and count as absent.", "")
             return self._category(compress(self.levels, is_kept), is_pooled=True)
         return self._category(self.levels, is_pooled=self.has_absent)
-
-    def warn_of_respellings(self) -> None:
-        if pair := respelling(self.levels):
-            finding = f"has levels that look alike, such as {pair[0]!r} and {pair[1]!r}, and they are kept apart."
-            _warn(self.name, finding, "Spell them one way if they are the same, or name the column in {categorical}.")
 
     def _pooled(self, is_kept: np.ndarray, most: int, finding: str) -> Category:
         by_size = np.argsort(-self.repeats.rows, kind="stable")
