@@ -147,6 +147,12 @@ def test_special_codes_have_their_own_lines_and_no_edit_of_other_cells_moves_the
     np.testing.assert_allclose(after[4:], [before.effect[4], 0.5, 5], atol=1e-4)
 
 
+def test_a_card_of_whole_points_stays_whole_after_an_edit():
+    edited = scorecard().with_whole_points().edit("dependents", effect={1: 0.123})
+    assert (edited.scorecard().points(X) % 1 == 0).all()
+    assert edited.shape("dependents").effect[1] == pytest.approx(0.123, abs=0.02)
+
+
 def test_an_offset_cannot_be_edited():
     rows = X[["age", "debt"]][:200]
     with pytest.raises(InputError, match="'debt' is the offset"):

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -32,8 +33,11 @@ from viashap.review.card_tables import scorecard_of
 from viashap.review.change import Change, explain_change
 from viashap.review.counterfactuals import counterfactuals
 from viashap.review.edits import breaks_order, edited
+from viashap.review.one_way import OneWay, one_way
+from viashap.review.pair_shape import PairShape, pair_shape_of
 from viashap.review.shapes import Shape, position_of, shape_of
 from viashap.review.top_words import top_words
+from viashap.review.whole_points import with_whole_points
 from viashap.settings import Settings, check_option, check_whole, choose
 from viashap.settings.backbones import BACKBONES, LEARNED_BACKBONES, PAPER_HIDDEN, Exact, LearnedBackbone, Scorecard
 from viashap.settings.shapley_loss import ShapleyLoss
@@ -331,7 +335,8 @@ class TabularEstimator(ViaShapEstimator):
             base_points: The points that stand for the base odds, 600 by default.
             base_odds: The odds in favour of the class `good` at the base points, 50 to 1 by default.
             points_to_double: The odds double with this many points more, 20 by default.
-            good: The class that high points stand for, `classes_[0]` by default.
+            good: The class that high points stand for, which must be named unless the labels are 0 and 1,
+                False and True, or no and yes.
 
         Returns:
             The card. Print it, or call its `to_frame`, `to_excel` or `points`.
@@ -345,15 +350,79 @@ class TabularEstimator(ViaShapEstimator):
         scaling = {"base_points": base_points, "base_odds": base_odds, "points_to_double": points_to_double}
         return Card.of(scorecard_of(self.model_, "A table of points"), good, **scaling)
 
-    def shape(self, column: str | int, output: Any = None) -> Shape:
+    def with_whole_points(
+        self,
+        base_points: float | None = None,
+        base_odds: float | None = None,
+        points_to_double: float | None = None,
+        good: Any = None,
+    ) -> Self:
+        """A scorecard of two classes, with every entry rounded to a whole number of points.
+
+        Its card, its scores, its reasons and its exports all come from those whole numbers. It keeps the scale, so
+        `scorecard()` needs no arguments. After a calibration, round it again.
+
+        Args:
+            base_points: As in `scorecard`.
+            base_odds: As in `scorecard`.
+            points_to_double: As in `scorecard`. The more it is, the less the rounding moves a score.
+            good: As in `scorecard`.
+
+        Returns:
+            A new model. This one is unchanged.
+
+        Examples:
+            >>> from viashap import ViaShapClassifier
+            >>> whole = ViaShapClassifier("scorecard").fit(X, X.debt > 0.5).with_whole_points(base_points=500)
+            >>> bool((whole.scorecard().points(X) % 1 == 0).all())
+            True
+        """
+        check_is_fitted(self)
+        scaling = {"base_points": base_points, "base_odds": base_odds, "points_to_double": points_to_double}
+        return self._with_model(with_whole_points(self.model_, good, **scaling))
+
+    def one_way(
+        self,
+        X: Any,
+        y: Any,
+        column: str | int,
+        *,
+        bands: Any = None,
+        exposure: Any = None,
+        sample_weight: Any = None,
+        output: Any = None,
+    ) -> OneWay:
+        """The exposure, and the actual and the expected outcome, in each band of one column.
+
+        Args:
+            X: A table of shape (rows, features).
+            y: Its target, as in `fit`.
+            column: A name or a position.
+            bands: For numbers, how many bands of about equal exposure, or a list of the edges between them. The default
+                is a scorecard's own bins, or else 10. Each level, each special code and the missing cells have a band.
+            exposure: Each row's, if the model was fitted with one. By default it is that column of `X`.
+            sample_weight: Each row's weight, of shape (rows,).
+            output: The class or target, if there are several.
+
+        Returns:
+            A table with a line for each `band`, whose `plot()` draws it. `OneWay` describes its columns.
+
+        Examples:
+            >>> model.one_way(X, y, "home").band.tolist()
+            ['own', 'rent']
+        """
+        with kernel_threads(self.n_jobs):
+            return one_way(*self._read(X), X, y, column, bands, exposure, sample_weight, output)
+
+    def shape(self, column: str | int | Sequence[str | int], output: Any = None) -> Shape | PairShape:
         """What a column adds to the raw score, on average over the training population.
 
         Args:
-            column: A name or a position.
-            output: One class or target. By default several follow one another in the table.
+            column: A name or a position, or a pair of them for what two columns add together.
+            output: One class or target. By default several follow one another in the table of one column.
 
         Returns:
-            A table with a line for each `cell`, whose `plot()` draws it. `Shape` describes its columns.
+            A table with a line for each `cell`, whose `plot()` draws it. `Shape` and `PairShape` describe its columns.
 
         Examples:
             >>> shape = model.shape("home")
@@ -362,6 +431,8 @@ class TabularEstimator(ViaShapEstimator):
         """
         check_is_fitted(self)
         with kernel_threads(self.n_jobs):
+            if isinstance(column, tuple | list):
+                return pair_shape_of(self.model_, column, output)
             return shape_of(self.model_, column, output)
 
     def edit(

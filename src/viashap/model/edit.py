@@ -33,6 +33,3 @@ class Edit:
             first_term=int(stored["first_term"]),
             moved_mean=tuple(moved_mean.tolist()),
         )
-
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)

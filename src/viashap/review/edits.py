@@ -14,12 +14,13 @@ from viashap.explanation.columns import natural_order
 from viashap.explanation.wording import cell_text
 from viashap.model.base import POPULATION, Model
 from viashap.model.edit import Edit
-from viashap.model.exact import ExactModel
+from viashap.model.exact import ExactModel, ScorecardModel
 from viashap.model.outputs import Chosen
 from viashap.notices import InputError, ViaShapWarning, warn_user
-from viashap.review.card_tables import Tables, is_scorecard
+from viashap.review.card_tables import Tables
 from viashap.review.scorecard_edits import LEAST_WEIGHT, Change, own_effects, scorecard_terms
 from viashap.review.shapes import Probes, column_terms, has_bins, is_offset, position_of, with_population
+from viashap.review.whole_points import with_whole_points
 from viashap.tables.cells import is_missing
 from viashap.tables.columns import Category, CellError
 from viashap.tables.selection import some
@@ -46,7 +47,7 @@ def edited(model: Model, column: Any, monotone: Any, effect: Any, note: Any, out
     change = _made_monotone(probes, chosen, monotone) if effect is None else _set_by_hand(probes, chosen, effect)
 
     words = change.words if output is None else f"{change.words} for {chosen.name!r}"
-    if is_scorecard(model):
+    if isinstance(model, ScorecardModel):
         terms = scorecard_terms(probes, chosen, change)
         words = f"{words}, in every row."
     else:
@@ -63,14 +64,17 @@ def edited(model: Model, column: Any, monotone: Any, effect: Any, note: Any, out
     moved_mean = np.average(change.after - change.before, 0, probes.weights * ~probes.is_blended)
     edit = Edit(name, words, note, first_term=len(model.terms), moved_mean=tuple(moved_mean.tolist()))
     new = replace(model, terms=(*model.terms, *terms), edits=(*model.edits, edit))
-    return replace(new, importances=_importances(model, new))
+    new = replace(new, importances=_importances(model, new))
+    if isinstance(new, ScorecardModel) and new.scaling is not None:
+        return with_whole_points(new)  # a card of whole points stays one
+    return new
 
 
 def breaks_order(model: ExactModel, position: int, direction: int) -> bool:
     """Whether edits have turned a column against the direction that its fit kept."""
     if not direction:
         return False
-    terms = model.terms if is_scorecard(model) else model.terms[model.edits[0].first_term :]
+    terms = model.terms if isinstance(model, ScorecardModel) else model.terms[model.edits[0].first_term :]
     tabled = tuple(term for term in terms if not isinstance(term, LineEnds))
     table = Tables.of(replace(model, terms=tabled)).columns[position]
     # Missing stands outside the order, and so does a category's absent level.
@@ -94,7 +98,8 @@ def _made_monotone(probes: Probes, chosen: Chosen, monotone: Any) -> Change:
     order, words = _rising_order(probes, monotone)
     order = order[:: chosen.sign]
     model = probes.model
-    if is_scorecard(model) and probes.column.kind == "time" and np.count_nonzero(model.owners == probes.position) > 1:
+    has_calendar = probes.column.kind == "time" and np.count_nonzero(model.owners == probes.position) > 1
+    if has_calendar and isinstance(model, ScorecardModel):
         before = own_effects(probes)
         words = f"{words}, apart from the tables of its calendar"
     else:

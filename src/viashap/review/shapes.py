@@ -8,11 +8,10 @@ import pandas as pd
 
 from viashap.explanation.wording import cell_text
 from viashap.model.base import Model
-from viashap.model.exact import ExactModel
-from viashap.model.outputs import Chosen
+from viashap.model.exact import ExactModel, ScorecardModel
 from viashap.notices import InputError
 from viashap.review.card_edges import written_edges
-from viashap.review.card_tables import bin_text, bins_by_kind, is_edge, is_scorecard, knots_of, row_weights
+from viashap.review.card_tables import bin_text, bins_by_kind, is_edge, knots_of, row_weights
 from viashap.tables.columns import Category, Column, Text
 from viashap.tables.expansions.special_codes import SpecialCodes
 from viashap.tables.selection import select_columns
@@ -227,7 +226,7 @@ def _with_ties(effects: np.ndarray) -> np.ndarray:
 def has_bins(model: ExactModel, position: int) -> bool:
     """Whether a column of numbers is scored by bins. Even in a scorecard, an offset is a line."""
     column = model.encoder.columns[position]
-    return is_scorecard(model) and not isinstance(column, Category) and not is_offset(model, position)
+    return isinstance(model, ScorecardModel) and not isinstance(column, Category) and not is_offset(model, position)
 
 
 def is_offset(model: ExactModel, position: int) -> bool:
@@ -266,11 +265,3 @@ def position_of(model: Model, column: Any) -> int:
             f"Column {own.name!r} is free text, which has no list of cells to show or edit.", column=own.name
         )
     return positions[0]
-
-
-def chosen_outputs(model: Model, output: Any, argument: str = "output") -> list[Chosen]:
-    return model.outputs.each(output, argument)
-
-
-def quantity_text(model: Model, outputs: list[Chosen]) -> str:
-    return model.outputs.quantity(outputs)
