@@ -2,8 +2,8 @@
 
     python -m benchmarks.scorecard_peers --data FOLDER
 
-The folder holds `arena`, as `benchmarks.arena` takes it, and `practice/fremtpl2_frequency.parquet`. The run resumes from
-`records/scorecard_noise.jsonl`, `records/scorecard_optbinning.jsonl` and `records/scorecard_glum.jsonl`.
+The folder holds `arena`, as `benchmarks.arena` takes it, and `practice/fremtpl2_frequency.parquet`. The run resumes
+from `records/scorecard_noise.jsonl`, `records/scorecard_optbinning.jsonl` and `records/scorecard_glum.jsonl`.
 """
 
 import argparse
