@@ -18,7 +18,7 @@ from viashap.kernels.runtime import kernel_threads
 from viashap.losses.log_loss import LogLoss
 from viashap.losses.squared_error import SquaredError
 
-SHORT = Boosting(members=3, folds=3, epochs=4, rounds=10, rate=0.3, last_rate=0.3)
+SHORT = Boosting(members=3, folds=3, epochs=4, rounds=10, rate=0.3, last_rate=0.3, max_epochs=4)
 
 
 class ThreadRank:
@@ -132,7 +132,7 @@ def test_each_level_takes_the_split_that_brute_force_finds(shift):
 def test_the_forest_learns_and_gives_the_held_out_scores(task):
     rows, loss = make_task(task)
     booster = finish(start(rows, loss, max_epochs=12))
-    forest, held_out = booster.trees(), booster.held_out_scores()
+    forest, held_out = booster.trees()[0], booster.held_out_scores()
     each = len(forest.leaves) // 3
     for member in range(3):
         scores = 3 * walk(forest, rows.x[member::3], slice(member * each, (member + 1) * each))
@@ -147,7 +147,7 @@ def test_thresholds_send_training_rows_where_their_bins_did():
     rows, loss = make_task("number")
     rows, columns = rows._replace(fold=np.full(1500, -1)), replace(COLUMNS, interaction_sets=[np.arange(5) < 4])
     booster = finish(start(rows, loss, columns, replace(SHORT, members=1), max_epochs=3))
-    forest = booster.trees()
+    forest = booster.trees()[0]
     assert len(forest.leaves) == 30 and 4 not in forest.view_column
     assert np.isnan(booster.held_out_scores()).all()
     np.testing.assert_allclose(walk(forest, rows.x), booster.state()["members"][0]["scores"], atol=1e-4)
@@ -162,7 +162,7 @@ def test_validation_rows_judge_every_member():
         start=np.random.default_rng(0).normal(size=(300, 1)).astype(np.float32),
     )
     booster = finish(start(rows._replace(fold=np.full(1500, -1)), loss, validation=validation))
-    expected = validation.start + walk(booster.trees(), validation.x)
+    expected = validation.start + walk(booster.trees()[0], validation.x)
     np.testing.assert_allclose(booster.held_out_scores(), expected, atol=1e-4)
 
 
@@ -192,7 +192,7 @@ def test_a_random_id_teaches_nothing():
 def test_every_tree_is_monotone_even_against_the_data(task):
     rows, loss = make_task(task)
     directions = np.array([1, 1, -1, 0, 0])
-    forest = finish(start(rows, loss, replace(COLUMNS, directions=directions))).trees()
+    forest = finish(start(rows, loss, replace(COLUMNS, directions=directions))).trees()[0]
     low, random = make_places(500, seed=5), np.random.default_rng(0)
     for column in range(3):
         high = low.copy()
@@ -226,8 +226,8 @@ def test_neither_threads_nor_a_restart_change_a_bit():
         finish(second)
     assert second.history == whole.history
     assert_same(
-        [*second.trees().arrays().values(), second.held_out_scores()],
-        [*whole.trees().arrays().values(), whole.held_out_scores()],
+        [*second.trees()[0].arrays().values(), second.held_out_scores()],
+        [*whole.trees()[0].arrays().values(), whole.held_out_scores()],
     )
 
 
@@ -243,7 +243,7 @@ def test_two_ranks_grow_the_same_trees_from_all_the_rows():
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(fit, range(2))
     assert first.history == second.history
-    assert_same(first.trees().arrays().values(), second.trees().arrays().values())
+    assert_same(first.trees()[0].arrays().values(), second.trees()[0].arrays().values())
     assert first.history[-1]["val_loss"] < 1.15 * finish(start(rows, loss)).history[-1]["val_loss"]
 
 
@@ -251,21 +251,21 @@ def test_noise_stops_early_and_keeps_the_best_epoch():
     rows = make_rows(make_places(500), np.random.default_rng(3).integers(2, size=500))
     booster = finish(start(rows, LogLoss(np.arange(2)), max_epochs=50, patience=2))
     best = 1 + np.argmin([entry["val_loss"] for entry in booster.history])
-    assert len(booster.history) == best + 2 and len(booster.trees().leaves) == 30 * best
+    assert len(booster.history) == best + 2 and len(booster.trees()[0].leaves) == 30 * best
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])
 def test_a_few_rows_give_a_model_that_is_not_constant(count):
     rows = make_rows(np.arange(1, count + 1, dtype=np.float32)[:, None], np.arange(count) * 2 // count)
     columns = TreeColumns(np.array([count + 1]), np.zeros(1, bool), np.zeros(1, int), [np.ones(1, bool)])
-    scores = walk(finish(start(rows, LogLoss(np.arange(2)), columns, Boosting(), max_epochs=2)).trees(), rows.x)
+    scores = walk(finish(start(rows, LogLoss(np.arange(2)), columns, Boosting(), max_epochs=2)).trees()[0], rows.x)
     assert scores[0] < scores[-1]
 
 
 def test_no_allowed_column_gives_no_trees():
     rows, loss = make_task("classes", 30)
     booster = finish(start(rows, loss, replace(COLUMNS, interaction_sets=[np.zeros(5, bool)])))
-    assert booster.trees() is None
+    assert booster.trees() == []
     np.testing.assert_array_equal(booster.held_out_scores(), 0)
 
 
@@ -275,11 +275,22 @@ def test_extreme_weights_and_a_class_of_one_row_stay_finite():
     rows.y[0] = 5
     rows = rows._replace(weight=(weight / weight.mean()).astype(np.float32), start=np.zeros((300, 6), np.float32))
     booster = finish(start(rows, LogLoss(np.arange(6))))
-    assert np.isfinite(booster.trees().leaves).all() and np.isfinite(booster.held_out_scores()).all()
+    assert np.isfinite(booster.trees()[0].leaves).all() and np.isfinite(booster.held_out_scores()).all()
 
 
 def test_many_classes_get_smaller_trees():
     rows = make_rows(make_places(60), np.arange(60), 1000)
     booster = start(rows, LogLoss(np.arange(rows.start.shape[-1])), settings=Boosting())
     booster.run_epoch()
-    assert booster.trees().leaves.nbytes * booster.max_epochs < 100e6
+    assert booster.trees()[0].leaves.nbytes * booster.max_epochs < 100e6
+
+
+def test_trees_go_deeper_and_longer_while_the_held_out_loss_falls():
+    rows, loss = make_task("number", 3000)
+    booster = finish(
+        start(rows, loss, settings=replace(SHORT, rate=0.05, last_rate=0.05, deep_epoch=3, max_epochs=None))
+    )
+    shallow, deep = booster.trees()
+    assert (shallow.leaves.shape, deep.leaves.shape) == ((90, 64, 1), (270, 256, 1))
+    own = 3 * (walk(shallow, rows.x[::3], slice(30)) + walk(deep, rows.x[::3], slice(90)))
+    np.testing.assert_allclose(booster.held_out_scores()[::3], own, atol=1e-4)

@@ -15,8 +15,9 @@ from viashap.fitting.sampling import read_sample
 from viashap.fitting.splits.by_subject import group_keys, with_found_subjects
 from viashap.fitting.update.update import update_exact
 from viashap.kernels.runtime import kernel_threads
-from viashap.losses.log_link import Exposed
+from viashap.losses.exposure import Exposed
 from viashap.losses.target_cells import check_weights
+from viashap.losses.wild_rows import WildPolicy
 from viashap.model.exact import ExactModel
 from viashap.model.record import FitRecord
 from viashap.notices import InputError
@@ -38,7 +39,7 @@ def updated_model(estimator: "TabularEstimator", X: Any, y: Any, sample_weight: 
     problem = _problem_of(estimator, model, X, y, sample_weight, groups)
     with kernel_threads(estimator.n_jobs), threadpool_limits(1, "blas"):
         problem = with_found_subjects(problem)
-        fit = update_exact(problem, model)
+        fit = update_exact(problem, replace(model, loss=problem.loss))
         updated = with_record(problem, fit, fit.model)
     assert isinstance(updated, ExactModel) and updated.record is not None
     return replace(updated, record=_record_after(model, updated.record))
@@ -53,9 +54,10 @@ def _problem_of(
     _, table = estimator._read(given)
     if loss.exposure_name is not None:
         y = Exposed(y, loss.exposures(given))
-    target = loss.encode(y, table.n_rows)
     weights = check_weights(sample_weight, table.n_rows)
     weights = weights / weights.max()
+    policy = WildPolicy(getattr(estimator, "wild_targets", "error"), has_offset=estimator.offset_column is not None)
+    loss, target = loss.for_update(y, weights, policy)
     class_factors = None
     if getattr(estimator, "class_weight", None) is not None:
         class_factors = loss.class_weights(estimator.class_weight, target, weights)  # type: ignore[attr-defined]

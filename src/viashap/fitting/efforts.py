@@ -13,15 +13,17 @@ from viashap.fitting.units.learner import UnitsLearner
 from viashap.settings.backbones import Exact
 
 TREES = {
-    "quick": Boosting(epochs=20, rounds=10, patience=2, rate=0.1, last_rate=0.4, row_fraction=0.5, view_fraction=0.4),
+    "quick": Boosting(
+        epochs=20, rounds=10, patience=2, rate=0.1, last_rate=0.4, row_fraction=0.5, view_fraction=0.4, deep_epoch=14
+    ),
     "normal": Boosting(),
-    "best": Boosting(epochs=48, patience=4, rate=0.025, last_rate=0.2),
+    "best": Boosting(epochs=48, patience=3, deep_epoch=30, rate=0.025, last_rate=0.2),
 }
 
 # Past this many rows, members would stop short of what the rows can teach, so they grow with the root of the rows.
 _ROWS_OF_THE_PLAIN_SIZE = 20_000
 _MOST_GROWTH = 1.5
-_ROWS_FOR_DEEPER_TREES = 8000
+_SHALLOW_DEPTH = 4  # the best depth differs from table to table, so the best effort lets the stack choose
 
 
 _LIGHT_MEMBERS = 2
@@ -38,7 +40,9 @@ class Plan(NamedTuple):
 
 def light_plan() -> Plan:
     """For a backtest, which must only tell a level from a trend."""
-    return plan_of(Exact(members=_LIGHT_MEMBERS, effort="quick"), rows=0)
+    trees = TREES["quick"].shallow()
+    plan = plan_of(Exact(members=_LIGHT_MEMBERS, effort="quick"), rows=0)
+    return plan._replace(trees=trees, learners=[TreesLearner(trees), LinearLearner()])
 
 
 def plan_of(backbone: Exact, rows: int) -> Plan:
@@ -48,14 +52,19 @@ def plan_of(backbone: Exact, rows: int) -> Plan:
     units: list[Learner] = []
     if backbone.effort != "quick":
         growth = min(_MOST_GROWTH, math.sqrt(max(1, rows / _ROWS_OF_THE_PLAIN_SIZE)))
-        is_deeper = backbone.effort == "best" and rows >= _ROWS_FOR_DEEPER_TREES
-        trees = replace(trees, epochs=round(trees.epochs * growth), depth=trees.depth + int(is_deeper))
-        units = [UnitsLearner(replace(kind, blocks=round(kind.blocks * growth))) for kind in (SMOOTH, WAVY, SPARSE)]
+        trees = replace(trees, epochs=round(trees.epochs * growth))
+        units = [UnitsLearner(replace(kind, blocks=round(kind.blocks * growth))) for kind in (WAVY, SMOOTH, SPARSE)]
+    more_trees: list[Learner] = []
+    if backbone.effort == "best":
+        more_trees = [
+            TreesLearner(replace(trees, deep_epoch=0), "deep trees", "detailed rules"),
+            TreesLearner(replace(trees, depth=_SHALLOW_DEPTH, deep_epoch=trees.epochs), "shallow trees", "short rules"),
+        ]
     return Plan(
         members=int(backbone.members) * multiple,
         held_out_factor=1 / multiple,
         bins=int(backbone.bins),
         trees=trees,
-        learners=[TreesLearner(trees), LinearLearner(), *units],
+        learners=[TreesLearner(trees), *more_trees, LinearLearner(), *units],
         has_units=bool(units),
     )

@@ -12,6 +12,7 @@ from viashap.fitting.learner import Candidate, Learner, Task
 from viashap.fitting.population import population_of
 from viashap.fitting.problem import Problem
 from viashap.fitting.rare.learner import TITLE, fit_ridge, has_rare_features
+from viashap.fitting.shared_rows import SharedRows
 from viashap.fitting.splits.split import Split
 from viashap.fitting.stack import judged_by, stack, weighted_sum
 from viashap.terms.reference import Population
@@ -37,7 +38,9 @@ def encode(problem: Problem, plan: Plan, with_ridge: bool = True) -> Encoded:
     ridge = None
     if with_ridge and has_rare_features(columns):
         with problem.run.progress.stage(f"Learning {TITLE}", 1, 0, problem.run.ranks.is_first):
-            ridge = fit_ridge(problem, split, columns, x, shared_x, with_level_scores=plan.has_units)
+            ridge = fit_ridge(
+                problem, split, columns, x, SharedRows(shared_x, target, columns), with_level_scores=plan.has_units
+            )
     if ridge is not None and ridge.expansions:
         columns = columns.extended(problem, ridge.expansions, plan.bins, knots_target)
         x, shared_x = _places(problem, columns)
@@ -56,8 +59,7 @@ def encode(problem: Problem, plan: Plan, with_ridge: bool = True) -> Encoded:
     task = Task(
         training=training,
         held_out=held_out,
-        shared_x=shared_x,
-        shared_target=target,
+        shared=SharedRows(shared_x, target, columns),
         columns=columns,
         loss=problem.loss,
         members=plan.members,

@@ -46,7 +46,7 @@ class _Stretches(NamedTuple):
         count = (knots[-1] - knots[0]) / length
         if not 3 < count < _MOST_STRETCHES:
             return None
-        first = knots[0] // _DAY * _DAY + _quietest_time_of_day(grid.numbers(task.shared_x[:, time], time))
+        first = knots[0] // _DAY * _DAY + _quietest_time_of_day(grid.numbers(task.shared.x[:, time], time))
         times = first + length * np.arange(-_DAY // length, count + 1)
         times = times[(times > knots[0]) & (times < knots[-1])]
         edges = np.interp(times, knots, np.arange(len(knots)) + 1).astype(np.float32)

@@ -36,9 +36,10 @@ from viashap.losses.base import Loss
 from viashap.tables.columns import Text
 
 # These were chosen on the later training rows of tables that are split by time.
-_PRIOR_SHARES = np.array([0.6, 0.4, 0.0])  # of the level, the trend and the line
-_PRIOR_STRENGTH = 0.2
+_PRIOR_SHARES = np.array([0.65, 0.35, 0.0])  # of the level, the trend and the line
+_PRIOR_STRENGTH = 0.1
 _HALF_LIFE = 0.25  # of a row's weight, as a share of the training time
+_LEAST_SEASONAL_HALF_LIFE = 2 * 365.25 * 86_400  # seconds. With less, a line could not tell its season from its trend.
 
 _LEAST_SHARE = 0.05  # a lighter forecast would cost more time than it is worth
 # Levels such as stores or states come again in later rows, and a line that lacks them takes their effects for trends.
@@ -70,7 +71,9 @@ def forecast(problem: Problem, plan: Plan, learners: Sequence[Learner], task: Ta
     shares = np.mean([_best_shares(problem.loss, each) for each in tried], axis=0) if tried else _PRIOR_SHARES
     shares = np.where(shares >= _LEAST_SHARE, shares, 0)
     shares /= shares.sum()
-    forecasts = _forecasts(learners if shares[0] else [], TreesLearner(plan.trees) if shares[1] else None, task)
+    forecasts = _forecasts(
+        learners if shares[0] else [], TreesLearner(plan.trees.shallow()) if shares[1] else None, task
+    )
     if problem.run.progress.is_stopped and shares[0]:
         # The user's callback may have ended the fit before the trend was learned.
         return forecasts.blend(np.eye(len(shares))[0]), None
@@ -109,10 +112,13 @@ def _forecasts(learners: Sequence[Learner], trees: TreesLearner | None, task: Ta
     return _Forecasts(events, [level, trend, line])
 
 
-def _one_off_events(task: Task) -> Candidate:
+def _has_season(task: Task) -> bool:
     columns = task.columns
-    has_season = (columns.has_role("season") & (columns.encoder.owners == columns.time)).any()
-    if not (has_season and has_own_curve(task)):
+    return bool((columns.has_role("season") & (columns.encoder.owners == columns.time)).any())
+
+
+def _one_off_events(task: Task) -> Candidate:
+    if not (_has_season(task) and has_own_curve(task)):
         return Candidate.of_nothing(task)
     return one_off_weeks(task.after(learn(LinearLearner(), task)))
 
@@ -124,9 +130,13 @@ def _with_recent_rows_heavier(task: Task) -> Task:
     grid = task.columns.grid
     first, last = grid.half_ends(np.array(time))
 
+    half_life = _HALF_LIFE
+    if _has_season(task):
+        half_life = max(half_life, float(_LEAST_SEASONAL_HALF_LIFE / 2 / (last - first)))
+
     def weights(rows: Rows) -> np.ndarray:
         age = (last - grid.numbers(rows.x[:, time], time) / 2) / (last - first)
-        return rows.weight * 0.5 ** (np.nan_to_num(age, nan=1) / _HALF_LIFE)
+        return rows.weight * 0.5 ** (np.nan_to_num(age, nan=1) / half_life)
 
     training = weights(task.training)
     before, after = task.run.ranks.add_up(np.array([task.training.weight.sum(), training.sum()], float))

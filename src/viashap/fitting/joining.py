@@ -14,13 +14,13 @@ from viashap.terms.trees import Trees
 
 
 def joined(terms: Sequence[Term], members: int) -> tuple[Term, ...]:
-    """With one term for all the trees, one for all the units, and one for all the ends of lines."""
+    """With one term for the trees of each depth, one for all the units, and one for all the ends of lines."""
     trees = [term for term in terms if isinstance(term, Trees)]
     units = [term for term in terms if isinstance(term, CosineUnits)]
     ends = [term for term in terms if isinstance(term, LineEnds)]
     others = [term for term in terms if not isinstance(term, Trees | CosineUnits | LineEnds)]
-    if trees:
-        others.append(_joined_trees(trees, members))
+    for depth in sorted({term.split_view.shape[1] for term in trees}):
+        others.append(_joined_trees([term for term in trees if term.split_view.shape[1] == depth], members))
     if units:
         others.append(_joined_units(units, members))
     if ends:
@@ -46,22 +46,14 @@ def _by_member(counts: list[int], members: int) -> np.ndarray:
 def _joined_trees(terms: list[Trees], members: int) -> Trees:
     if len(terms) == 1:
         return terms[0]
-    depth = max(term.split_view.shape[1] for term in terms)
-    first_view = starts([len(term.view_column) for term in terms])
-    views, thresholds, leaves = [], [], []
-    for term, first in zip(terms, first_view, strict=False):
-        # A shallower tree gets levels that no row passes.
-        missing = depth - term.split_view.shape[1]
-        views.append(np.pad(term.split_view + np.int32(first), [(0, 0), (0, missing)], mode="edge"))
-        thresholds.append(np.pad(term.split_threshold, [(0, 0), (0, missing)], constant_values=np.finfo("f4").max))
-        leaves.append(np.tile(term.leaves, (1, 2**missing, 1)))
+    first_view = starts([len(term.view_column) for term in terms]).astype(np.int32)
     return Trees(
         view_column=np.concatenate([term.view_column for term in terms]),
         view_start=starts(np.concatenate([np.diff(term.view_start) for term in terms])),
         view_table=np.concatenate([term.view_table for term in terms]),
-        split_view=np.concatenate(views),
-        split_threshold=np.concatenate(thresholds),
-        leaves=np.concatenate(leaves),
+        split_view=np.concatenate([term.split_view + first for term, first in zip(terms, first_view, strict=False)]),
+        split_threshold=np.concatenate([term.split_threshold for term in terms]),
+        leaves=np.concatenate([term.leaves for term in terms]),
         member_factors=np.hstack([member_factors(term, members) for term in terms]),
     )
 

@@ -35,7 +35,7 @@ def probes_of(task: Task, candidate: Candidate, count: int) -> Probes | None:
     excess_loss = _TOLERANCE * before / mass * left * (1 - left)
 
     generator = np.random.default_rng([task.run.seed, count])
-    real = task.shared_x[: round(count * _REAL_ROWS)]
+    real = task.shared.x[: round(count * _REAL_ROWS)]
     x = np.concatenate([real, _mixed_rows(task, count - len(real), generator)])
     # A small error e adds curvature · e² / 2 to a row's loss.
     return Probes(task.columns.grid.cells(x), float(2 * excess_loss / _curvature(task, candidate)))
@@ -43,7 +43,7 @@ def probes_of(task: Task, candidate: Candidate, count: int) -> Probes | None:
 
 def _mixed_rows(task: Task, count: int, generator: np.random.Generator) -> np.ndarray:
     """Training rows with some cells from other rows. A column's parts move with it."""
-    x = task.shared_x
+    x = task.shared.x
     owners = task.columns.encoder.owners
     shape = (count, len(task.columns.encoder.columns))
     own_row = generator.integers(len(x), size=(count, 1))

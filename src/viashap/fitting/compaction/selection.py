@@ -1,4 +1,4 @@
-"""Forward selection for least squares, from the features' inner products alone.
+"""Forward selection for least squares, by inner products.
 
 Each step adds one feature, and takes what it explains out of the target and out of all other features. So the gain of
 each feature that is left is known exactly (Chen, Billings and Luo, 1989).
@@ -8,6 +8,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 _RIDGE = 1e-4  # of a feature's own square: it keeps float32's rounding from passing for a new direction
+# Most features are never chosen. The inner products of the likeliest are found together, in about the time of two.
+_FEATURES_AT_ONCE = 32
 
 
 class Selection:
@@ -17,8 +19,10 @@ class Selection:
         self.chosen: list[int] = []
         self.most = most
         self._features = features
-        self._gram = features @ features.T
-        self._squares = self._gram.diagonal() * (1 + _RIDGE) + np.float32(1e-30)  # of what is left of each feature
+        self._inner_products: dict[int, np.ndarray] = {}  # of some features, with all the features
+        squares = np.einsum("fb,fb->f", features, features)
+        self._least_squares = squares * np.float32(_RIDGE) + np.float32(1e-30)
+        self._squares = squares + self._least_squares  # of what is left of each feature
         self._products = (features @ target.astype(np.float32)).astype(float)  # of that with the target
         self._squared_error = float(np.square(target).sum())
         self._directions = np.zeros((most, len(features)), np.float32)  # each feature along each chosen direction
@@ -31,15 +35,21 @@ class Selection:
 
     def gains(self) -> np.ndarray:
         """By how much each feature would lower the squared error; −1 for those that are chosen."""
-        gains = np.square(self._products).sum(1) / np.maximum(self._squares, _RIDGE * self._gram.diagonal() + 1e-30)
+        gains = np.square(self._products).sum(1) / np.maximum(self._squares, self._least_squares)
         gains[self.chosen] = -1
         return gains
 
-    def add(self, feature: int) -> None:
+    def add_best(self, gains: np.ndarray) -> None:
+        """Add the feature that is the best by these `gains`."""
+        feature = int(np.argmax(gains))
+        if feature not in self._inner_products:
+            likeliest = np.argsort(-gains, kind="stable")[:_FEATURES_AT_ONCE].tolist()
+            wanted = [each for each in likeliest if each not in self._inner_products]
+            self._inner_products |= zip(wanted, self._features[wanted] @ self._features.T, strict=True)
         count = len(self.chosen)
         earlier = self._directions[:count]
-        length = np.sqrt(max(self._squares[feature], _RIDGE * self._gram[feature, feature], 1e-30))
-        direction = (self._gram[feature] - earlier[:, feature] @ earlier) / np.float32(length)
+        length = np.sqrt(max(self._squares[feature], self._least_squares[feature]))
+        direction = (self._inner_products.pop(feature) - earlier[:, feature] @ earlier) / np.float32(length)
         direction[feature] = length
         explained = self._products[feature] / length
         self._directions[count] = direction

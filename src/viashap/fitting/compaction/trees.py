@@ -15,6 +15,7 @@ from viashap.terms.trees import Trees
 
 _PROBES_A_TREE = 4  # with fewer, the chosen trees would fit the probes and not the function
 _MOST_KEPT = 0.6  # of the trees; a smaller saving is not worth any error
+_FIRST_TREES = 32  # after which the error falls about as 1 / trees, and so tells whether the tolerance is in reach
 
 
 def compact_trees(
@@ -22,23 +23,28 @@ def compact_trees(
 ) -> tuple[tuple[Term, ...], np.ndarray]:
     """Terms, and a bias, that score about as `trees` do.
 
-    If too few trees can go within the tolerance, all stay, unless the compaction `is_forced`.
+    If the tolerance needs too many of the trees, all stay, unless the compaction `is_forced`.
     """
     count, _, outputs = trees.leaves.shape
-    scores = trees.leaves[np.arange(count)[:, None], trees.leaf_numbers(probes.cells)]
+    scores = np.stack(
+        [leaves.take(own, 0) for leaves, own in zip(trees.leaves, trees.leaf_numbers(probes.cells), strict=True)]
+    )
     means = scores.mean(1)
     scores -= means[:, None]
     features = scores.reshape(count, -1)
     targets = (member_factors(trees, task.members) @ features).T
     target = targets.mean(1, keepdims=True)
 
-    selection = Selection(features, target, int(min(count * _MOST_KEPT, len(target) / _PROBES_A_TREE)))
-    while selection.error * outputs > probes.tolerance or not selection.chosen:
-        if len(selection.chosen) == selection.most:
-            if is_forced:
-                break
-            return (trees,), np.zeros(outputs)
-        selection.add(int(np.argmax(selection.gains())))
+    selection = Selection(features, target, int(min(count * _MOST_KEPT, features.shape[1] / _PROBES_A_TREE)))
+    tolerance = probes.tolerance / outputs  # the selection takes each output of a probe for a row
+    while len(selection.chosen) < selection.most:
+        selection.add_best(selection.gains())
+        needed = len(selection.chosen) * selection.error / tolerance
+        is_out_of_reach = len(selection.chosen) >= _FIRST_TREES and needed > 2 * selection.most
+        if selection.error <= tolerance or (is_out_of_reach and not is_forced):
+            break
+    if selection.error > tolerance and not is_forced:
+        return (trees,), np.zeros(outputs)
     by_member = selection.weights(targets)
     weights = by_member.mean(1)
     if task.columns.directions.any() and weights.min() < 0:

@@ -57,7 +57,7 @@ def _main_effects(units: CosineUnits, task: Task) -> np.ndarray:
     """Each unit's main effect at every row of every wire, laid out as `units.tables`."""
     sizes = np.diff(units.wire_start)
     widths = np.diff(units.block_start)
-    frequency = task.frequency[runs(task.columns.grid.start, units.wire_column), None].astype(np.float32)
+    frequency = task.shared.frequency[runs(task.columns.grid.start, units.wire_column), None].astype(np.float32)
     cosines = np.cos(units.tables)
     sines = np.sin(units.tables)
     first = units.wire_start[:-1]
@@ -102,7 +102,7 @@ def _choose_blocks(selection: Selection, units: CosineUnits, tolerance: float) -
     while selection.error > tolerance and len(selection.chosen) + LANES <= selection.most:
         may_join = column_set == column_set[np.argmax(selection.gains() / costs)]
         for _ in range(LANES):
-            selection.add(int(np.argmax(np.where(may_join, selection.gains(), -np.inf))))
+            selection.add_best(np.where(may_join, selection.gains(), -np.inf))
         blocks.append(selection.chosen[-LANES:])
     return blocks
 

@@ -87,9 +87,9 @@ class Features:
         z_scores = columns.z_scores()
         curves = [_curves(task, column, z_scores, may_bend=rank < bent) for rank, column in enumerate(numbers.tolist())]
 
-        is_level = (columns.is_usable & ~is_ordered)[grid.row_columns] & (task.frequency > 0)
+        is_level = (columns.is_usable & ~is_ordered)[grid.row_columns] & (task.shared.frequency > 0)
         level_rows = np.flatnonzero(is_level)
-        commonest = level_rows[np.argsort(-task.frequency[level_rows], kind="stable")[:most_levels]]
+        commonest = level_rows[np.argsort(-task.shared.frequency[level_rows], kind="stable")[:most_levels]]
         return cls(grid, curves, np.sort(commonest))
 
     @property
@@ -135,16 +135,16 @@ class Features:
 
 def _correlations(task: Task, columns: np.ndarray) -> np.ndarray:
     """How closely each column's place follows the target, up to one factor."""
-    x = task.shared_x[:_CORRELATED_ROWS, columns]
+    x = task.shared.x[:_CORRELATED_ROWS, columns]
     x = (x - x.mean(0)) / (x.std(0) + 1e-9)
-    return np.square(x.T @ task.shared_target[:_CORRELATED_ROWS]).sum(1)
+    return np.square(x.T @ task.shared.target[:_CORRELATED_ROWS]).sum(1)
 
 
 def _curves(task: Task, column: int, z_scores: np.ndarray, may_bend: bool) -> Curves:
     """Each feature has a mean of 0 over the training rows that have the cell, and is 0 where it is missing."""
     columns = task.columns
     rows = slice(columns.grid.start[column], columns.grid.start[column + 1])
-    frequency = task.frequency[rows]
+    frequency = task.shared.frequency[rows]
     # The sample may lack every present cell of a column that is nearly always missing.
     shares = (frequency[1:] + 1e-12) / (frequency[1:] + 1e-12).sum()
     role = columns.roles[column]

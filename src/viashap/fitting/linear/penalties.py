@@ -3,7 +3,7 @@
 1. Fit all the rows with a middling penalty and no bends. Around that fit, each fold's loss is about a parabola.
 2. So the fit without a fold is one linear solve away, for any penalty. Lighten the penalty of the lines while the
    held-out loss falls, and then that of the bends.
-3. Fit all the rows with the chosen penalties, and from there take a few true Newton steps without each fold.
+3. Fit all the rows with the chosen penalties, and take a few true Newton steps without each fold.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _MIDDLING_PENALTY = 4.0
 _LIGHTEST_PENALTY = 1e-3  # all but a plain GLM, and yet a cell with no event gets a finite score
 _LEAST_GAIN = 2e-4  # of the held-out loss, for a lighter penalty to be worth trying
 _NEWTON_STEPS = 15  # at most; a few are usual
-_FOLD_STEPS = 2  # one would leave some trace of the fold's own targets
+_FOLD_STEPS = 2  # they correct a parabola that is near the truth already
 
 WeightsByFold = dict[int, np.ndarray]  # of the fit without each fold. `ALWAYS_HELD` has the fit of all the rows.
 
@@ -69,10 +69,10 @@ def fit_by_fold(
 
     weights = glm.solve(penalty, weights, _NEWTON_STEPS)
     by_fold = {ALWAYS_HELD: weights}
-    for number, parabola in _parabolas(glm, weights, fold, folds).items():
+    for number, parabola in parabolas.items():
         if number != ALWAYS_HELD:
             without = replace(glm, weight=glm.weight * (fold != number))
-            by_fold[number] = without.solve(penalty, weights, _FOLD_STEPS, parabola.grams)
+            by_fold[number] = without.solve(penalty, glm.lowest_point(parabola, penalty), _FOLD_STEPS, parabola.grams)
     return by_fold
 
 

@@ -23,6 +23,7 @@ from viashap.losses.base import Loss
 
 _HALVINGS = 20  # under a log link, the first steps can be too long by many powers of two
 _CONVERGED = 1e-5  # the share of the objective that a step must gain for another to follow
+_SMALL_GAIN = 0.05  # after a step that gains less, the curvature has hardly changed, and is not found again
 _JITTER = 1e-9  # of the diagonal, so that rounding cannot make the matrix indefinite
 
 
@@ -56,8 +57,10 @@ class Glm:
     ) -> np.ndarray:
         """At most `steps` from the given `weights`. With `grams`, those stand in for the curvature at every step."""
         cost = self._cost(penalty, weights)
+        has_fixed_grams = grams is not None
         for _ in range(steps):
-            step = self.lowest_point(self.parabola(weights, grams), penalty) - weights
+            parabola = self.parabola(weights, grams)
+            step = self.lowest_point(parabola, penalty) - weights
             for halvings in range(_HALVINGS):
                 moved = weights + step / 2**halvings
                 lower = self._cost(penalty, moved)
@@ -70,6 +73,8 @@ class Glm:
             cost = lower
             if gain <= _CONVERGED * abs(cost):
                 break
+            if not has_fixed_grams:
+                grams = parabola.grams if gain < _SMALL_GAIN * abs(cost) else None
         return weights
 
     def parabola(self, weights: np.ndarray, grams: np.ndarray | None = None) -> Parabola:

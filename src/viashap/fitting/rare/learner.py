@@ -12,10 +12,11 @@ from scipy.optimize import isotonic_regression
 from scipy.sparse import csr_array
 
 from viashap.fitting.columns import Columns
-from viashap.fitting.learner import Candidate, Task, column_odds
+from viashap.fitting.learner import Candidate, Task
 from viashap.fitting.problem import Problem
 from viashap.fitting.rare.blocks import ColumnsBlock, PairsBlock, SparseBlock
 from viashap.fitting.rare.ridge import FOLDS, Ridge
+from viashap.fitting.shared_rows import SharedRows
 from viashap.fitting.splits.split import Split
 from viashap.fitting.text_features import Pieces, TextBlock
 from viashap.limits import MAX_TAUGHT_WORDS
@@ -95,7 +96,7 @@ def has_rare_features(columns: Columns) -> bool:
 
 
 def fit_ridge(
-    problem: Problem, split: Split, columns: Columns, x: np.ndarray, shared_x: np.ndarray, with_level_scores: bool
+    problem: Problem, split: Split, columns: Columns, x: np.ndarray, shared: SharedRows, with_level_scores: bool
 ) -> RidgeLearner | None:
     """From the places `x` of this rank's rows. None if no word, level or pair lowers the held-out loss."""
     ranks = problem.run.ranks
@@ -104,7 +105,7 @@ def fit_ridge(
     texts = _text_blocks(problem)
     x = x[: min([len(x), *(len(block.lengths) for block in texts)])]
     texts = [block.centred(len(x), ranks) for block in texts]
-    controls, levels, pairs = _column_blocks(problem, columns, x, shared_x)
+    controls, levels, pairs = _column_blocks(problem, columns, x, shared)
 
     size = sum(block.size for block in (controls, levels, pairs, *texts) if block)
     ridge = _ridge(problem, split, len(x), size)
@@ -169,13 +170,12 @@ def _text_blocks(problem: Problem) -> list[TextBlock]:
 
 
 def _column_blocks(
-    problem: Problem, columns: Columns, x: np.ndarray, shared_x: np.ndarray
+    problem: Problem, columns: Columns, x: np.ndarray, shared: SharedRows
 ) -> tuple[ColumnsBlock | None, ColumnsBlock | None, PairsBlock | None]:
     """The plain columns, those of many levels, and the pairs of these. The most useful come first."""
     ranks = problem.run.ranks
     rows = ranks.total(len(x))
-    odds = column_odds(shared_x, problem.numeric_target(), columns.is_usable)
-    useful = np.argsort(-odds, kind="stable")
+    useful = np.argsort(-shared.column_odds, kind="stable")
     useful = useful[columns.is_usable[useful]]
     has_many = _has_many_levels(columns)[useful]
     plain = useful[~has_many][: max(_FEWEST_COLUMNS, _COLUMN_ENTRIES // (2 * rows))]

@@ -8,11 +8,12 @@ adding one tree at a time:
 3. Choose each level's split by its gain over all leaves, with some noise, so that the members differ.
 4. Give each leaf a Newton step on all the rows, shrunk toward its parent's and scaled by the rate.
 
-The members stop together on the loss of the rows that they held out. The model is their mean.
+The members stop together on the loss of the rows that they held out. The model is their mean. Where that loss
+keeps falling, the trees go deeper, and on for up to three times the planned epochs.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -36,6 +37,8 @@ _ODDS_A_USE = 0.2  # that a view is tried, for each split that has used it; an u
 _PLAIN_ROWS = 5000  # the rate grows with the fourth root of the rows, and is as stated at this many
 _FEWEST_RATED_ROWS = 500
 _HIGHEST_RATE = 0.6
+_DEEPEST = 8  # a leaf's number is one byte
+_MOST_PLANS = 3  # times the planned epochs
 
 # These bound the time and the memory.
 _MOST_CHANNELS = 5
@@ -56,15 +59,20 @@ class Boosting:
 
     members: int = 6
     folds: int = 6
-    epochs: int = 32  # over which the rate climbs, and the most unless `max_epochs` is given
+    epochs: int = 32  # over which the rate climbs
     rounds: int = 20  # trees that each member adds in an epoch
-    patience: int = 3  # epochs
+    patience: int = 2  # epochs
     depth: int = 6
+    deep_epoch: int = 20  # noisy tables have stopped by then. Those that go on are clean, and get deeper trees.
     rate: float = 0.035  # of the first tree
     last_rate: float = 0.24  # noisy tables stop while the rate is low, and clean ones get far
     row_fraction: float = 0.7
     view_fraction: float = 0.55
     max_epochs: int | None = None
+
+    def shallow(self) -> Self:
+        """With the planned epochs alone, and none of them deeper."""
+        return replace(self, deep_epoch=self.epochs, max_epochs=self.epochs)
 
 
 class _Grown(NamedTuple):
@@ -121,9 +129,14 @@ class Booster:
         tried = round(min(settings.view_fraction * count, _TRIED_A_ROOT_VIEW * count**0.5))
         self._tried = min(count, max(_FEWEST_TRIED_VIEWS, tried))
 
-        self._depth, self._rates = self._plan()
+        self._first_depth, self._rates = self._plan()
         # With nothing to stop it, a fit ends halfway, about where most tables stop.
         planned = len(self._rates) if self._all_held_out else max(len(self._rates) // 2, 1)
+        longest = _MOST_PLANS * settings.epochs
+        leaf_numbers = settings.members * settings.rounds * longest * self._outputs << _DEEPEST
+        self._may_deepen = bool(self._all_held_out) and leaf_numbers <= _MOST_LEAF_NUMBERS
+        if self._may_deepen:
+            planned = longest
         self.max_epochs = settings.max_epochs or planned
         self._best_epoch = 0
 
@@ -132,6 +145,12 @@ class Booster:
         epochs = len(self.history)
         is_stalled = epochs - self._best_epoch >= self._settings.patience
         return epochs >= self.max_epochs or is_stalled or not self._tried
+
+    @property
+    def _depth(self) -> int:
+        """Of the next epoch's trees."""
+        is_deep = self._may_deepen and len(self.history) >= self._settings.deep_epoch
+        return _DEEPEST if is_deep else self._first_depth
 
     def run_epoch(self) -> dict[str, float]:
         """Add trees to every member, and give the new entry of `history`. Without held-out rows val_loss is NaN."""
@@ -149,11 +168,16 @@ class Booster:
                 member.best_scores = member.held_out_scores.copy()
         return self.history[-1]
 
-    def trees(self) -> Trees | None:
-        """The members' mean after the best epoch, with only the tables that it uses. None if it has no tree."""
-        grown = self._joined([epoch for member in self._members for epoch in member.epochs[: self._best_epoch]])
-        if not len(grown.leaves):
-            return None
+    def trees(self) -> list[Trees]:
+        """The members' mean after the best epoch, as a term for each depth."""
+        by_depth: dict[int, list[_Grown]] = {}
+        for member in self._members:
+            for grown in member.epochs[: self._best_epoch]:
+                by_depth.setdefault(grown.split_view.shape[1], []).append(grown)
+        return [self._as_term(_Grown(*map(np.concatenate, zip(*each, strict=True)))) for each in by_depth.values()]
+
+    def _as_term(self, grown: _Grown) -> Trees:
+        """With only the tables that the trees use."""
         views = self._views
         used, split_view = np.unique(grown.split_view, return_inverse=True)
         tables = [views.tables[views.table_start[table] : views.table_start[table + 1]] for table in used]
@@ -177,7 +201,7 @@ class Booster:
     def state(self) -> dict[str, Any]:
         """The scores in it are this rank's own."""
         members = [
-            {name: getattr(member, name).copy() for name in _SCORES} | self._joined(member.epochs)._asdict()
+            {name: getattr(member, name).copy() for name in _SCORES} | {"epochs": list(map(list, member.epochs))}
             for member in self._members
         ]
         return {"best_epoch": self._best_epoch, "history": list(self.history), "members": members}
@@ -189,8 +213,7 @@ class Booster:
         for member, saved in zip(self._members, state["members"], strict=True):
             for name in _SCORES:
                 setattr(member, name, saved[name].copy())
-            by_epoch = [np.split(saved[name], len(self.history)) for name in _Grown._fields]
-            member.epochs = [_Grown(*arrays) for arrays in zip(*by_epoch, strict=True)]
+            member.epochs = [_Grown(*arrays) for arrays in saved["epochs"]]
 
     def _new_member(self, number: int) -> _Member:
         held_out = np.flatnonzero(np.isin(self._held_out.fold, [number % self._settings.folds, ALWAYS_HELD]))
@@ -231,9 +254,6 @@ class Booster:
         by_lost_epochs = (settings.epochs / epochs) ** 0.5
         rates = np.linspace(settings.rate, settings.last_rate, epochs) * by_rows * by_lost_epochs
         return depth, np.minimum(rates, _HIGHEST_RATE)
-
-    def _joined(self, epochs: list[_Grown]) -> _Grown:
-        return _Grown(*map(np.concatenate, zip(self._blank_trees(0), *epochs, strict=True)))
 
     def _blank_trees(self, count: int) -> _Grown:
         leaves = np.zeros((count, 1 << self._depth, self._outputs), np.float32)

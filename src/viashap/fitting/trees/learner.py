@@ -18,13 +18,13 @@ class TreesLearner:
     name: str = "trees"
     title: str = "thresholds and rules"
 
-    def fit(self, task: Task) -> Candidate | None:
+    def fit(self, task: Task) -> Candidate:
         choices = task.schedule_choices
         settings = replace(
             self.settings,
             members=task.members,
             folds=task.folds,
-            max_epochs=choices.get("max_epochs"),
+            max_epochs=choices.get("max_epochs", self.settings.max_epochs),
             patience=choices.get("patience", self.settings.patience),
         )
         booster = Booster(
@@ -35,16 +35,14 @@ class TreesLearner:
             settings,
             seed=task.run.seed,
             ranks=task.run.ranks,
-            shared_x=task.shared_x,
+            shared_x=task.shared.x,
         )
         history = run_epochs(booster, task.run)
-        trees = booster.trees()
-        if trees is None:
-            return None
+        terms = booster.trees()
         if task.loss.is_centred:
-            trees = replace(trees, leaves=trees.leaves - trees.leaves.mean(2, keepdims=True))
+            terms = [replace(each, leaves=each.leaves - each.leaves.mean(2, keepdims=True)) for each in terms]
         added = booster.held_out_scores() - task.held_out.start
-        return Candidate((trees,), np.zeros(task.loss.outputs), added, history)
+        return Candidate(tuple(terms), np.zeros(task.loss.outputs), added, history)
 
 
 def _in_rows_of_evidence(rows: Rows, task: Task) -> Rows:

@@ -1,12 +1,12 @@
 """One kind of cosine units, as a learner."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from viashap.fitting.epochs import run_epochs
 from viashap.fitting.learner import Candidate, Task
+from viashap.fitting.prospects import Prospects
 from viashap.fitting.units.kinds import Kind
 from viashap.fitting.units.members import Members, Parameters, SeenColumns
 from viashap.fitting.units.training import UnitsTrainer
@@ -37,13 +37,13 @@ class UnitsLearner:
         if not len(seen):
             return None
         # Blocks could undo an order, so monotone columns have an additive term to themselves.
-        odds = (task.column_odds * ~is_monotone)[seen]
+        odds = (task.shared.column_odds * ~is_monotone)[seen]
         sets = [each[seen] for each in columns.interaction_sets]
         generator = np.random.default_rng(task.run.seed)
         block_columns = [self._draw_blocks(odds, sets, generator) for _ in range(task.members)]
         members = Members(self.kind, _seen_columns(task, seen), block_columns, task.loss.outputs)
 
-        trainer = UnitsTrainer(members, seen, task, generator, partial(_is_hopeless, task))
+        trainer = UnitsTrainer(members, seen, task, generator, Prospects(task).is_hopeless)
         history = run_epochs(trainer, task.run)
         if trainer.is_given_up:
             return Candidate.of_nothing(task, history)
@@ -63,10 +63,6 @@ class UnitsLearner:
                 sorted(generator.choice(len(odds), width, replace=False, p=own_odds / own_odds.sum()).tolist())
             )
         return blocks
-
-
-def _is_hopeless(task: Task, history: list[dict[str, float]], scores: np.ndarray) -> bool:
-    return False
 
 
 def mean_of_members(
@@ -97,7 +93,7 @@ def _seen_columns(task: Task, seen: np.ndarray) -> SeenColumns:
     rows = runs(columns.grid.start, seen)
     return SeenColumns(
         grid=Grid(columns.grid.knots[rows], starts(columns.grid.sizes[seen])),
-        frequency=task.frequency[rows],
+        frequency=task.shared.frequency[rows],
         z_scores=columns.z_scores()[rows],
         is_category=columns.is_category[seen],
         directions=columns.directions[seen],

@@ -23,7 +23,7 @@ from viashap.kernels.runtime import in_parallel
 from viashap.notices import warn_user
 
 _MOST_EPOCHS = 100
-_PATIENCE = 4  # epochs
+_PATIENCE = 3  # epochs
 _LEAST_PROGRESS = 3e-4  # of the held-out loss, for an epoch to count against the patience
 _STEPS_WITH_FULL_DECAY = 24  # in an epoch. Decay acts at every step, and should not grow with the table.
 _AVERAGED_EPOCHS = 2.0  # the memory of the moving average
@@ -82,6 +82,8 @@ class UnitsTrainer:
 
         self._parameters = members.first_parameters(generator)
         self._gradient = scratch(members.size)
+        self._parameter_views = members.split(self._parameters)
+        self._gradient_views = members.split(self._gradient)
         self._moments = Moments(scratch(members.size), scratch(members.size), self._parameters.copy())
         is_kept = generator.random((_DROPOUT_MASKS, LANES)) >= members.kind.dropout
         self._keep = (is_kept / (1 - members.kind.dropout)).astype(np.float32)
@@ -166,15 +168,14 @@ class UnitsTrainer:
             keep = np.tile(keep, (2 + len(x) // _DROPOUT_MASKS, 1))
         keep_start = generator.integers(_DROPOUT_MASKS // 2, size=len(members.blocks))
         is_learned = ~self._task.is_held_out(rows)
-        done = members.forward(members.split(self._parameters), self._batch(x, is_learned, keep, keep_start))
+        done = members.forward(self._parameter_views, self._batch(x, is_learned, keep, keep_start))
 
-        member, row = np.nonzero(is_learned)
-        scores = rows.start[row] + done.scores[member, row]
-        shares = rows.weight[row] / np.float32(self._learned_a_step)
-        to_scores = np.zeros_like(done.scores)
-        to_scores[member, row] = loss.derivatives(scores, rows.y[row])[0] * shares[:, None]
-        members.backward(done, to_scores, members.split(self._gradient))
-        return float(loss.value(scores, rows.y[row]) @ shares)
+        scores = (rows.start + done.scores).reshape(-1, members.outputs)
+        y = np.concatenate([rows.y] * members.count)
+        shares = (is_learned * rows.weight).ravel() / np.float32(self._learned_a_step)
+        to_scores = (loss.derivatives(scores, y)[0] * shares[:, None]).reshape(done.scores.shape)
+        members.backward(done, to_scores, self._gradient_views)
+        return float(loss.value(scores, y) @ shares)
 
     def _move(self, step: int, gradient: np.ndarray) -> None:
         every = min(_AVERAGE_EVERY, self._steps_an_epoch)

@@ -17,6 +17,7 @@ from viashap.fitting.learner import Candidate, Learner, Task
 from viashap.fitting.linear.learner import LinearLearner
 from viashap.fitting.population import pooled, population_of
 from viashap.fitting.problem import Fit, Problem
+from viashap.fitting.shared_rows import SharedRows
 from viashap.fitting.splits.split import Split
 from viashap.fitting.trees.learner import TreesLearner
 from viashap.fitting.update.correction import correction
@@ -40,7 +41,7 @@ def update_exact(problem: Problem, model: ExactModel) -> Fit:
     model = _widened(model, regrid, problem, x)
 
     split, task = _task(problem, model, columns, x)
-    learners: list[Learner] = [LinearLearner(most_levels=_MOST_LEVELS), TreesLearner(TREES["quick"])]
+    learners: list[Learner] = [LinearLearner(most_levels=_MOST_LEVELS), TreesLearner(TREES["quick"].shallow())]
     # A few periods could never show a gain clearly, so with a time the rows count one by one.
     unit = problem.sample.key if split.has_periods else split.unit
     learned = correction(learners, task, unit[split.held_out.x])
@@ -97,8 +98,7 @@ def _task(problem: Problem, model: ExactModel, columns: Columns, x: np.ndarray) 
     task = Task(
         training=training._replace(start=start[split.training.x]),
         held_out=held_out._replace(start=start[split.held_out.x]),
-        shared_x=x,
-        shared_target=problem.loss.derivatives(start, problem.sample.y)[0],
+        shared=SharedRows(x, problem.loss.derivatives(start, problem.sample.y)[0], columns),
         columns=columns,
         loss=problem.loss,
         members=model.member_count,
