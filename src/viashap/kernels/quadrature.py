@@ -42,7 +42,8 @@ def _node_count(sines: np.ndarray, cosines: np.ndarray, origin: int, count: int)
     exact = (count + 3) // 4
     if exact <= 3:
         return exact
-    squares, products = splat(0), splat(0)
+    squares = splat(0)
+    products = splat(0)
     for at in range(origin, origin + count * LANES, LANES):
         squares += load(sines, at) * load(sines, at)
         products += load(sines, at) * load(cosines, at)
@@ -53,20 +54,32 @@ def _node_count(sines: np.ndarray, cosines: np.ndarray, origin: int, count: int)
 @inline
 def four_factors(values: np.ndarray, sines: np.ndarray, cosines: np.ndarray, at: int, scale: Lanes) -> None:
     """`many_factors` written out for one node, s² = 1/3. Most blocks are this small."""
-    s0, s1, s2, s3 = load(sines, at), load(sines, at + LANES), load(sines, at + 2 * LANES), load(sines, at + 3 * LANES)
-    c0, c1 = load(cosines, at), load(cosines, at + LANES)
-    c2, c3 = load(cosines, at + 2 * LANES), load(cosines, at + 3 * LANES)
+    s0 = load(sines, at)
+    s1 = load(sines, at + LANES)
+    s2 = load(sines, at + 2 * LANES)
+    s3 = load(sines, at + 3 * LANES)
+    c0 = load(cosines, at)
+    c1 = load(cosines, at + LANES)
+    c2 = load(cosines, at + 2 * LANES)
+    c3 = load(cosines, at + 3 * LANES)
     third = scale * (1 / 3)
-    real, imaginary = c2 * c3 * scale - s2 * s3 * third, (s2 * c3 + c2 * s3) * third
+    real = c2 * c3 * scale - s2 * s3 * third
+    imaginary = (s2 * c3 + c2 * s3) * third
     store(values, at, s0 * (c1 * real - s1 * imaginary))
     store(values, at + LANES, s1 * (c0 * real - s0 * imaginary))
-    real, imaginary = c0 * c1 * scale - s0 * s1 * third, (s0 * c1 + c0 * s1) * third
+    real = c0 * c1 * scale - s0 * s1 * third
+    imaginary = (s0 * c1 + c0 * s1) * third
     store(values, at + 2 * LANES, s2 * (c3 * real - s3 * imaginary))
     store(values, at + 3 * LANES, s3 * (c2 * real - s2 * imaginary))
 
 
 # What `many_factors` keeps for each pair of factors, by its offset in a record.
-_COS_COS, _SIN_SIN, _CROSS, _BEFORE, _OTHERS, _RECORD = 0, LANES, 2 * LANES, 3 * LANES, 5 * LANES, 7 * LANES
+_COS_COS = 0
+_SIN_SIN = LANES
+_CROSS = 2 * LANES
+_BEFORE = 3 * LANES
+_OTHERS = 5 * LANES
+_RECORD = 7 * LANES
 
 
 @inline
@@ -87,8 +100,12 @@ def many_factors(
     """
     end = count // 2 * _RECORD
     for pair in range(count // 2):
-        at, record = origin + 2 * pair * LANES, pair * _RECORD
-        s0, s1, c0, c1 = load(sines, at), load(sines, at + LANES), load(cosines, at), load(cosines, at + LANES)
+        at = origin + 2 * pair * LANES
+        record = pair * _RECORD
+        s0 = load(sines, at)
+        s1 = load(sines, at + LANES)
+        c0 = load(cosines, at)
+        c1 = load(cosines, at + LANES)
         store(pairs, record + _COS_COS, c0 * c1)
         store(pairs, record + _SIN_SIN, s0 * s1)
         store(pairs, record + _CROSS, s0 * c1 + c0 * s1)
@@ -97,14 +114,19 @@ def many_factors(
     nodes = _node_count(sines, cosines, origin, count)
     for node in range(nodes * rules.shape[1], nodes * rules.shape[1] + nodes):
         squared = load_one(rules, 2 * node) * load_one(rules, 2 * node)
-        x, y = scale * load_one(rules, 2 * node + 1), splat(0)  # this y is s² times the usual one
+        # This y is s² times the usual one.
+        x = scale * load_one(rules, 2 * node + 1)
+        y = splat(0)
         for record in range(0, end, _RECORD):
             store(pairs, record + _BEFORE, x)
             store(pairs, record + _BEFORE + LANES, y)
             real = load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN)
             cross = load(pairs, record + _CROSS)
-            x, y = x * real - y * cross, y * real + x * (cross * squared)
-        x, y = splat(1), splat(0)
+            next_x = x * real - y * cross
+            y = y * real + x * (cross * squared)
+            x = next_x
+        x = splat(1)
+        y = splat(0)
         for record in range(end - _RECORD, -1, -_RECORD):
             before_x = load(pairs, record + _BEFORE)
             before_y = load(pairs, record + _BEFORE + LANES)
@@ -117,7 +139,8 @@ def many_factors(
             )
             real = load(pairs, record + _COS_COS) - squared * load(pairs, record + _SIN_SIN)
             cross = load(pairs, record + _CROSS)
-            x, y = x * real - scaled * cross, y * real + x * cross
+            y = y * real + x * cross
+            x = x * real - scaled * cross
     for pair in range(count // 2):
         at = origin + 2 * pair * LANES
         x = load(pairs, pair * _RECORD + _OTHERS)
