@@ -28,6 +28,7 @@ from viashap.monitoring.bins import (
 )
 from viashap.monitoring.chance import index_by_chance, share_p_values, shift_p_value
 from viashap.monitoring.training import ColumnProfile
+from viashap.tables.columns import Quantity
 
 # The chance of a false alert in a period, for each of the columns together, the score, the level and the measure. It
 # is low, since real rows are less independent than the tests assume.
@@ -91,7 +92,9 @@ def column_message(
     sentences = []
     if has_changed([MISSING_BIN], abs(shares.gain([MISSING_BIN]))):
         usual = percent_text(shares.expected[MISSING_BIN])
-        sentences.append(f"{share_text([MISSING_BIN])} of its cells are missing, against {usual} in training.")
+        column = profile.watched.column
+        what = "missing or special codes" if isinstance(column, Quantity) and column.special_codes else "missing"
+        sentences.append(f"{share_text([MISSING_BIN])} of its cells are {what}, against {usual} in training.")
     if has_changed([NEW_LEVEL_BIN], shares.gain([NEW_LEVEL_BIN])):
         examples = f", such as {', '.join(map(repr, new_levels))}" if new_levels else ""
         sentences.append(

@@ -61,7 +61,7 @@ def contrary_section(card: Card, table: Table, subject: Subject, cutoff: float |
         {
             "Column": each.column,
             "Bin": shorten(each.bin, _LABEL_WIDTH),
-            "Counts against": "by its own points" if each.costs_points else "with a pair, or by a trifle",
+            "Counts against": "by its own points" if each.costs_points else "through a pair, or only slightly",
             "Bad rate in training": f"{each.bad_rate:.1%}",
             f"Among the top {_REASONS} reasons": f"{each.rows:,}",
             "First reason": f"{each.first_rows:,}",
@@ -74,7 +74,7 @@ def contrary_section(card: Card, table: Table, subject: Subject, cutoff: float |
         named += f" and {count_text(len(columns) - _NAMED_COLUMNS, 'other column')}"
     finding = (
         f"Look again at {count_text(len(found), 'bin')} of {named}: each counts against a row though its bad rate is "
-        f"below the average. They give the first reason of {sum(each.first_rows for each in found):,} of these {whose}."
+        f"below the average. They give {count_text(sum(each.rows for each in found), 'reason')} for these {whose}."
     )
     return Section(_TITLE, note, [TextTable(f"With the counts of {whose}", rows, 3)], findings={_TITLE: finding})
 
