@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.estimators.tiny import assert_same_model, regressor
-from viashap import Exact, InputError, ViaShapRegressor, load
+from viashap import Exact, InputError, ViaShapClassifier, ViaShapRegressor, load
 from viashap.fitting.compaction import compact
 from viashap.fitting.update.regrid import Regrid
 from viashap.terms.pair_tables import PairTables
@@ -94,6 +94,21 @@ def test_a_model_does_not_grow_without_bound(monkeypatch):
         model = model.updated(X, y + wave)
         assert (model.predict(X) - truth - wave).abs().mean() < 0.3
         assert sum(len(term.leaves) for term in model.model_.terms if term.kind == "trees") < 400
+
+
+def test_a_scorecard_keeps_its_bins_and_its_whole_points_and_counts_the_new_rows(tmp_path):
+    X, y, _ = rows(0, count=2000)
+    card = ViaShapClassifier("scorecard", random_state=0).fit(X, y > 1).with_whole_points(good=False)
+    X, y, _ = rows(6, shops="abcd", count=2000)
+    updated = card.updated(X, y > 1)
+    before, after = (each.scorecard(good=False).to_frame() for each in (card, updated))
+    assert after[after.column == "price"].bin.tolist() == before[before.column == "price"].bin.tolist()
+    assert after[after.column == "shop"].rows.sum() == pytest.approx(4000)
+    assert (after.points % 1 == 0).all()
+    is_new = X.shop == "d"
+    assert updated.score(X[is_new], y[is_new] > 1) > 0.9 > 0.7 > card.score(X[is_new], y[is_new] > 1)
+    updated.save(tmp_path / "m")
+    assert_same_model(updated, load(tmp_path / "m"), X)
 
 
 def test_a_learned_backbone_is_refused():

@@ -15,12 +15,14 @@ from viashap.fitting.sampling import read_sample
 from viashap.fitting.splits.by_subject import group_keys, with_found_subjects
 from viashap.fitting.update.update import update_exact
 from viashap.kernels.runtime import kernel_threads
+from viashap.limits import MAX_COMMON_LEVELS, MAX_LEVELS
 from viashap.losses.exposure import Exposed
 from viashap.losses.target_cells import check_weights
 from viashap.losses.wild_rows import WildPolicy
-from viashap.model.exact import ExactModel
+from viashap.model.exact import ExactModel, ScorecardModel
 from viashap.model.record import FitRecord
 from viashap.notices import InputError
+from viashap.review.whole_points import with_whole_points
 from viashap.tables.selection import monotone_directions
 from viashap.tables.table import as_table
 
@@ -42,7 +44,9 @@ def updated_model(estimator: "TabularEstimator", X: Any, y: Any, sample_weight: 
         fit = update_exact(problem, replace(model, loss=problem.loss))
         updated = with_record(problem, fit, fit.model)
     assert isinstance(updated, ExactModel) and updated.record is not None
-    return replace(updated, record=_record_after(model, updated.record))
+    updated = replace(updated, record=_record_after(model, updated.record))
+    has_whole_points = isinstance(model, ScorecardModel) and model.scaling is not None
+    return with_whole_points(updated) if has_whole_points else updated
 
 
 def _problem_of(
@@ -55,7 +59,9 @@ def _problem_of(
     if loss.exposure_name is not None:
         y = Exposed(y, loss.exposures(given))
     weights = check_weights(sample_weight, table.n_rows)
-    weights = weights / weights.max()
+    largest = weights.max()
+    weights = weights / largest
+    mean_weight = float(weights[weights > 0].mean() * largest)
     policy = WildPolicy(getattr(estimator, "wild_targets", "error"), has_offset=estimator.offset_column is not None)
     loss, target = loss.for_update(y, weights, policy)
     class_factors = None
@@ -66,7 +72,9 @@ def _problem_of(
     subjects = group_keys(groups, table.n_rows)
     directions = monotone_directions(estimator.monotonic_cst, model.encoder.columns)
     # A new level would have no place in the order of a monotone category.
-    encoder = model.encoder.widened(table, subjects, frozen=np.flatnonzero(directions).tolist())
+    frozen = np.flatnonzero(directions).tolist()
+    most_levels = MAX_COMMON_LEVELS if isinstance(model, ScorecardModel) else MAX_LEVELS
+    encoder = model.encoder.widened(table, subjects, frozen, most_levels)
     sample = read_sample(encoder, table, target, weights, subjects)
     return Problem(
         encoder=encoder,
@@ -84,6 +92,7 @@ def _problem_of(
         offset=offset_position(estimator.offset_column, encoder, loss, [sample]),
         interaction_sets=interaction_sets(estimator.interaction_cst, encoder.names),
         class_factors=class_factors,
+        mean_weight=mean_weight,
     )
 
 

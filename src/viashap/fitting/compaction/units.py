@@ -3,7 +3,8 @@
 1. Split each unit into its main effects and the rest, which is its interactions. Over independent columns, its main
    effect in column j is Re[exp(𝐢 ψ_j) · exp(𝐢 phase) · Π_{k≠j} mean exp(𝐢 ψ_k)], less the unit's mean.
 2. Choose units whose interactions reproduce those of all the units, a block at a time, by gain for cost. Units that
-   see the same columns may share a block, whichever members they came from.
+   see the same columns may share a block, whichever members they came from. Each wide unit is also
+   offered without its weak columns.
 3. Fit their readouts anew. Whatever main effects that loses go into an additive table, which costs next to nothing.
 """
 
@@ -19,15 +20,19 @@ from viashap.kernels.members import sum_wires
 from viashap.terms.additive import Additive
 from viashap.terms.base import Term
 from viashap.terms.cosine_units import CosineUnits
-from viashap.terms.frozen import runs
+from viashap.terms.frozen import runs, starts
 from viashap.terms.grid import Grid
 
 _PROBES_A_UNIT = 4  # with fewer, the chosen units would fit the probes and not the function
 _WIDTH_OF_DOUBLE_COST = 16  # a block's values cost in proportion to its width at first, and then to the square of it
+_FEWEST_STRONG_COLUMNS = 8  # a narrowed copy keeps a third of its block's columns, and at least so many
 
 
 def compact_units(units: CosineUnits, task: Task, probes: Probes) -> tuple[tuple[Term, ...], np.ndarray]:
     """Terms, and a bias, that score about as `units` do. Each member has one run of their blocks."""
+    by_member = _member_readouts(units, task.members)
+    units = _with_narrowed_copies(units, task)
+    by_member = np.pad(by_member, [(0, units.phase.size - len(by_member)), (0, 0), (0, 0)])
     main = _main_effects(units, task)
     interactions = _unit_sums(units, units.tables, probes)
     interactions += units.phase[..., None]
@@ -37,7 +42,6 @@ def compact_units(units: CosineUnits, task: Task, probes: Probes) -> tuple[tuple
     means = interactions.mean(1)
     interactions -= means[:, None]
 
-    by_member = _member_readouts(units, task.members)
     targets = interactions.T @ by_member.reshape(len(by_member), -1)
     target = targets.reshape(len(targets), task.members, -1).mean(1)
     selection = Selection(interactions, target, min(len(interactions), len(target) // _PROBES_A_UNIT))
@@ -53,21 +57,54 @@ def compact_units(units: CosineUnits, task: Task, probes: Probes) -> tuple[tuple
     return tuple(terms), means.astype(float) @ lost.mean(1)
 
 
+def _wire_means(units: CosineUnits, task: Task) -> np.ndarray:
+    """(wires, 16): the mean of exp(𝐢 ψ) over the training rows."""
+    frequency = task.shared.frequency[runs(task.columns.grid.start, units.wire_column), None].astype(np.float32)
+    real = np.add.reduceat(np.cos(units.tables) * frequency, units.wire_start[:-1])
+    imaginary = np.add.reduceat(np.sin(units.tables) * frequency, units.wire_start[:-1])
+    means = (real + 1j * imaginary).astype(complex)
+    # A mean of exactly 0 could not be divided out of a product.
+    return np.where(np.abs(means) < 1e-6, 1e-6, means)
+
+
+def _with_narrowed_copies(units: CosineUnits, task: Task) -> CosineUnits:
+    """The units, and then a copy of each wide block with no readout, in which the weak columns stand at their means."""
+    widths = np.diff(units.block_start)
+    wide = np.flatnonzero(widths >= 2 * _FEWEST_STRONG_COLUMNS)
+    if not len(wide):
+        return units
+    means = _wire_means(units, task)
+    # The more a wire turns a unit from row to row, the shorter is its mean.
+    turning = (1 - np.abs(means) ** 2) * np.square(units.readout).sum(1).repeat(widths, 0)
+    strength = np.bincount(units.wire_column, turning.sum(1))
+    wires = [np.arange(len(units.wire_column))]
+    phases = [units.phase]
+    for block in wide:
+        own = runs(units.block_start, np.array([block]))
+        own = own[np.argsort(-strength[units.wire_column[own]], kind="stable")]
+        strong, weak = np.split(own, [max(_FEWEST_STRONG_COLUMNS, len(own) // 3)])
+        wires.append(np.sort(strong))
+        phases.append(units.phase[block] + np.angle(means[weak]).sum(0, keepdims=True))
+    chosen = np.concatenate(wires)
+    return CosineUnits(
+        block_start=starts([*widths, *map(len, wires[1:])]),
+        wire_start=starts(np.diff(units.wire_start)[chosen]),
+        wire_column=units.wire_column[chosen],
+        tables=units.tables[runs(units.wire_start, chosen)],
+        phase=np.concatenate(phases, dtype=np.float32),
+        readout=np.pad(units.readout, [(0, len(wide)), (0, 0), (0, 0)]),
+    )
+
+
 def _main_effects(units: CosineUnits, task: Task) -> np.ndarray:
     """Each unit's main effect at every row of every wire, laid out as `units.tables`."""
     sizes = np.diff(units.wire_start)
-    widths = np.diff(units.block_start)
-    frequency = task.shared.frequency[runs(task.columns.grid.start, units.wire_column), None].astype(np.float32)
-    cosines = np.cos(units.tables)
-    sines = np.sin(units.tables)
-    first = units.wire_start[:-1]
-    wire_means = np.add.reduceat(cosines * frequency, first) + 1j * np.add.reduceat(sines * frequency, first)
-    # A mean of exactly 0 cannot be divided out again.
-    wire_means = np.where(np.abs(wire_means) < 1e-6, 1e-6, wire_means).astype(complex)
+    wire_means = _wire_means(units, task)
     means = np.multiply.reduceat(wire_means, units.block_start[:-1]) * np.exp(1j * units.phase)
-    of_others = (means.repeat(widths, 0) / wire_means).astype(np.complex64).repeat(sizes, 0)
-    tables = cosines * of_others.real - sines * of_others.imag - means.real.repeat(widths, 0).repeat(sizes, 0)
-    return tables.astype(np.float32)
+    means = means.repeat(np.diff(units.block_start), 0)
+    of_others = (means / wire_means).astype(np.complex64).repeat(sizes, 0)
+    with_cell = np.cos(units.tables) * of_others.real - np.sin(units.tables) * of_others.imag
+    return with_cell - means.real.astype(np.float32).repeat(sizes, 0)
 
 
 def _unit_sums(units: CosineUnits, tables: np.ndarray, probes: Probes) -> np.ndarray:

@@ -11,6 +11,8 @@ from viashap.fitting.columns import CELL
 from viashap.fitting.learner import Task
 from viashap.terms.grid import ABSENT, Grid
 
+NO_FLAG = -1
+
 _WIDEST_Z = 6.0  # a cell further out would steer its column's slope by itself
 _BENDS = 5  # evenly spaced quantiles, at which a column's line may bend
 _FEWEST_KNOTS_TO_BEND = 3
@@ -70,7 +72,7 @@ class Design:
 class Features:
     grid: Grid
     curves: list[Curves]
-    level_rows: np.ndarray  # the rows of the grid that each have a flag
+    flag_of_row: np.ndarray  # for each row of the grid: the number of the flag that it raises, or `NO_FLAG`
 
     @classmethod
     def of(cls, task: Task, most_curves: int, most_levels: int) -> Self:
@@ -90,12 +92,18 @@ class Features:
         is_level = (columns.is_usable & ~is_ordered)[grid.row_columns] & (task.shared.frequency > 0)
         level_rows = np.flatnonzero(is_level)
         commonest = level_rows[np.argsort(-task.shared.frequency[level_rows], kind="stable")[:most_levels]]
-        return cls(grid, curves, np.sort(commonest))
+        flag_of_row = np.full(len(grid.knots), NO_FLAG)
+        flag_of_row[np.sort(commonest)] = np.arange(len(commonest))
+        return cls(grid, curves, flag_of_row)
+
+    @property
+    def flag_count(self) -> int:
+        return int(self.flag_of_row.max()) + 1
 
     @property
     def groups(self) -> np.ndarray:
         of_curves = [group for each in self.curves for group in each.groups]
-        return np.array([Group.CONSTANT, *of_curves, *[Group.LEVEL] * len(self.level_rows)])
+        return np.array([Group.CONSTANT, *of_curves, *[Group.LEVEL] * self.flag_count])
 
     @property
     def slope_features(self) -> dict[int, int]:
@@ -112,13 +120,11 @@ class Features:
             below = each.heights[row]
             dense.append(below + (each.heights[row + 1] - below) * (place - row)[:, None])
 
-        flagged = np.unique(self.grid.row_columns[self.level_rows])
-        feature_of_row = np.full(len(self.grid.knots), -1)
-        feature_of_row[self.level_rows] = np.arange(len(self.level_rows))
-        feature = feature_of_row[x[:, flagged].astype(np.int64) + self.grid.start[flagged]]
-        row_starts = np.append(0, (feature >= 0).sum(1).cumsum())
-        entries = feature[feature >= 0]
-        flags = csr_array((np.ones(len(entries)), entries, row_starts), (len(x), len(self.level_rows)))
+        flagged = np.unique(self.grid.row_columns[self.flag_of_row != NO_FLAG])
+        flag = self.flag_of_row[x[:, flagged].astype(np.int64) + self.grid.start[flagged]]
+        row_starts = np.append(0, (flag != NO_FLAG).sum(1).cumsum())
+        entries = flag[flag != NO_FLAG]
+        flags = csr_array((np.ones(len(entries)), entries, row_starts), (len(x), self.flag_count))
         return Design(np.hstack(dense), flags)
 
     def table(self, weights: np.ndarray) -> np.ndarray:
@@ -129,7 +135,8 @@ class Features:
             end = first + len(each.groups)
             table[self.grid.start[each.column] : self.grid.start[each.column + 1]] = each.heights @ weights[first:end]
             first = end
-        table[self.level_rows] = weights[first:]
+        has_flag = self.flag_of_row != NO_FLAG
+        table[has_flag] = weights[first + self.flag_of_row[has_flag]]
         return table
 
 

@@ -37,28 +37,30 @@ class LinearLearner:
         if outputs > _MOST_OUTPUTS and not self.is_plain:
             return None
         features = Features.of(task, round(self.most_curves / outputs**0.5), round(self.most_levels / outputs**0.5))
-        if len(features.groups) == 1:
-            return None
-        by_fold = _fit(task, features, self.is_plain)
-        weights = by_fold[ALWAYS_HELD]
-        if task.loss.is_centred:
-            weights = weights - weights.mean(1, keepdims=True)
+        return glm_candidate(task, features, self.is_plain) if len(features.groups) > 1 else None
 
-        terms: list[Term] = [Additive.of(features.table(weights), features.grid)]
-        held_out_scores = _held_out_scores(task, features, by_fold)
-        ends = _line_ends(task, features, weights)
-        if len(ends.columns):
-            terms.append(ends)
-            if task.held_out_beyond is not None:
-                ends.add_scores(Cells(None, None, None, task.held_out_beyond), held_out_scores)
-        return Candidate(tuple(terms), weights[0], held_out_scores)
+
+def glm_candidate(task: Task, features: Features, is_plain: bool = False) -> Candidate:
+    by_fold = _fit(task, features, is_plain)
+    weights = by_fold[ALWAYS_HELD]
+    if task.loss.is_centred:
+        weights = weights - weights.mean(1, keepdims=True)
+
+    terms: list[Term] = [Additive.of(features.table(weights), features.grid)]
+    held_out_scores = _held_out_scores(task, features, by_fold)
+    ends = _line_ends(task, features, weights)
+    if len(ends.columns):
+        terms.append(ends)
+        if task.held_out_beyond is not None:
+            ends.add_scores(Cells(None, None, None, task.held_out_beyond), held_out_scores)
+    return Candidate(tuple(terms), weights[0], held_out_scores)
 
 
 def _fit(task: Task, features: Features, is_plain: bool) -> WeightsByFold:
     """A large table is sampled: a few hundred weights need far fewer rows than trees do."""
     ranks = task.run.ranks
     groups = features.groups
-    dense = len(groups) - len(features.level_rows)
+    dense = len(groups) - features.flag_count
     some = slice(None, None, 1 + ranks.total(len(task.training.y)) * dense // _MOST_CELLS)
     rows = task.training.take(some)
     held_out = task.held_out.take(some)

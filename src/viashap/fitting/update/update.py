@@ -20,9 +20,10 @@ from viashap.fitting.problem import Fit, Problem
 from viashap.fitting.shared_rows import SharedRows
 from viashap.fitting.splits.split import Split
 from viashap.fitting.trees.learner import TreesLearner
+from viashap.fitting.update.card import BinsLearner, with_counts_of
 from viashap.fitting.update.correction import correction
 from viashap.fitting.update.regrid import Regrid
-from viashap.model.exact import ExactModel
+from viashap.model.exact import ExactModel, ScorecardModel
 from viashap.terms.additive import Additive
 from viashap.terms.base import Term
 from viashap.terms.grid import ABSENT
@@ -34,7 +35,9 @@ def update_exact(problem: Problem, model: ExactModel) -> Fit:
     """The problem has the new rows, and the model's encoder as they have widened it."""
     columns = Columns.on_grid(problem, model.grid)
     numbers = problem.encoder.expand(problem.sample.numbers(problem.encoder))
-    regrid = Regrid.of(model.grid, columns.level_counts, numbers, may_widen=columns.has_role(CELL))
+    # A card's first and last bins reach on for ever, so its numbers need no more knots.
+    may_widen = columns.has_role(CELL) & (not isinstance(model, ScorecardModel))
+    regrid = Regrid.of(model.grid, columns.level_counts, numbers, may_widen)
     is_edited = np.isin(problem.encoder.names, [edit.column for edit in model.edits])[problem.encoder.owners]
     columns = replace(columns, grid=regrid.new, is_usable=columns.is_usable & ~is_edited)
     x = regrid.new.places(numbers)
@@ -42,6 +45,9 @@ def update_exact(problem: Problem, model: ExactModel) -> Fit:
 
     split, task = _task(problem, model, columns, x)
     learners: list[Learner] = [LinearLearner(most_levels=_MOST_LEVELS), TreesLearner(TREES["quick"].shallow())]
+    if isinstance(model, ScorecardModel):
+        model = with_counts_of(problem, model, regrid, x)
+        learners = [BinsLearner(model, regrid)]
     # A few periods could never show a gain clearly, so with a time the rows count one by one.
     unit = problem.sample.key if split.has_periods else split.unit
     learned = correction(learners, task, unit[split.held_out.x])
@@ -55,9 +61,11 @@ def _widened(model: ExactModel, regrid: Regrid, problem: Problem, x: np.ndarray)
     first_term = np.cumsum([0, *map(len, by_term)])
     population = None
     if model.population is not None:
-        new = population_of(problem, x)
+        are_bins = isinstance(model, ScorecardModel)
+        is_part = np.arange(x.shape[1]) >= len(problem.encoder.columns)
+        new = population_of(problem, np.where(is_part & are_bins, np.floor(x), x), are_bins)
         new = replace(new, weight=new.weight * problem.rows_per_weight())
-        population = pooled(regrid.population(model.population), new, problem.encoder)
+        population = pooled(regrid.population(model.population), new, problem.encoder, are_bins)
     wide = replace(
         model,
         encoder=problem.encoder,
