@@ -62,13 +62,16 @@ nav:
       - "Credit: a scorecard": scorecard.md
       - "Pricing: a motor tariff": pricing.md
       - "Survival: a trial": survival.md
+      - "Demand: a forecast": time.md
+      - A model through a year: monitoring.md
       - Images: images.md
   - How to:
       - Read the values: reading-values.md
       - Give reason codes: reasons.md
       - Use dates, text and many levels: dates-and-text.md
       - Predict intervals and quantiles: intervals.md
-      - Edit a model, find counterfactuals: review.md
+      - Edit a model: review.md
+      - Find counterfactuals: counterfactuals.md
       - Write a report: report.md
       - Check the values: audit.md
       - Tune a model: tuning.md
@@ -88,8 +91,10 @@ nav:
           - ViaShapSurvival: api/survival.md
           - Settings: api/settings.md
           - Results and plots: api/results.md
+          - Monitoring: api/monitoring.md
           - Images: api/images.md
           - Functions and errors: api/functions.md
+      - Privacy: privacy.md
       - The model file: model-file.md
       - How the values are computed: method.md
       - Architecture: architecture.md

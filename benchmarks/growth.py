@@ -22,8 +22,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.recording import RECORDS, Records
 from viashap import ViaShapClassifier
 from viashap.estimators.distributed import fit_distributed
-from viashap.fitting import units
-from viashap.fitting.boosting import Booster
+from viashap.fitting.trees.boosting import Booster
+from viashap.fitting.units.training import UnitsTrainer
 from viashap.neural import fit as fit_learned
 
 # backbone, rows, columns, epochs, ranks
@@ -59,7 +59,7 @@ def measure(backbone: str, rows: int, columns: int, epochs: int, ranks: int) -> 
 
         return mock.patch.object(owner, name, call)
 
-    with timed(units, "train"), timed(fit_learned, "train"), timed(Booster, "run_epoch"):
+    with timed(UnitsTrainer, "run_epoch"), timed(fit_learned, "train"), timed(Booster, "run_epoch"):
         if not ranks:
             model.fit(X, y)
         elif not fit_distributed(model, lambda rank, count: (pd.DataFrame(X[rank::count]), y[rank::count])):

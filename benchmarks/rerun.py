@@ -2,8 +2,8 @@
 
     python -m benchmarks.rerun --data FOLDER --since COMMIT arena suite
 
-The folder holds the folders `arena`, `tabular`, `practice` and `raw`. A job first deletes those of its records whose
-commit does not contain COMMIT. Jobs take one core each, but for `two_cores`. Redraw the pages afterwards.
+The folder holds the folders `arena`, `forward`, `tabular`, `practice` and `raw`. A job first deletes those of its
+records whose commit does not contain COMMIT. Jobs take one core each, but for `two_cores`. Redraw the pages afterwards.
 """
 
 import argparse
@@ -50,6 +50,10 @@ def _parts(command: str, field: str, parts: str) -> list[Step]:
 
 JOBS = {
     "arena": [Step("arena --data {data}/arena", ["arena", "arena_explain"])],
+    "forward": [
+        Step("forward --data {data}/forward", ["forward"]),
+        Step("forward --data {data}/forward --updates", ["updates"]),
+    ],
     "suite": [Step("suite --data {data}/tabular", ["suite"], _where("model", ["exact"]))],
     "pricing": [Step("pricing --data {data}/practice", ["pricing"])],
     "columns": [Step("raw_columns --data {data}/practice --arena {data}/arena", ["raw_columns"])],

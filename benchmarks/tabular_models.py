@@ -10,7 +10,7 @@ import pandas as pd
 import viashap
 from benchmarks import peers
 from benchmarks.datasets import Rows, Split
-from viashap.fitting import sampling
+from viashap.fitting.splits import by_row
 
 PAPER_BACKBONES = ("paper_kan", "paper_rbf_kan", "paper_mlp", "paper_wide_mlp")
 PAPER_PEERS = ("xgboost", "random_forest", "tabnet")
@@ -127,5 +127,5 @@ def oversampled(rows: Rows, seed: int) -> Rows:
     """The paper's protocol: the smaller of two classes is repeated at random up to the size of the other."""
     if rows.y.max() > 1:
         return rows
-    positions = sampling.oversampled(np.arange(len(rows.y)), rows.y, np.random.default_rng(seed))
+    positions = by_row.oversampled(rows.y, np.random.default_rng(seed))
     return Rows(rows.X.iloc[positions], rows.y[positions])

@@ -11,6 +11,7 @@ import pytest
 import typer
 
 import viashap
+import viashap.monitoring
 import viashap.report
 import viashap.serving
 from viashap.cli.commands import app
@@ -72,7 +73,7 @@ def test_the_readmes_figures_stand_in_the_manual():
 
 
 def test_the_api_pages_have_every_public_name():
-    modules = viashap, viashap.games, viashap.report, viashap.serving
+    modules = viashap, viashap.games, viashap.monitoring, viashap.report, viashap.serving
     public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
     assert not public - {each for name in PAGES for each in re.findall(r"^::: (\S+)", text(name), re.MULTILINE)}
 

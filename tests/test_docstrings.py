@@ -9,18 +9,21 @@ import pytest
 from sklearn.base import BaseEstimator
 
 import viashap.games
+import viashap.monitoring
 import viashap.report
 import viashap.serving
 from tests.test_public_surface import RESULTS
 from viashap.review.card import Card
+from viashap.review.one_way import OneWay
+from viashap.review.pair_shape import PairShape
 from viashap.review.shapes import Shape
 from viashap.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("error::viashap.ViaShapWarning")
 
-MODULES = viashap, viashap.games, viashap.report, viashap.serving
+MODULES = viashap, viashap.games, viashap.monitoring, viashap.report, viashap.serving
 EXPORTED = [getattr(module, name) for module in MODULES for name in module.__all__]
-PUBLIC = {item.__name__: item for item in (*EXPORTED, *RESULTS, Card, Shape)}
+PUBLIC = {item.__name__: item for item in (*EXPORTED, *RESULTS, Card, Shape, OneWay, PairShape)}
 # The examples of other modules run too, where they have any.
 MUST_HAVE_EXAMPLES = re.compile(r"viashap\.(estimators|explanation|report|settings)\.")
 # These are shown on a table's model or explanation.

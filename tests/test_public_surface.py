@@ -11,6 +11,7 @@ from pathlib import Path
 import typer
 
 import viashap
+import viashap.monitoring
 import viashap.report
 import viashap.serving
 from viashap.cli.commands import app
@@ -38,7 +39,7 @@ def signature(function):
 def members(kind):
     own = {name for parent in kind.__mro__ if parent.__module__.startswith("viashap") for name in vars(parent)}
     for name in sorted(name for name in own if not name.startswith("_")):
-        member = getattr(kind, name)
+        member = getattr(kind, name, None)
         if isinstance(member, property | cached_property):
             yield f"{kind.__name__}.{name}"
         elif inspect.isroutine(member) and not name.endswith("_request"):
@@ -46,7 +47,7 @@ def members(kind):
 
 
 def surface():
-    for module in (viashap, viashap.games, viashap.report, viashap.serving):
+    for module in (viashap, viashap.games, viashap.monitoring, viashap.report, viashap.serving):
         for name in sorted(module.__all__):
             if inspect.isclass(item := getattr(module, name)) and issubclass(item, Exception):
                 yield f"{module.__name__}.{name}({', '.join(parent.__name__ for parent in item.__bases__)})"

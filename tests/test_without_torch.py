@@ -14,7 +14,10 @@ ROOT = Path(__file__).parents[1]
 SERVICE = """
 import sys
 
-sys.modules["torch"] = None  # Python then finds no such module
+from importlib.machinery import PathFinder
+
+find_spec = PathFinder.find_spec
+PathFinder.find_spec = staticmethod(lambda name, *more: None if name == "torch" else find_spec(name, *more))
 
 import numpy as np, pandas as pd, viashap
 from viashap.cli import main

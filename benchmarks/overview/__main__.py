@@ -4,14 +4,16 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmarks.overview import accuracy, arena, costs, review, values
+from benchmarks.overview import accuracy, arena, costs, forward, review, values
 from benchmarks.overview.ledger import Ledger, NotMeasured
 from benchmarks.pages import DOCS, redraw
 from benchmarks.recording import RECORDS
 
 PAGE = DOCS / "benchmarks.md"
 SECTIONS = {
-    section.__name__: section for module in (arena, accuracy, review, values, costs) for section in module.SECTIONS
+    section.__name__: section
+    for module in (forward, arena, accuracy, review, values, costs)
+    for section in module.SECTIONS
 }
 
 

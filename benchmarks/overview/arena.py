@@ -16,6 +16,7 @@ def tabarena(ledger: Ledger) -> list[str]:
     ours, seconds = rated.error_over_catboost.dropna(), fit_seconds(fits)
     timed = on_usual_processor(explanations[explanations.model.isin(ours.index)])
     microseconds = timed.pivot(index="name", columns="model", values="microseconds").dropna()
+    faster = microseconds.xgboost / microseconds.normal
     timers = processors(fits)[ours.index]
     usual = timers.mode()[0]
     others = timers[timers != usual]
@@ -43,6 +44,8 @@ def tabarena(ledger: Ledger) -> list[str]:
         ),
         markdown_table(standings.rename(names), "Model"),
         markdown_table(times.map(ratio, na_action="ignore").rename(NAMES), "Median over tables"),
+        f"On one thread, our default explains {ratio(faster.median())} times as fast as XGBoost's TreeSHAP on the "
+        f"median table, and {ratio(faster.min())} times as fast on the worst, {faster.idxmin()}.",
         f"The fit times are from {len(seconds)} tables on {usual}, and CatBoost was timed on {len(over['catboost'])} "
         "of them."
         + "".join(

@@ -18,13 +18,19 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.estimators.tiny import assert_same_model, classifier, every_backbone, regressor
-from viashap import KAN, ViaShapClassifier
+from viashap import KAN, ViaShapClassifier, ViaShapRegressor
 from viashap.kernels.runtime import thread_count
 
 QUICK = {"max_epochs": 4, "learning_rate": 0.05}
 
 
-@parametrize_with_checks([make(backbone, **QUICK) for make in (classifier, regressor) for backbone in ("exact", "kan")])
+CHECKED = [make(backbone, **QUICK) for make in (classifier, regressor) for backbone in ("exact", "kan")]
+CHECKED += [kind("scorecard", max_epochs=4, random_state=0) for kind in (ViaShapClassifier, ViaShapRegressor)]
+# A weighted row must lie in one fold, where its copies may lie in several.
+UNEQUAL = {f"check_sample_weight_equivalence_on_{form}_data": "folds differ" for form in ("dense", "sparse")}
+
+
+@parametrize_with_checks(CHECKED, expected_failed_checks=lambda _: UNEQUAL)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -10,14 +10,13 @@ PAPER_HIDDEN = (64, 128, 64)
 
 @dataclass(repr=False)
 class Exact(Settings):
-    """Oblivious trees and cosine units, whose Shapley values have a closed form.
+    """Oblivious trees, a linear model and cosine units, whose Shapley values have a closed form.
 
     Args:
-        members: Members of each kind in the ensemble. Each holds out its own share of the rows. Fewer fit and explain
-            faster.
+        members: Members of each kind in the ensemble. Each holds out its own share of the rows. Fewer fit faster.
         bins: The most intervals in the piecewise-linear function of a numeric column.
-        effort: `"quick"` fits trees alone, for a first look, and `"normal"` adds the units. `"best"` fits more and
-            larger members, which also explain more slowly.
+        effort: `"quick"` fits trees and a linear model, for a first look, and `"normal"` adds the units. `"best"` fits
+            more members, and trees of three depths.
 
     Examples:
         >>> from sklearn.datasets import load_diabetes
