@@ -75,10 +75,10 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
         >>> rng = np.random.default_rng(0)
         >>> X = pd.DataFrame({"age": rng.integers(18, 80, 500), "debt": rng.random(500)})
         >>> X["home"] = rng.choice(["own", "rent"], 500)
-        >>> y = np.where(rng.logistic(size=500) < 6 * X.debt - X.age / 15, "late", "good")
+        >>> y = np.where(rng.logistic(size=500) < 6 * X.debt - X.age / 15, "yes", "no")  # whether they paid late
         >>> model = ViaShapClassifier(Exact(effort="quick"), random_state=0).fit(X, y)
         >>> model.classes_.tolist()
-        ['good', 'late']
+        ['no', 'yes']
     """
 
     _: KW_ONLY
@@ -128,7 +128,7 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
 
         Examples:
             >>> model.predict({"age": 20, "debt": 0.9, "home": "rent"}).tolist()
-            ['late']
+            ['yes']
         """
         numbers = likeliest(self.raw_score(X))
         return self.classes_[numbers]
@@ -150,7 +150,7 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
 
         Examples:
             >>> model = model.fit(X[:300], y[:300]).calibrate(X[300:], y[300:])
-            >>> predicted, observed = model.predict_proba(X[300:])[:, 1], y[300:] == "late"
+            >>> predicted, observed = model.predict_proba(X[300:])[:, 1], y[300:] == "yes"
             >>> print(abs(predicted.mean() - observed.mean()) < 0.01)
             True
         """

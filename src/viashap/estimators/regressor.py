@@ -186,7 +186,7 @@ class ViaShapRegressor(MultiOutputMixin, RegressorMixin, TabularEstimator):
             1 for perfect predictions, and 0 for those that are no better than the mean.
 
         Examples:
-            >>> model.score(X, rng.poisson(years * X.debt), exposure=years) > 0
+            >>> model.score(X, y) > 0.5
             True
         """
         table = self._fitted_table(X)
