@@ -12,16 +12,17 @@ from viashap.losses.squared_error import Scaling, SquaredError, read_targets
 from viashap.losses.wild_rows import WildPolicy
 from viashap.tables.inference import centre_and_scale
 
-# These two are in units of the scale.
+# These two are in units of the spread of the targets near the quantile.
 _CORNER = 0.002  # The loss's corner is rounded over this width, so that it has a gradient everywhere.
 _NEAR = 0.05  # Smaller errors all have about one curvature, or a row that is met exactly would freeze its leaf.
 
-# The scale is read from targets near the quantile: this share of the way to the nearer end, and as far again inward.
+# That spread is read from targets near the quantile: this share of the way to the nearer end, and as far again inward.
 _NEIGHBOURHOOD = 0.8
 # Trees take steps of about a scale, and must still reach the quantiles of rows far from that neighbourhood. So nearly
 # all targets lie within this many scales.
 _REACH = 100
 _REACHED_SHARE = 0.98
+_LEAST_FINENESS = 1e-3  # A finer corner would be lost in the rounding of float32 scores.
 
 _FEWEST_ROWS = 20  # on the rarer side of the quantile, for held-out rows to place it
 _CHECKED_ROWS = 5000  # These are enough to see whether rows tie at an end of the range.
@@ -34,21 +35,28 @@ class Pinball(SquaredError):
 
     q: float = 0.5
     bounds: np.ndarray | None = None
+    fineness: float = 1.0  # the spread of the targets near the quantile, in units of the scale
 
     kind = "quantile"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 0 < self.q < 1:
+        if not (0 < self.q < 1 and 0 < self.fineness <= 1):
             raise ValueError("its quantile is impossible")
 
     @classmethod
     def at(cls, q: float, y: Any, weights: np.ndarray) -> "Pinball":
         numbers, names = read_targets(y, len(weights))
         numbers = numbers[weights > 0]
-        scalings = [_scaling(values, weights[weights > 0], q) for values in numbers.T]
+        scalings = []
+        fineness = 1.0
+        for values in numbers.T:
+            scaling, spread = _scaling_and_spread(values, weights[weights > 0], q)
+            scalings.append(scaling)
+            if spread < fineness * scaling.scale:
+                fineness = max(float(spread / scaling.scale), _LEAST_FINENESS)
         bounds = np.array([numbers.min(0), numbers.max(0)])
-        return replace(cls.scaled_by(scalings, numbers, names), q=q, bounds=bounds)
+        return replace(cls.scaled_by(scalings, numbers, names), q=q, bounds=bounds, fineness=fineness)
 
     @property
     def curvature_unit(self) -> float:
@@ -68,14 +76,14 @@ class Pinball(SquaredError):
     def value(self, scores: Array, y: Array, xp: Any = np) -> Array:
         """Twice the pinball loss, which at the median is the absolute error."""
         errors = y - scores
-        return (xp.sqrt(errors**2 + _CORNER**2) + (2 * self.q - 1) * errors).mean(-1)
+        return (xp.sqrt(errors**2 + (_CORNER * self.fineness) ** 2) + (2 * self.q - 1) * errors).mean(-1)
 
     def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The true curvature is all at the corner. This one makes a step as long as the errors that call for it."""
         errors = y - scores
-        gradient = (1 - 2 * self.q - errors / np.sqrt(errors**2 + _CORNER**2)) / self.outputs
+        gradient = (1 - 2 * self.q - errors / np.sqrt(errors**2 + (_CORNER * self.fineness) ** 2)) / self.outputs
         slope = np.where(errors > 0, self.q, 1 - self.q).astype(errors.dtype)
-        curvature = slope / ((np.abs(errors) + _NEAR) * self.outputs)
+        curvature = slope / ((np.abs(errors) + _NEAR * self.fineness) * self.outputs)
         return gradient, curvature
 
     def finished(self, held_out: Scored, training: TrainingRows) -> Finish:
@@ -114,21 +122,22 @@ class Pinball(SquaredError):
         return np.where(is_limit, self.bounds, free)
 
 
-def _scaling(values: np.ndarray, weights: np.ndarray, q: float) -> Scaling:
-    """The scale is that of the targets near the quantile, and for a normal target it is the deviation.
+def _scaling_and_spread(values: np.ndarray, weights: np.ndarray, q: float) -> tuple[Scaling, float]:
+    """Both follow the spread of the targets near the quantile, which for a normal target is the deviation.
 
     A skewed cost's own deviation comes from its far tail, and can be thousands of times its low quantiles.
     """
     mean, deviation, low, high = centre_and_scale(values, weights)
     if low == high:
-        return Scaling(mean, 0.0)
+        return Scaling(mean, 0.0), 0.0
     half_width = _NEIGHBOURHOOD * min(q, 1 - q)
     levels = np.array([q - half_width, q, q + half_width])
     below, centre, above = np.quantile(values, levels, weights=weights, method="inverted_cdf")
     half_distances = np.abs(values / 2 - centre / 2)  # Halves of huge targets cannot overflow.
     if above > below:
-        half_scale = (above / 2 - below / 2) / (ndtri(levels[2]) - ndtri(levels[0]))
+        half_spread = (above / 2 - below / 2) / (ndtri(levels[2]) - ndtri(levels[0]))
     else:  # The quantile lies among many equal targets, such as costs of 0. The nearest tenth of the others stands in.
-        half_scale = np.quantile(half_distances[half_distances > 0], 0.1)
+        half_spread = np.quantile(half_distances[half_distances > 0], 0.1)
     half_reached = np.quantile(half_distances, _REACHED_SHARE, weights=weights, method="inverted_cdf")
-    return Scaling(centre, min(deviation, 2 * max(half_scale, half_reached / _REACH)))
+    scale = min(deviation, 2 * max(half_spread, half_reached / _REACH))
+    return Scaling(centre, scale), 2 * half_spread
