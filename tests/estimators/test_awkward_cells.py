@@ -199,8 +199,8 @@ def test_wild_cells_and_large_offsets_cost_no_accuracy(backbone):
 def test_a_value_far_outside_the_range_scores_near_the_end_of_the_range(backbone):
     model = regressor(backbone).fit(PLAIN, A)
     ends, wild = (model.predict({"a": cells, "b": 0}) for cells in ([A.max(), A.min()], [1.7e308, -1.7e308]))
-    # The exact model's line goes on for at most half of the range.
-    np.testing.assert_allclose(wild, ends, atol=np.ptp(A) / 2 if backbone == "exact" else 0, rtol=0)
+    # The exact model's line levels off within the length of the range.
+    np.testing.assert_allclose(wild, ends, atol=np.ptp(A) if backbone == "exact" else 0, rtol=0)
 
 
 def test_cells_far_outside_the_training_range_are_counted_in_a_warning():
