@@ -58,7 +58,7 @@ def race(task: str, train: Rows, cap: float) -> dict[str, Any]:
     sections = list(model.scorecard().sections())
     bins = [len(each.points) for each in sections if each.rows is not None]
     times = {"seconds": round(own, 3), "ebm_seconds": round(theirs, 3), "ebm_was_stopped": theirs == cap * own}
-    return times | {"median_bins": float(np.median(bins)), "pairs": len(sections) - len(bins)}
+    return times | {"median_bins": float(np.median(bins or [0])), "pairs": len(sections) - len(bins)}
 
 
 def sql_errors(task: str, train: Rows, test: Rows, postgres: engines.Engine) -> dict[str, float]:

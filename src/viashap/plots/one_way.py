@@ -9,6 +9,7 @@ from viashap.plots.canvas import GREY, INK, RAISES, name_ticks, new_axes, write_
 
 _MOST_BANDS = 30  # whose labels fit side by side
 _BARS = 0.2  # of the height
+_WHISKER_ROOM = 1.0  # on either side, as a share of the range of the rates
 _LABEL_WIDTH = 24
 
 
@@ -25,13 +26,13 @@ def plot_one_way(table: pd.DataFrame, name: str, outcome: str, is_ordered: np.nd
     (actual,) = ax.plot(x, shown.actual_rate, "o", color=INK, markersize=4, zorder=3)
     (expected,) = ax.plot(x, shown.expected_rate, "_", color=RAISES, markersize=12, markeredgewidth=2)
     ax.plot(x[is_joined], shown.expected_rate[is_joined], color=RAISES, linewidth=1)
-    # The view is set before the intervals are drawn, since that of one thin band would flatten all the others.
     bottom, top = ax.get_ylim()
-    margin = (top - bottom) * _BARS / 2
-    ax.set_ylim(bottom - margin - (top - bottom) * 1.6 * _BARS, top + margin)
     ax.vlines(x, shown.low * shown.expected_rate, shown.high * shown.expected_rate, color=INK, linewidth=0.8)
-    if (shown[["actual_rate", "expected_rate"]] >= 0).all(axis=None):
-        ax.set_yticks([tick for tick in ax.get_yticks() if max(0, ax.get_ylim()[0]) <= tick <= top + margin])
+    # The whiskers widen the view only so far, since those of one thin band would flatten all the others.
+    reach = _WHISKER_ROOM * (top - bottom)
+    bottom, top = np.clip(ax.get_ylim(), bottom - reach, top + reach)
+    ax.set_ylim(bottom - (top - bottom) * 1.4 * _BARS, top)
+    ax.set_yticks([tick for tick in ax.get_yticks() if bottom <= tick <= top])
 
     most = shown.exposure.max()
     ax.bar(x, _BARS * shown.exposure / (most or 1), 0.9, color=GREY, alpha=0.35, transform=ax.get_xaxis_transform())

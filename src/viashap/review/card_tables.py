@@ -11,8 +11,7 @@ from viashap.model.base import Model
 from viashap.model.exact import ExactModel, ScorecardModel
 from viashap.notices import InputError
 from viashap.review.card_edges import written_edges
-from viashap.review.card_parts import CELL, SPECIAL_CODES
-from viashap.review.card_parts import part_of as part_of
+from viashap.review.card_parts import CELL, SPECIAL_CODES, part_of
 from viashap.tables.amounts import CLOCK
 from viashap.tables.columns import Category, Column, Quantity
 from viashap.terms.additive import Additive
@@ -87,10 +86,6 @@ class Tables:
     def bins(self, position: int, table: np.ndarray) -> list[Bin]:
         """The fewest bins for a `table` whose first axis runs over one column's rows."""
         return bins_by_kind(self.model, position, kinds_of_rows(table))
-
-
-def is_scorecard(model: Model) -> bool:
-    return isinstance(model, ScorecardModel)
 
 
 def scorecard_of(model: Model, feature: str, advice: str = "") -> ScorecardModel:

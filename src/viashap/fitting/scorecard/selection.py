@@ -3,10 +3,11 @@
 1. Start from the constant and the tables that must stay.
 2. For each other table, find the Bayes factor for adding it, given those that have entered. Its prior is tried at
    several scales. A column that says what another has said then has a factor of about 1.
-3. Let the best one enter, and repeat.
-4. Keep the first k that entered, for the k whose posterior odds are best. The prior odds of one more are the number
-   that have entered over the number that are left, as in Scott and Berger (2010). So a first column must stand out
-   from the luck of all the others, while in a table where most columns matter, one more needs little evidence.
+3. Let the one enter whose evidence exceeds its cost by most, and repeat until none does.
+
+The cost is the log of the prior odds against one more column: the number that are left over the number that have
+entered, as in Scott and Berger (2010). So a first column must stand out from the luck of all the others. A column that
+does so on its own is known not to be noise, and from then on needs only a little evidence that it adds anything.
 
 No step looks at a row: the quadratic holds all that is needed.
 """
@@ -20,9 +21,10 @@ from viashap.fitting.scorecard.solver import Quadratic, Solver
 from viashap.terms.frozen import starts
 
 _SCALES = 4.0 ** np.arange(-4, 4)  # of the variances that a table has learned beside all the others
-# Both are in nats. The first makes up for a prior that was learned from the same rows.
-_COST_OF_A_COLUMN = 1.0
-_LEAST_EVIDENCE = 1.0
+# These are in nats. The first two come on top of the prior odds, since a table's prior was learned from the same rows.
+_COST_OF_THE_FIRST = 1.0
+_COST_OF_ANOTHER = 0.5
+_LEAST_COST = 0.3  # with less, columns that add nothing would enter, and held-out rows would gain little
 _OUTPUTS_AT_ONCE = 16  # bounds the memory. With more, each batch of outputs chooses its own columns.
 
 
@@ -44,9 +46,8 @@ def select_tables(
     for batch in range(batches):
         outputs = slice(batch * _OUTPUTS_AT_ONCE, (batch + 1) * _OUTPUTS_AT_ONCE)
         remainder = _Remainder(solver, list(islice(quadratics, _OUTPUTS_AT_ONCE)), solver.noise[outputs])
-        path = _forward_path(remainder, owners, required, twins, most_owners)
-        for column in _best_start(path, len(required), tried * batches):
-            evidence[column] = evidence.get(column, 0.0) + path[column]
+        for column, own in _forward_path(remainder, owners, required, twins, tried * batches, most_owners).items():
+            evidence[column] = evidence.get(column, 0.0) + own
 
     # Batches of outputs may have chosen too many between them, or one twin each.
     chosen: list[int] = []
@@ -61,30 +62,33 @@ def _forward_path(
     owners: np.ndarray,
     required: Collection[int],
     twins: dict[int, set[int]],
+    tried: int,
     most_owners: int | None,
 ) -> dict[int, float]:
     """The log of each column's Bayes factor when it entered, in the order of entry."""
+    is_clear = {column: remainder.evidence(column).max() > _cost(0, tried) for column in remainder.waiting}
     entered = list(required)
     for column in entered:
         remainder.enter(column, scale=1.0)
     path: dict[int, float] = {}
     while True:
         candidates = [column for column in remainder.waiting if _may_join(column, entered, owners, twins, most_owners)]
-        evidence = np.array([remainder.evidence(column) for column in candidates])
-        if not candidates or evidence.max() < _LEAST_EVIDENCE:
+        if not candidates:
             return path
-        best, scale = np.unravel_index(evidence.argmax(), evidence.shape)
-        path[candidates[best]] = float(evidence.max())
+        evidence = np.array([remainder.evidence(column) for column in candidates])
+        costs = np.where([is_clear[each] for each in candidates], _LEAST_COST, _cost(len(path), tried))
+        margins = evidence.max(1) - costs
+        if margins.max() <= 0:
+            return path
+        best = margins.argmax()
+        path[candidates[best]] = float(evidence[best].max())
         entered.append(candidates[best])
-        remainder.enter(candidates[best], _SCALES[scale])
+        remainder.enter(candidates[best], _SCALES[evidence[best].argmax()])
 
 
-def _best_start(path: dict[int, float], required: int, tried: int) -> list[int]:
-    counts = np.arange(1, len(path) + 1)
-    prior_odds = counts / (tried - required - counts + 1)
-    costs = np.maximum(_COST_OF_A_COLUMN - np.log(prior_odds), _LEAST_EVIDENCE)
-    log_odds = np.append(0, np.cumsum(np.array(list(path.values())) - costs))
-    return list(path)[: log_odds.argmax()]
+def _cost(entered: int, tried: int) -> float:
+    log_odds_against = np.log((tried - entered) / (entered + 1))
+    return max(log_odds_against + (_COST_OF_ANOTHER if entered else _COST_OF_THE_FIRST), _LEAST_COST)
 
 
 def _may_join(
