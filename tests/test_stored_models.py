@@ -26,6 +26,7 @@ TABLE = pd.DataFrame(
         "owner": _STEP % 5 < 2,
     }
 )
+KNOWN = TABLE.assign(income=np.log(TABLE.income).fillna(9))
 IMAGES = (np.arange(60 * 8 * 8 * 3).reshape(60, 8, 8, 3) ** 2 % 251).astype(np.uint8)
 SIGNAL = TABLE.age / 10 + TABLE.owner * (TABLE.plan == "plus")
 TWO, THREE = np.where(SIGNAL > 4.5, "churn", "stay"), np.digitize(SIGNAL, [3.5, 5.5])
@@ -65,6 +66,7 @@ FITS = {
     "exact_reference": lambda: classifier().fit(TABLE, THREE).set_reference(TABLE[20:25]),
     "exact_marginal": lambda: regressor(value_function="marginal").fit(TABLE, SIGNAL),
     "calls": lambda: regressor(text_features=["note"], max_epochs=3).fit(CALLS, MINUTES),
+    "offset": lambda: trees(offset_column="income", special_codes={"age": [20, 27]}).fit(KNOWN, SIGNAL + KNOWN.income),
     "poisson": lambda: trees(loss="poisson").fit(TABLE, np.round(SIGNAL * YEARS), exposure=YEARS),
     "quantile": lambda: trees(loss=viashap.Quantile(0.9)).fit(TABLE, SIGNAL),
     "intervals": lambda: trees(validation_fraction=0.5).fit(TABLE, SIGNAL),
@@ -82,7 +84,12 @@ FITS = {
     "images_exact": lambda: image_model(viashap.ExactCNN(2), 4).fit(IMAGES, THREE).set_reference(IMAGES[20:21]),
 }
 # The rows to score, by the first word of a model's name. All others score `TABLE`.
-ROWS = {"images": IMAGES, "calls": CALLS, "scorecard": TABLE[["age", "plan", "owner"]]}
+ROWS = {
+    "offset": KNOWN.assign(income=KNOWN.income * 2, plan=KNOWN.plan.replace("plus", "new")),
+    "images": IMAGES,
+    "calls": CALLS,
+    "scorecard": TABLE[["age", "plan", "owner"]],
+}
 # What a kind of model gives besides scores and values.
 EXTRAS = {
     "calls": lambda model, X: {
@@ -108,6 +115,7 @@ def results(path):
     return found | (EXTRAS[path.stem](model, X) if path.stem in EXTRAS else {})
 
 
+@pytest.mark.filterwarnings("ignore::viashap.UnseenCellsWarning")
 @pytest.mark.parametrize("path", sorted(STORE.glob("*/*.viashap")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_gives_what_it_gave(path):
     expected = np.load(path.with_suffix(".npz"))
@@ -124,9 +132,11 @@ def test_the_current_format_has_all_its_files():
 
 
 def test_the_stored_models_hold_every_kind_of_term_and_expansion():
-    calls, card = (viashap.load(STORE / "format_2" / f"{name}.viashap").model_ for name in ("calls", "scorecard"))
-    assert {each.kind for each in calls.encoder.expansions} == {"calendar", "lexicon", "level_scores"}
-    assert {term.kind for term in (*calls.terms, *card.terms)} == set(TERMS) - {"line_ends"}
+    names = ["format_2/calls", "format_2/scorecard", "format_3/offset"]
+    models = [viashap.load(STORE / f"{name}.viashap").model_ for name in names]
+    expansions = {each.kind for model in models for each in model.encoder.expansions}
+    assert expansions == {"calendar", "lexicon", "level_scores", "special_codes"}
+    assert {term.kind for model in models for term in model.terms} == set(TERMS)
 
 
 if __name__ == "__main__":

@@ -205,7 +205,7 @@ def test_the_documented_format_is_the_format(files, path, X):
         ("mlp", "state/target/names", {"a": 1}, "targets"),
         ("exact", "state/encoder/columns/3/levels", [1], "impossible description"),
         ("exact", "state/encoder/columns/3/levels", ["pro"], "background"),
-        ("exact", "state/encoder/columns/3/levels/0", "\ud800", "not valid Unicode"),
+        ("exact", "state/encoder/columns/3/levels/value/0", "\ud800", "not valid Unicode"),
         ("exact", "state/encoder/columns/0/name", "a\udc80", "not valid Unicode"),
         ("scorecard", "state/edits/0/note", "\ud800", "not valid Unicode"),
         ("exact", "state/target/classes/value", ["<i8", [1], [1]], "classes"),

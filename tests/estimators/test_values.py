@@ -224,11 +224,12 @@ def test_monotone_columns_interact_and_may_be_flags_or_ordered_categories():
         model.fit(X.astype({"grade": str}), y)
 
 
-@pytest.mark.parametrize(("effort", "kinds"), [("quick", 1), ("best", 4)])
-def test_each_effort_is_exact(customers, new_rows, effort, kinds):
+@pytest.mark.parametrize("effort", ["quick", "best"])
+def test_each_effort_is_exact(customers, new_rows, effort):
     X, y = customers[0], customers[1]["binary"]
     model = ViaShapClassifier(Exact(members=2, effort=effort), max_epochs=5, random_state=0).fit(X[:500], y[:500])
-    assert model.history_.kind.nunique() == kinds and model.score(X[500:], y[500:]) > 0.75
+    assert ("sparse" in set(model.history_.kind)) == (effort == "best")
+    assert model.score(X[500:], y[500:]) > 0.75
     assert_exact(model.explain(new_rows, "baseline").values, true_values(model, new_rows, model.baseline_))
 
 

@@ -1,6 +1,5 @@
 """Values with their names, as plain data. Tables, text and plots are made from this, and it knows none of them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ class MadeWhenRead:
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __set__(self, instance: Any, value: np.ndarray | Callable[[], np.ndarray]) -> None:
+    def __set__(self, instance: Any, value: Any) -> None:
         vars(instance)[self._name] = value
 
     def __get__(self, instance: Any, owner: type) -> np.ndarray:

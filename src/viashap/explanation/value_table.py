@@ -18,7 +18,7 @@ def value_table(explanation: Attributions, output: Any, unit: str) -> pd.DataFra
         values = np.stack([each.values for each in outputs], -1)
         quantity = outputs[0].quantity
         # Each row's predicted class has a base of its own, so the bases go by their class.
-        bases = {}
+        bases: dict[Any, float] = {}
         for each in outputs:
             bases |= dict(zip(each.labels, each.base_values.tolist(), strict=True))
         attrs["unit"] = prediction_unit(batch)

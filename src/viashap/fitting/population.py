@@ -84,7 +84,7 @@ def pooled(old: Population, new: Population, encoder: Encoder, are_bins: bool = 
     """The rows of two populations together. Both lie on one grid, and their weights count rows."""
     columns = []
     for owner, summarise in enumerate(_summaries(encoder, are_bins)):
-        inner_columns = np.flatnonzero(encoder.owners == owner)
+        inner_columns = np.flatnonzero(encoder.owners == owner).tolist()
         both = []
         for population in old, new:
             places = np.transpose([population.column(inner)[0] for inner in inner_columns])

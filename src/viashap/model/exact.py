@@ -219,7 +219,7 @@ class ScorecardModel(ExactModel):
 def named_arrays(terms: Sequence[Term], **parts: FrozenArrays | None) -> Arrays:
     """The arrays of terms and of other parts, under their names in the model file."""
     parts |= {f"terms.{number}": term for number, term in enumerate(terms)}
-    arrays = {}
+    arrays: Arrays = {}
     for owner, part in parts.items():
         if part is not None:
             arrays |= {f"{owner}.{name}": array for name, array in part.arrays().items()}
