@@ -64,7 +64,7 @@ def beside_optbinning(train: Rows, test: Rows) -> dict[str, float]:
     return size_of(own) | {
         "auc": roc_auc_score(test.y, own.raw_score(test.X)),
         "optbinning_auc": roc_auc_score(test.y, theirs.predict_proba(test.X)[:, 1]),
-        "evidence_error": _evidence_error(process, train),
+        "evidence_error": _evidence_error(theirs.binning_process_, train),
     }
 
 
@@ -90,7 +90,7 @@ def beside_glum(path: Path) -> dict[str, float]:
     X = policies[[*_TARIFF_CUTS, *_TARIFF_LEVELS]].assign(bonus_malus=np.log(policies.BonusMalus / 100))
     own = ViaShapRegressor(Scorecard(cuts=_TARIFF_CUTS, pairs=0), loss="poisson", offset_column="bonus_malus", n_jobs=1)
     own.fit(X, policies.target, exposure=policies.exposure)
-    lines = own.scorecard().to_frame().query("rows > 0")
+    lines = own.scorecard().to_frame().dropna(subset="exposure")
 
     bins = {name: np.digitize(X[name], cuts) for name, cuts in _TARIFF_CUTS.items()}
     binned = X[_TARIFF_LEVELS].astype(str).assign(**bins).astype("category")

@@ -15,9 +15,10 @@ from viashap.kernels.runtime import in_parallel
 
 _VARIANCES = 10.0 ** np.arange(-5, 1.1, 0.5)  # of a pair's prior, all of which are tried
 _MOST_OUTPUTS = 8  # those with the most at stake, which bounds the time for very many classes
-# Both are in nats. The first makes up for taking the best of the variances.
+# These are in nats. The first makes up for taking the best of the variances.
 _COST_OF_A_PAIR = 0.75
 _LEAST_EVIDENCE = 0.5
+_COST_WITHOUT_COLUMNS = 3.0  # more, where no column matters alone, since such a target is most likely noise
 _FOUND_POWER = 2.5  # the prior odds of one more pair grow as this power of the number found
 _LEAST_VARIANCE = 0.1  # of the columns' mean, so that two which do nothing alone can still earn a table
 _OVERLAP = 0.7  # the evidence left to a pair, for each new one that shares a column with it
@@ -35,6 +36,8 @@ class PairSearch:
         # Columns that matter alone interact more often.
         odds = (variances + _LEAST_VARIANCE * variances.mean() + _TINY)[pairs].prod(1)
         self._log_shares = np.log(odds / odds.sum())
+        if not variances.any():
+            self._log_shares -= _COST_WITHOUT_COLUMNS
 
         size = max(len(each.side) for each in sides)
         self._bins = np.zeros((len(sides), fine.shape[1]), np.uint16)
