@@ -32,9 +32,10 @@ def test_stable_periods_of_any_size_raise_no_alert(model, rows, count):
         ("debt", lambda cells: cells / 100, "% lie below"),
         ("arrears", lambda cells: cells * 30, "far outside"),
         ("arrears", lambda cells: cells / 30, "100% lie below 0.5, against 9"),
-        ("home", lambda cells: cells.str.upper(), "100% of its cells are levels that the model does not know"),
+        ("home", lambda cells: cells + "er", "100% of its cells are levels that the model does not know"),
         ("home", lambda cells: cells.replace("family", "parents"), "does not know, such as 'parents'."),
         ("home", lambda cells: cells.replace("own", "rent"), "has "),
+        ("home", lambda cells: cells.str.upper(), "100% of its cells are known levels in other capitals"),
         ("shop", lambda cells: cells + "b", "levels that the model does not know"),
     ],
 )

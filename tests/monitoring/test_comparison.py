@@ -104,7 +104,7 @@ def test_worded_labels_need_the_good_class_and_three_classes_compare_their_predi
     found = compare(old, old, rows, CUTOFF, good="repaid").decisions()
     assert (found.new_approved == (old.predict_proba(rows)[:, 0] <= CUTOFF)).all()
 
-    grades = np.digitize(X.debt + X.noise, [-1, 1])
+    grades = np.digitize(X.debt + 3 * X.noise, [-2, 2])
     old, new = fitted(["debt"], grades), fitted(["noise", "debt"], grades)
     e = compare(old, new, rows)
     np.testing.assert_allclose(e.base_values + e.values.sum(1), new.raw_score(rows) - old.raw_score(rows), atol=1e-4)

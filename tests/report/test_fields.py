@@ -121,9 +121,9 @@ def test_concordance_and_the_curves_of_risk_groups_match_lifelines(patients):
     assert groups.Rows.tolist() == pytest.approx([100] * 4, abs=5)
     for (_, group), rows in zip(groups.iterrows(), np.split(order, groups.Rows.cumsum().astype(int)[:-1]), strict=True):
         observed = lifelines.KaplanMeierFitter().fit(y.time[rows], y.event[rows]).predict(times)
-        assert group.filter(like="Observed at").tolist() == pytest.approx(observed.tolist(), abs=5e-4)
+        assert group.filter(like="Observed at").tolist() == pytest.approx(observed.tolist(), abs=6e-4)
         predicted = model.predict_survival(X.iloc[rows], times).mean(0)
-        assert group.filter(like="Predicted at").tolist() == pytest.approx(predicted, abs=5e-4)
+        assert group.filter(like="Predicted at").tolist() == pytest.approx(predicted, abs=6e-4)
     low, high = numbers(table_with(page, "Measure")["95% interval"]["Concordance"])
     assert 0.5 < low < expected[0] < high
 

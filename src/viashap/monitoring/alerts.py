@@ -33,7 +33,7 @@ from viashap.tables.columns import Quantity
 # The chance of a false alert in a period, for each of the columns together, the score, the level and the measure. It
 # is low, since real rows are less independent than the tests assume.
 _FALSE_ALERTS = 0.002
-_TESTS_A_COLUMN = 4  # They are for missing cells, new levels, far cells and a shift.
+_TESTS_A_COLUMN = 4  # They are for missing cells, new levels, far cells or other capitals, and a shift.
 _LEAST_ODD_SHARE = 0.02  # of the rows, which must have gone missing, be new or lie far out
 _LEAST_EFFECT = 0.15  # A shift that the customary index misses still counts, if it moves scores by this many spreads.
 _LEAST_LEVEL_GAP = 0.1  # of the expected total, or of a row's usual error
@@ -115,6 +115,14 @@ def column_message(
     if shift_p_value(expected, shares.training_rows, actual, shares.rows, profile.watched.bins.is_ordered) >= level:
         return ""
     return f"Its cells have shifted, with a PSI of {shares.index:.2f}: {_shift_text(profile, shares)}."
+
+
+def recased_message(share: float, rows: int, training_rows: float, columns: int) -> str:
+    """Levels in other capitals score as before, but they show that the feed has changed."""
+    (p_value,) = share_p_values(np.zeros(1), training_rows, np.array([share]), rows)
+    if share < _LEAST_ODD_SHARE or p_value >= _FALSE_ALERTS / (columns * _TESTS_A_COLUMN):
+        return ""
+    return f"{percent_text(share)} of its cells are known levels in other capitals, which score as before."
 
 
 def _shift_text(profile: ColumnProfile, shares: Shares) -> str:

@@ -131,11 +131,14 @@ class Findings:
         relative = np.divide(self.effects, spread, out=np.zeros_like(self.effects), where=spread > 0).max(1)
         found = []
         # A column that told no two training rows apart, such as one that was left out, is not read.
-        for position in np.flatnonzero(training.model.encoder.varies):
+        for position in np.flatnonzero(training.model.encoder.varies).tolist():
             profile = training.columns[position]
             shares = self.column_shares[position]
             new_levels = self.tally.common_new_levels(position)
             message = alerts.column_message(profile, shares, relative[position], len(training.columns), new_levels)
+            if not message:
+                recased = self.tally.recased_rows[position] / shares.rows
+                message = alerts.recased_message(recased, shares.rows, training.rows, len(training.columns))
             if message:
                 found.append(Alert(profile.watched.column.name, float(self.effects[position].mean()), message))
         return sorted(found, key=lambda alert: -alert.effect)

@@ -1,6 +1,7 @@
 """The plots of a watch, which show the periods side by side, and that of two models' differences."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ from viashap.plots.moves import largest_moves
 
 _HEIGHT = 3.6  # in inches
 _MOST_TICKS = 13  # This names every month of a year.
-_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _READINGS = {"stable": "#e8edf3", "some shift": "#f0c987", "large shift": RAISES}
 
 

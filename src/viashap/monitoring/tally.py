@@ -73,6 +73,7 @@ class Tally:
         self.bin_counts = np.zeros(self.training.first_bins[-1], dtype=np.int64)
         self.value_sums = np.zeros((len(self.training.columns), outputs))
         self.prediction_sums = np.zeros(len(self.positions))
+        self.recased_rows = np.zeros(len(self.training.columns), dtype=np.int64)  # whose level changed its case
         self.levels = [Level() for _ in self.positions]
         self._new_levels: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._below_edges = np.zeros(self.training.score_edges.shape)

@@ -97,13 +97,15 @@ class Training:
             entries = np.array(model.population.column(position), dtype=float)
             watched = WatchedColumn.of(column, position, inner, sample[:, inner], entries, column.name in clocks)
             columns.append(_profile(model, watched, sample, effects[:, position]))
-        has_means = record is not None and len(record.mean_values) > 0
+        mean_values = np.zeros(effects.shape[1:])
+        if record is not None and record.mean_values:
+            mean_values = np.array(record.mean_values) * model.scale
         return cls(
             as_given=as_given,
             model=model,
             rows=float(model.population.column(0)[1].sum()),
             columns=columns,
-            mean_values=np.array(record.mean_values) * model.scale if has_means else np.zeros(effects.shape[1:]),
+            mean_values=mean_values,
             score_spread=effects[:_DRAWS].sum(1).std(0),
             score_edges=_score_edges(model),
         )

@@ -22,10 +22,10 @@ from viashap.monitoring.training import Training
 from viashap.monitoring.watch import Watch
 from viashap.notices import InputError
 from viashap.settings import check_option
-from viashap.tables.cells import as_number, convert, is_missing
+from viashap.tables.cells import as_level, as_number, convert, is_missing
 from viashap.tables.columns import Category
 from viashap.tables.selection import select_columns
-from viashap.tables.table import Table, as_table
+from viashap.tables.table import Cells, Table, as_table
 
 _MOST_PERIODS = 5000  # This is over 13 years of days. A column with more different cells is no period.
 # The measures of a period are taken on a sample of its rows with an outcome, so that memory stays bounded.
@@ -138,7 +138,7 @@ class Monitor:
         numbers = np.concatenate([part for _, part in model.encoder.chunks(aligned, warn=False)])
 
         tallies = [self._tallies.setdefault(each, Tally(self._training, self._focus.positions)) for each in periods]
-        self._count_new_levels(aligned, numbers, period_numbers, tallies)
+        self._count_odd_levels(aligned, numbers, period_numbers, tallies)
         tickets = self._generator.random(table.n_rows)
         size = max(1, _MOST_VALUES // self._training.mean_values.size)
         for first in range(0, table.n_rows, size):
@@ -191,12 +191,15 @@ class Monitor:
         places = {period: place for place, period in enumerate(used)}
         return np.array([places.get(period, -1) for period in periods])[numbers], list(places)
 
-    def _count_new_levels(
+    def _count_odd_levels(
         self, table: Table, numbers: np.ndarray, period_numbers: np.ndarray, tallies: list[Tally]
     ) -> None:
         encoder = self._training.model.encoder
         for position, column in enumerate(encoder.columns):
-            if column.kind == "category" and position not in encoder.private_columns:
+            if isinstance(column, Category) and position not in encoder.private_columns:
+                recased = period_numbers[_is_recased(column, table.columns[position])]
+                for number, rows in _rows_by_number(recased).items():
+                    tallies[number].recased_rows[position] += len(rows)
                 new = np.flatnonzero(numbers[:, position] == Category.UNSEEN)
                 for number, rows in _rows_by_number(period_numbers[new]).items():
                     tallies[number].add_new_levels(position, table.columns[position][new[rows]])
@@ -230,6 +233,18 @@ def _with_population(estimator: TabularEstimator) -> ExactModel:
             parameter="model",
         )
     return model
+
+
+def _is_recased(column: Category, cells: Cells) -> np.ndarray:
+    """Whether each cell is one of the column's levels, but in other capitals than the training rows had."""
+    spellings = {level.strip() for level in column.levels}
+    folded = {level.lower() for level in spellings}
+
+    def is_recased(cell: Any) -> float:
+        level = (as_level(cell) or "").strip()
+        return level not in spellings and level.lower() in folded and cell in column.codes
+
+    return convert(cells, is_recased)[0] > 0
 
 
 def _rows_by_number(numbers: np.ndarray) -> dict[int, np.ndarray]:

@@ -71,7 +71,7 @@ def segments(name: str, cells: Any, names_small_groups: bool = False) -> dict[st
 def _levels(column: ShownColumn, fewest_rows: int) -> dict[str, np.ndarray]:
     """The commonest levels in their own order, and then all the others together."""
     counts = np.bincount(column.numbers[~column.is_missing].astype(int))
-    named = min(MOST_LEVELS, np.count_nonzero(counts >= fewest_rows))
+    named = min(MOST_LEVELS, int(np.count_nonzero(counts >= fewest_rows)))
     found = {level: column.numbers == column.levels.index(level) for level in sorted(column.levels[:named], key=_order)}
     found[f"({count_text(len(counts) - named, 'other level')})"] = column.numbers >= named
     return found

@@ -119,8 +119,8 @@ def _of_column(
                     bin=section.labels[0][number],
                     bad_rate=bad_rates[number],
                     costs_points=bool(is_contrary[number]),
-                    rows=np.count_nonzero(own_ranks),
-                    first_rows=np.count_nonzero(own_ranks == 1),
+                    rows=int(np.count_nonzero(own_ranks)),
+                    first_rows=int(np.count_nonzero(own_ranks == 1)),
                 )
             )
     return found
