@@ -1,31 +1,13 @@
 """Values with their names, as plain data. Tables, text and plots are made from this, and it knows none of them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from viashap.model.outputs import Outputs
 from viashap.tables.columns import Quantity
-
-
-class MadeWhenRead:
-    """A field that holds an array. It may be given a function instead, which is called when the field is first read."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __set__(self, instance: Any, value: Any) -> None:
-        vars(instance)[self._name] = value
-
-    def __get__(self, instance: Any, owner: type) -> np.ndarray:
-        if instance is None:
-            raise AttributeError(self._name)  # which tells the dataclass that the field has no default
-        value = vars(instance)[self._name]
-        if callable(value):
-            value = vars(instance)[self._name] = value()
-        return value
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,7 +17,7 @@ class Attributions:
     values: np.ndarray
     base_values: np.ndarray
     # The cells explained: float64 if all columns are numbers, else objects with None for missing.
-    data: MadeWhenRead = MadeWhenRead()
+    data: np.ndarray
     feature_names: list[str]
     index: pd.Index  # the rows' labels
     output_names: list[Any]  # the class or target of each output; for two classes, the one explained
@@ -50,6 +32,18 @@ class Attributions:
     typed_columns: dict[str, Quantity] = field(default_factory=dict)
     is_change: bool = False  # the values split the difference between two models' raw scores
     bounds: np.ndarray | None = None  # (2, outputs): the least and the most that a quantile's prediction can be
+
+    def __post_init__(self) -> None:
+        # In place of `data`, a function may be given that makes it. `__getattr__` calls that when it is first read.
+        if callable(self.data):
+            vars(self)["_make_data"] = vars(self).pop("data")
+
+    if not TYPE_CHECKING:  # a type checker would then take any name for a field
+
+        def __getattr__(self, name: str) -> np.ndarray:
+            if name != "data" or "_make_data" not in vars(self):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            return vars(self).setdefault("data", self._make_data())
 
     def __len__(self) -> int:
         if self.is_one_row:
