@@ -76,7 +76,10 @@ def _forward_path(
         if not candidates:
             return path
         evidence = np.array([remainder.evidence(column) for column in candidates])
-        costs = np.where([is_clear[each] for each in candidates], _LEAST_COST, _cost(len(path), tried))
+        # A part of a calendar is only a guess at what might matter, so the columns before it do not lower its cost.
+        is_own = owners[candidates] == candidates
+        costs = np.where(is_own, _cost(len(path), tried), _cost(0, tried))
+        costs[[is_clear[column] for column in candidates]] = _LEAST_COST
         margins = evidence.max(1) - costs
         if margins.max() <= 0:
             return path
