@@ -86,7 +86,7 @@ def test_children_of_a_busy_parent_give_the_same_answer(model, X, tmp_path):
 
 def test_a_child_scores_though_a_thread_of_its_parent_was_filling_a_cache(X, monkeypatch):
     model = pickle.loads(pickle.dumps(regressor().fit(X, X.debt)))
-    prepare, parent, has_begun, may_end = ExactModel._prepare, os.getpid(), threading.Event(), threading.Event()
+    prepare, parent, has_begun, may_end = ExactModel._tables_for, os.getpid(), threading.Event(), threading.Event()
 
     def prepare_slowly(*arguments):
         if os.getpid() == parent:
@@ -94,7 +94,7 @@ def test_a_child_scores_though_a_thread_of_its_parent_was_filling_a_cache(X, mon
             may_end.wait()
         return prepare(*arguments)
 
-    monkeypatch.setattr(ExactModel, "_prepare", prepare_slowly)
+    monkeypatch.setattr(ExactModel, "_tables_for", prepare_slowly)
     child = multiprocessing.get_context("fork").Process(target=model.explain, args=[X])
     with ThreadPoolExecutor(1) as pool:
         pool.submit(model.explain, X)

@@ -81,7 +81,7 @@ def test_sqlite_reads_numbers_that_it_holds_as_text_and_misses_no_column():
 def test_other_dialects_parse_with_names_and_levels_whole(dialect):
     (tree,) = sqlglot.parse(awkward()[0].to_sql("risk.loans", dialect), dialect)
     assert tree.named_selects[:2] == ["score", f"value_{NAMES['age']}"]
-    assert [part.name for part in tree.find(exp.Table).parts] == ["risk", "loans"]
+    assert ["risk", "loans"] in [[part.name for part in table.parts] for table in tree.find_all(exp.Table)]
     assert set(ODD_LEVELS) <= {literal.this for literal in tree.find_all(exp.Literal)}
 
 

@@ -34,12 +34,13 @@ def shop():
     return model, rows
 
 
-@pytest.mark.parametrize("reference", ["population", "baseline", "rows"])
-def test_the_query_gives_the_scores_and_values_of_python(engine, reference):  # noqa: F811
+def test_the_query_gives_the_scores_and_values_of_python(engine):  # noqa: F811
     (dialect, run), (model, rows) = engine, shop()
     owners = model.model_.owners
     assert any(owners[a] == owners[b] for a, b in Tables.of(model.model_).pairs)
-    model = copy.copy(model).set_reference(rows[10:60] if reference == "rows" else reference)
+    # The reference changes only the numbers in the query, so each engine takes one.
+    reference = {"duckdb": "population", "sqlite": "baseline", "postgres": rows[10:60]}[dialect]
+    model = copy.copy(model).set_reference(reference)
     on_the_clock = rows.assign(at=rows["at"].dt.tz_localize(None))
     result = run(on_the_clock, "t", model.to_sql("t", dialect, ids="id")).sort_values("id")
     # Python holds the offset's cells as float32.

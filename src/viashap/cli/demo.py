@@ -10,7 +10,7 @@ _AUDITED_ROWS = 20
 
 def run_demo() -> None:
     tumours = load_breast_cancer(as_frame=True)
-    # With ten columns, the audit can try all 1,024 coalitions.
+    # Ten columns keep the audit quick, and the explanation on one screen.
     X = tumours.data.filter(like="worst")
     y = tumours.target.map(dict(enumerate(tumours.target_names.tolist())))
     print(f"Fitting {len(y)} rows and {X.shape[1]} columns of the Wisconsin breast cancer table.", flush=True)

@@ -60,8 +60,9 @@ def _of_one_hot(one_hot: OneHot, encoder: Encoder, row: np.ndarray, choices: lis
     """Each move raises one flag and lowers the others. It must keep the rules of every column that it changes."""
     columns = list(one_hot.columns)
     flags = np.array([flag_numbers(encoder.columns[position]) for position in columns], float)
-    off, on = flags.T
-    cells = np.where(np.eye(len(columns), dtype=bool), on, off)
+    off = flags[:, 0]
+    on = flags[:, 1]
+    cells: np.ndarray = np.where(np.eye(len(columns), dtype=bool), on, off)
     if one_hot.may_be_empty:
         cells = np.vstack([cells, off])
 

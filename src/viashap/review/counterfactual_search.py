@@ -143,7 +143,7 @@ class _Searcher:
         moves = self._moves()
         move, field = moves.T
         counts = np.bincount(field, minlength=1)
-        wanted = max(_FIRST_MOVES_A_FIELD, _FIRST_MOVES // max(1, np.count_nonzero(counts)))
+        wanted = max(_FIRST_MOVES_A_FIELD, _FIRST_MOVES // max(1, int(np.count_nonzero(counts))))
         spacing = np.ceil(counts[field] / wanted)
         return moves[((move - 1) % spacing == 0) | (move == counts[field])]
 
