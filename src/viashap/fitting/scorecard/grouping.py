@@ -48,7 +48,7 @@ def ward_groups(sums: BinSums, unordered: int, sections: np.ndarray, limits: Lim
         harmonic = weights[1:] * weights[:-1] / (weights[1:] + weights[:-1])
         costs = (np.diff(totals / weights, axis=0) ** 2 * harmonic).sum(1)
         crosses = np.diff(sections[order[first]]) != 0
-        is_small = (sizes < [limits.least_mass, limits.fewest_rows]).any(1)
+        is_small = (sizes[:, 0] < limits.least_mass) | (sizes[:, 1] < limits.fewest_rows)
         is_due = (costs <= limits.tolerance) & ~crosses & (len(first) > limits.fewest_groups)
         if not is_due.any():
             is_due = is_small[1:] | is_small[:-1]
