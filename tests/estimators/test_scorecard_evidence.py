@@ -45,6 +45,13 @@ def test_idle_columns_and_pairs_stay_out_and_straight_effects_do_not_zigzag():
         assert lines_of(model, name).points.is_monotonic_decreasing
 
 
+def test_idle_columns_stay_out_beside_one_that_explains_nearly_everything():
+    rng = np.random.default_rng(0)
+    X = normal(rng, 1000, "abcdefghijklmnopqrst")
+    y = 10 * (X.a > 0) + X.b + rng.normal(size=1000)
+    assert tables_of(ViaShapRegressor("scorecard").fit(X, y)) == {("a",), ("b",)}
+
+
 def test_of_columns_that_say_the_same_one_is_kept():
     rng = np.random.default_rng(0)
     X = normal(rng, 4000, "ab").assign(home=rng.choice(["own", "rent", "other"], 4000))

@@ -77,7 +77,7 @@ def test_with_an_order_and_an_offset_it_finds_the_constrained_minimum_of_scipy()
 def test_a_bayes_factor_is_the_ratio_of_two_normal_densities():
     y = TRUTH + np.random.default_rng(1).normal(size=ROWS)
     solver, patterns = solver_of(ViaShapRegressor("scorecard"), y, np.ones(ROWS), has_pair=False, noise=2.0)
-    remainder = selection._Remainder(solver, list(solver.quadratics()), solver.noise)
+    remainder = selection._Remainder(solver, list(solver.quadratics()), slice(None))
     remainder.enter(0, scale=4.0)
 
     errors = solver.rows.y[:, 0] - START

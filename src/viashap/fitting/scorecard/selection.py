@@ -45,7 +45,7 @@ def select_tables(
     evidence = dict.fromkeys(required, np.inf)
     for batch in range(batches):
         outputs = slice(batch * _OUTPUTS_AT_ONCE, (batch + 1) * _OUTPUTS_AT_ONCE)
-        remainder = _Remainder(solver, list(islice(quadratics, _OUTPUTS_AT_ONCE)), solver.noise[outputs])
+        remainder = _Remainder(solver, list(islice(quadratics, _OUTPUTS_AT_ONCE)), outputs)
         for column, own in _forward_path(remainder, owners, required, twins, tried * batches, most_owners).items():
             evidence[column] = evidence.get(column, 0.0) + own
 
@@ -66,7 +66,7 @@ def _forward_path(
     most_owners: int | None,
 ) -> dict[int, float]:
     """The log of each column's Bayes factor when it entered, in the order of entry."""
-    is_clear = {column: remainder.evidence(column).max() > _cost(0, tried) for column in remainder.waiting}
+    is_clear = {each: remainder.evidence(each, is_alone=True).max() > _cost(0, tried) for each in remainder.waiting}
     entered = list(required)
     for column in entered:
         remainder.enter(column, scale=1.0)
@@ -108,7 +108,9 @@ class _Remainder:
     deviations, and each array has the outputs on its first axis.
     """
 
-    def __init__(self, solver: Solver, quadratics: list[Quadratic], noise: np.ndarray) -> None:
+    def __init__(self, solver: Solver, quadratics: list[Quadratic], outputs: slice) -> None:
+        noise = solver.noise[outputs]
+        self._unexplained = np.minimum(noise / solver.first_noise[outputs], 1)[:, None, None]
         size = len(quadratics[0].penalty)
         self._curvature = np.empty((len(quadratics), size, size))
         self._slope = np.empty((len(quadratics), size, 1))
@@ -134,12 +136,17 @@ class _Remainder:
     def waiting(self) -> list[int]:
         return list(self._blocks)
 
-    def evidence(self, column: int) -> np.ndarray:
-        """The log of the Bayes factor for adding the column's table, at each of the scales."""
+    def evidence(self, column: int, is_alone: bool = False) -> np.ndarray:
+        """The log of the Bayes factor for adding the column's table, at each of the scales.
+
+        If it `is_alone`, what the other columns explain counts as noise too.
+        """
         curvatures, axes = np.linalg.eigh(self._blocks[column])
         slopes = axes.swapaxes(1, 2) @ self._slope[:, self._weights[column]]
         growth = 1 + curvatures.clip(min=0)[..., None] * _SCALES
         gains = slopes**2 / self._design_effects[column] * _SCALES / growth
+        if is_alone:
+            gains *= self._unexplained
         return (gains - np.log(growth)).sum((0, 1)) / 2
 
     def enter(self, column: int, scale: float) -> None:

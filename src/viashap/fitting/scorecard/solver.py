@@ -61,7 +61,7 @@ class Solver:
         self._priors = priors
         self.keep(tables)
         self.noise = self._measured_noise(0) if noise is None else np.full(loss.outputs, noise)
-        self._first_noise = self.noise
+        self.first_noise = self.noise  # before any table has explained anything
 
     def keep(self, tables: list[FittedTable]) -> None:
         self.tables = tables
@@ -97,7 +97,7 @@ class Solver:
             determined *= 1 - 1 / self.loss.outputs
         self._priors.learn(self.tables, self._by_table(determined))
         if not self.loss.has_classes:
-            self.noise = np.maximum(self._measured_noise(determined.sum(0)), _LEAST_NOISE * self._first_noise)
+            self.noise = np.maximum(self._measured_noise(determined.sum(0)), _LEAST_NOISE * self.first_noise)
 
     def without(self, is_held: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """Each table's heights, had some of the rows been left out, and the scores of those rows."""
