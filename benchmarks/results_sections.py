@@ -13,7 +13,7 @@ from benchmarks.datasets import LEFT_OUT_OF_MEANS
 from benchmarks.pages import bullets, markdown_table, measured_at, on_usual_processor, shown
 from benchmarks.rank_tests import rank
 from benchmarks.results_figures import LABELS, ablation_figure, critical_differences, loss_curves, trade_off_figure
-from benchmarks.tabular import MEASURES
+from benchmarks.tabular_fidelity import MEASURES
 from benchmarks.tabular_models import (
     ABLATIONS,
     DEFAULTS,

@@ -19,11 +19,20 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import TABLES, TOO_SLOW, Rows, Split, load_split, score
 from benchmarks.recording import RECORDS, Records
-from benchmarks.tabular_models import ABLATIONS, FASTSHAP, MODELS, VARIANTS, explainer_of, fit, fit_fastshap
+from benchmarks.tabular_fidelity import fidelity
+from benchmarks.tabular_models import (
+    ABLATIONS,
+    FASTSHAP,
+    MODELS,
+    PUBLISHED_COALITIONS,
+    VARIANTS,
+    explainer_of,
+    fit,
+    fit_fastshap,
+)
 from benchmarks.timing import TIMED_ROWS, microseconds_a_row, timed
 from viashap.kernels.runtime import kernel_threads
 
-MEASURES = ("cosine", "spearman", "r2")
 _CURVES = ("prediction_loss", "shapley_loss", "val_prediction_loss", "val_shapley_loss")
 _FEW_TIMED_ROWS = 16  # TreeSHAP of a deep forest can take seconds a row
 _LARGE_ROWS = 10_000  # which parts the paper's tables into halves
@@ -43,6 +52,7 @@ class Trial:
     split: Split
     seed: int
     max_epochs: int | None
+    coalitions: int
     audit_rows: int
     records: Records
 
@@ -51,11 +61,14 @@ class Trial:
         lacks_rival = rival is not None and not self._is_recorded(rival)
         if self._is_recorded(name) and not lacks_rival:
             return
-        model, seconds = timed(partial(fit, name, self.split, self.seed, self.max_epochs))
+        model, seconds = timed(partial(fit, name, self.split, self.seed, self.max_epochs, self.coalitions))
         if not self._is_recorded(name):
             self._record(name, model, seconds, auc=round(score(model, self.split.task, self.split.test), 5))
         if lacks_rival:
-            self._record(rival, *timed(partial(fit_fastshap, model, self.split, self.seed, self.max_epochs)))
+            explainer, seconds = timed(
+                partial(fit_fastshap, model, self.split, self.seed, self.max_epochs, self.coalitions)
+            )
+            self._record(rival, explainer, seconds, coalitions=self.coalitions)
 
     def _identity(self, name: str) -> dict[str, Any]:
         return {"table": self.table, "model": name, "seed": self.seed, "max_epochs": self.max_epochs}
@@ -69,11 +82,11 @@ class Trial:
             rows = _FEW_TIMED_ROWS if name == "random_forest" or self.max_epochs else TIMED_ROWS
             fields["explain_microseconds"] = microseconds_a_row(explain, self.split.test.X, rows)
         if hasattr(model, "audit"):
-            audit = model.audit(self.split.test.X[: self.audit_rows])
-            for measure in MEASURES:
-                each = getattr(audit, measure)
-                fields |= {measure: round(each.mean(), 5), f"{measure}_sd": round(each.std(), 5)}
-            fields |= {"audit_rows": len(audit.values), "converged": audit.converged, "epochs": model.n_iter_}
+            fields |= fidelity(model, self.split.test.X[: self.audit_rows])
+            fields["epochs"] = model.n_iter_
+        if name.startswith("paper"):
+            fields["coalitions"] = model.shapley_loss.coalitions
+            fields["empty_score"] = round(float(abs(model.raw_score(model.baseline_)).max()), 3)
         if name in ABLATIONS["beta"].arms.values():
             fields["curves"] = {curve: [float(f"{loss:.4g}") for loss in model.history_[curve]] for curve in _CURVES}
         self.records.add(**self._identity(name), **fields)
@@ -103,7 +116,8 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--no-fastshap", action="store_true", help="otherwise each KAN's first seed gets a FastSHAP explainer")
     add("--seeds", type=int, default=5)
     add("--large-seeds", type=int, help=f"fewer seeds, for the tables of {_LARGE_ROWS:,} rows or more")
-    add("--audit-rows", type=int, default=200, help="the test rows on which fidelity is measured")
+    add("--coalitions", type=int, default=PUBLISHED_COALITIONS, help="for the published networks and FastSHAP")
+    add("--audit-rows", type=int, default=50, help="the test rows on which fidelity is measured")
     add("--max-epochs", type=int, help="cut every fit short, and record it apart from the results")
     add("--records", type=Path, default=RECORDS, help="the folder of the records")
     add("--quick", action="store_true", help="one epoch and seed on two toy tables; needs --records")
@@ -137,7 +151,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         split = toy_split(_QUICK_TABLES[table]) if options.quick else load_split(table, options.data)
         if seed >= (options.large_seeds or options.seeds) and split.row_count >= _LARGE_ROWS:
             continue
-        trial = Trial(table, split, seed, options.max_epochs, options.audit_rows, records)
+        trial = Trial(table, split, seed, options.max_epochs, options.coalitions, options.audit_rows, records)
         for name in (name for name in models if (table, name) not in TOO_SLOW):
             with threadpool_limits(1), kernel_threads(1):
                 trial.run(name, with_fastshap and seed == 0)

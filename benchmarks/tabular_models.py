@@ -18,6 +18,7 @@ OURS = (*PAPER_BACKBONES, "kan", "exact")
 MODELS = (*OURS, *PAPER_PEERS, "catboost", "ebm")
 DEFAULTS = ("kan", "exact", "xgboost", "random_forest", "catboost")  # cheap enough for every table
 FASTSHAP = {"paper_kan": "fastshap_of_paper_kan", "kan": "fastshap_of_kan"}  # each black box and its explainer
+PUBLISHED_COALITIONS = 32
 FASTSHAP_EPOCHS = 1000  # so many that it stops by itself
 
 _ROUNDS_AN_EPOCH = 50  # how a cap on epochs applies to trees
@@ -32,9 +33,9 @@ class Ablation:
 # Each is one of OURS, with these parameters changed.
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"paper_kan_beta_{beta}": ("paper_kan", {"shapley_loss__beta": beta}) for beta in (0.1, 1, 100, 1000, 2000)},
-    **{f"paper_kan_coalitions_{k}": ("paper_kan", {"shapley_loss__coalitions": k}) for k in (2, 8, 128)},
+    **{f"paper_kan_coalitions_{k}": ("paper_kan", {"shapley_loss__coalitions": k}) for k in (2, 8, 32, 128)},
     "paper_kan_link_prediction": ("paper_kan", {"shapley_loss__link": "prediction"}),
-    "paper_kan_link_none": ("paper_kan", {"shapley_loss__link": "none"}),
+    "paper_kan_link_none": ("paper_kan", {"shapley_loss__link": "none", "backbone__bias": True}),
     "paper_kan_no_efficiency": ("paper_kan", {"shapley_loss__efficiency": False}),
     "paper_kan_bias": ("paper_kan", {"backbone__bias": True}),
     "paper_kan_marginal": ("paper_kan", {"value_function": "marginal"}),
@@ -57,10 +58,14 @@ def _addition(added: str, removed: str) -> dict[str, str]:
 
 ABLATIONS = {
     "beta": Ablation("The weight β of the Shapley loss", _sweep("beta", (0.1, 1, 10, 100, 1000, 2000), 10)),
-    "coalitions": Ablation("Coalitions a row", _sweep("coalitions", (2, 8, 32, 128), 32)),
+    "coalitions": Ablation("Coalitions a row", {str(k): f"paper_kan_coalitions_{k}" for k in (2, 8, 32, 128)}),
     "link": Ablation(
         "The link",
-        {"in both losses": "paper_kan", "in prediction": "paper_kan_link_prediction", "none": "paper_kan_link_none"},
+        {
+            "in both losses": "paper_kan",
+            "in prediction": "paper_kan_link_prediction",
+            "none, with a bias": "paper_kan_link_none",
+        },
     ),
     "efficiency": Ablation("The efficiency constraint", {"on": "paper_kan", "off": "paper_kan_no_efficiency"}),
     "bias": Ablation("The bias δ", {"off": "paper_kan", "on": "paper_kan_bias"}),
@@ -71,10 +76,10 @@ ABLATIONS = {
 }
 
 
-def fit(name: str, split: Split, seed: int, max_epochs: int | None) -> Any:
+def fit(name: str, split: Split, seed: int, max_epochs: int | None, coalitions: int = PUBLISHED_COALITIONS) -> Any:
     """A model that needs no validation rows gets them for training."""
     if name in OURS or name in VARIANTS:
-        model = build_ours(name, random_state=seed, max_epochs=max_epochs, device="cpu", n_jobs=1)
+        model = build_ours(name, coalitions, random_state=seed, max_epochs=max_epochs, device="cpu", n_jobs=1)
         if name == "exact":
             return model.fit(*split.train_and_val)
         return model.fit(*split.train, X_val=split.val.X, y_val=split.val.y)
@@ -89,16 +94,17 @@ def fit(name: str, split: Split, seed: int, max_epochs: int | None) -> Any:
     return model.fit(*rows)
 
 
-def build_ours(name: str, **params: Any) -> Any:
+def build_ours(name: str, coalitions: int = PUBLISHED_COALITIONS, **params: Any) -> Any:
     base, changes = VARIANTS.get(name, (name, {}))
     if base in PAPER_BACKBONES:
-        return viashap.ViaShapClassifier.paper(base.removeprefix("paper_"), **params, **changes)
+        model = viashap.ViaShapClassifier.paper(base.removeprefix("paper_"), shapley_loss__coalitions=coalitions)
+        return model.set_params(**params, **changes)
     return viashap.ViaShapClassifier(base, **params).set_params(**changes)
 
 
-def fit_fastshap(black_box: Any, split: Split, seed: int, max_epochs: int | None) -> Any:
+def fit_fastshap(black_box: Any, split: Split, seed: int, max_epochs: int | None, coalitions: int) -> Any:
     """The explainer has the black box's own layers and embedding."""
-    settings = {"backbone": black_box.backbone, "max_epochs": max_epochs or FASTSHAP_EPOCHS}
+    settings = {"backbone": black_box.backbone, "coalitions": coalitions, "max_epochs": max_epochs or FASTSHAP_EPOCHS}
     return viashap.FastShap(black_box, n_jobs=1, random_state=seed, **settings).fit(split.train.X, split.val.X)
 
 

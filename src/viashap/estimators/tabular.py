@@ -39,7 +39,16 @@ from viashap.review.shapes import Shape, position_of, shape_of
 from viashap.review.top_words import top_words
 from viashap.review.whole_points import with_whole_points
 from viashap.settings import Settings, check_option, check_whole, choose
-from viashap.settings.backbones import BACKBONES, LEARNED_BACKBONES, PAPER_HIDDEN, Exact, LearnedBackbone, Scorecard
+from viashap.settings.backbones import (
+    BACKBONES,
+    LEARNED_BACKBONES,
+    PAPER_HIDDEN,
+    PAPER_RBF_GRID,
+    Exact,
+    LearnedBackbone,
+    RbfKAN,
+    Scorecard,
+)
 from viashap.settings.shapley_loss import ShapleyLoss
 from viashap.settings.value_functions import VALUE_FUNCTIONS, Baseline, Conditional, Marginal
 from viashap.tables.selection import monotone_directions
@@ -80,11 +89,12 @@ class TabularEstimator(ViaShapEstimator):
         model_: Model = field(init=False)
 
     @classmethod
-    def paper(cls, backbone: str = "kan", **params: Any) -> Self:
-        """An estimator in the published setting, unimproved.
+    def paper(cls, backbone: str = "kan", *, link: bool = True, **params: Any) -> Self:
+        """An estimator in the published setting, with the loss of the authors' code.
 
         Args:
             backbone: `"kan"`, `"rbf_kan"`, `"mlp"` or `"wide_mlp"`.
+            link: False gives the other setting of their code, with no link and a bias.
             **params: Arguments that override the setting. They may be nested, as `shapley_loss__beta` is.
 
         Returns:
@@ -96,9 +106,13 @@ class TabularEstimator(ViaShapEstimator):
             ((64, 128, 64), 100)
         """
         check_option(backbone, tuple(option.name for option in LEARNED_BACKBONES), "The paper's backbone")
+        check_option(link, (True, False), "link")
         settings = choose(backbone, BACKBONES, "backbone")
-        settings.set_params(hidden=PAPER_HIDDEN, embedding="standard", gate=False, bias=False)
-        loss = ShapleyLoss(beta=10.0, coalitions=32, pair_difference=False, link="both", relative=False)
+        settings.set_params(hidden=PAPER_HIDDEN, embedding="standard", gate=False, bias=not link)
+        if isinstance(settings, RbfKAN):
+            settings.set_params(grid=PAPER_RBF_GRID)
+        loss = ShapleyLoss(beta=10.0, coalitions=32, pair_difference=False, relative=False)
+        loss.set_params(link="both" if link else "none")
         model = cls(settings, shapley_loss=loss, optimizer="adam", learning_rate=1e-3, batch_size=64, patience=10)
         return model.set_params(**cls._paper_params).set_params(**params)
 

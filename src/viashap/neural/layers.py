@@ -1,6 +1,8 @@
 """The layers of the paper's backbones. Each maps (B, inputs) to (B, outputs), and keeps its matrix in `weight`."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -49,14 +51,25 @@ class SplineLayer(nn.Module):
 
 
 class RadialLayer(SplineLayer):
-    """The same with 8 Gaussians, at even centres on [−2, 2], of the layer-normalised input."""
+    """The same with `grid` Gaussians, at even centres on [−2, 2], of the layer-normalised input."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    is_used: Tensor
+
+    def __init__(self, inputs: int, outputs: int, grid: int = BUMPS) -> None:
         super().__init__(inputs, outputs)
         self.norm = nn.LayerNorm(inputs)
+        # The kernel always has 8 Gaussians. A coarser grid is the middle ones, of an input that is shrunk to fit them.
+        self.shrinkage = (grid - 1) / (BUMPS - 1)
+        spare = (BUMPS - grid) // 2
+        is_used = torch.ones(TERMS, inputs)
+        is_used[:spare] = 0
+        is_used[BUMPS - spare : BUMPS] = 0
+        self.register_buffer("is_used", is_used.flatten(), persistent=False)
 
     def times(self, x: Tensor, weight: Tensor) -> Tensor:
-        return radial_layer(x, self.norm(x), weight)
+        if self.shrinkage == 1:
+            return radial_layer(x, self.norm(x), weight)
+        return radial_layer(x, self.norm(x) * self.shrinkage, weight * self.is_used)
 
 
 def _product(layer: Linear | SplineLayer, x: Tensor | Levels) -> Tensor:
@@ -84,9 +97,11 @@ def backbone_layers(backbone: LearnedBackbone, inputs: int, outputs: int, is_gat
         inputs,
         *(_widened(backbone, inputs, outputs, is_gated) if isinstance(backbone, WideMLP) else backbone.hidden),
     ]
-    kind = (
-        RadialLayer if isinstance(backbone, RbfKAN) else SplineLayer if isinstance(backbone, KAN) else PerceptronLayer
-    )
+    kind: Callable[[int, int], nn.Module] = PerceptronLayer
+    if isinstance(backbone, RbfKAN):
+        kind = partial(RadialLayer, grid=backbone.grid)
+    elif isinstance(backbone, KAN):
+        kind = SplineLayer
     hidden = [kind(*pair) for pair in pairwise(widths)]
     # A gated network has 4 outputs for each value; a spline layer there would be most of its cost.
     return nn.Sequential(*hidden, (Linear if is_gated or kind is PerceptronLayer else kind)(widths[-1], outputs))

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from viashap.losses.base import Loss
 from viashap.neural.base import ShapleyNetwork
@@ -18,14 +19,24 @@ _BACKGROUND_DRAWS = 2  # the fewest that give an unbiased squared residual
 class _NetworkObjective(nn.Module):
     def __init__(self, network: ShapleyNetwork, players: int, loss: Loss, settings: ShapleyLoss) -> None:
         super().__init__()
-        self.network, self.players, self.loss, self.settings = network, players, loss, settings
+        self.network = network
+        self.players = players
+        self.loss = loss
+        self.settings = settings
 
     def hidden_matrices(self) -> list[Tensor]:
         return self.network.hidden_matrices()
 
+    def _prediction_loss(self, scores: Tensor, y: Tensor) -> Tensor:
+        if self.settings.link == "both" and self.loss.is_centred:
+            # The authors' code has squared error here. Beside cross-entropy, their Shapley loss is too weak.
+            flags = functional.one_hot(y, self.loss.outputs)
+            return (self.loss.link(scores, torch) - flags).square().mean(1)
+        return self.loss.value(scores, y, torch)
+
     def _losses(self, batch: tuple[Tensor, ...], values: Tensor, shapley: Tensor, empty: Tensor) -> Losses:
         _, y, weight, *_ = batch
-        prediction = (self.loss.value(self.network.bias + values.sum(1), y, torch) * weight).mean()
+        prediction = (self._prediction_loss(self.network.bias + values.sum(1), y) * weight).mean()
         if self.settings.pair_difference and self.settings.efficiency:
             # v(∅) cancels in a pair's difference, so efficiency needs a term of its own.
             shapley = shapley + (empty - self.network.bias).square().mean()

@@ -26,11 +26,11 @@ def shapley_loss(
     `values` is (B, P, O), `present` (B, K, P), and `worth` (D, B, K, O) holds D independent estimates of v(S).
     `base` broadcasts to `worth`. The link, if the settings ask for one, is that of `loss`.
     """
-    claimed = base + torch.bmm(present.to(values.dtype), values)
+    claimed = torch.bmm(present.to(values.dtype), values)
     if settings.link == "both" and loss is not None:
-        residual = loss.link(worth.mean(0, keepdim=True), torch) - loss.link(claimed.expand_as(worth).mean(0), torch)
+        residual = _linked_residual(settings, claimed, worth.mean(0), base.expand_as(worth).mean(0), loss)[None]
     else:
-        residual = worth - claimed
+        residual = worth - base - claimed
     if settings.pair_difference:
         residual = (residual[:, :, ::2] - residual[:, :, 1::2]) / 2
     squares = residual.mean(0).square()
@@ -38,3 +38,11 @@ def shapley_loss(
         # The square of a noisy mean is too high by its variance; left in, that would push the model to be constant.
         squares = squares - residual.var(0) / len(residual)
     return squares.mean()
+
+
+def _linked_residual(settings: ShapleyLoss, claimed: Tensor, worth: Tensor, base: Tensor, loss: Loss) -> Tensor:
+    """The residual in the prediction's units."""
+    if settings.efficiency and loss.classes is not None:
+        # The authors' code adds two probabilities, σ(v(∅)) + σ(Σ_S φ), and the published results rest on that.
+        return loss.link(worth, torch) - loss.link(base, torch) - loss.link(claimed, torch)
+    return loss.link(worth, torch) - loss.link(base + claimed, torch)

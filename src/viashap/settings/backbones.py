@@ -6,6 +6,7 @@ from viashap.settings import Settings, check_option, check_whole, check_widths
 from viashap.settings.scorecard import Scorecard as Scorecard
 
 PAPER_HIDDEN = (64, 128, 64)
+PAPER_RBF_GRID = 6
 
 
 @dataclass(repr=False)
@@ -81,8 +82,12 @@ class KAN(LearnedBackbone):
     name = "kan"
 
 
+@dataclass(repr=False, kw_only=True)
 class RbfKAN(KAN):
-    """The KAN with Gaussians in place of splines. It has the settings of `KAN`.
+    """The KAN with Gaussians in place of splines. It has the settings of `KAN`, and one more.
+
+    Args:
+        grid: The Gaussians of each input, at even centres from −2 to 2: 4, 6 or 8.
 
     Examples:
         >>> from sklearn.datasets import load_diabetes
@@ -92,7 +97,13 @@ class RbfKAN(KAN):
         (442, 10)
     """
 
+    grid: int = 8
+
     name = "rbf_kan"
+
+    def check(self) -> None:
+        super().check()
+        check_option(self.grid, (4, 6, 8), "grid")
 
 
 class MLP(LearnedBackbone):

@@ -15,8 +15,9 @@ class ShapleyLoss(Settings):
         pair_difference: Penalise half the difference of a pair's residuals. Its minimum is at the same values as the
             plain residual's, but it charges the model nothing for pairwise interactions.
         efficiency: Measure each coalition from the worth of the empty one, rather than from the bias.
-        link: Which losses see probabilities rather than raw scores: `"prediction"`, `"both"` or `"none"`. With
-            `"none"`, a classifier fits its labels by squared error.
+        link: Which losses see probabilities rather than raw scores: `"prediction"`, `"both"` or `"none"`.
+            `"both"` is the loss of the paper's code, which fits three or more classes by the squared error of their
+            probabilities. With `"none"`, a classifier fits its labels by the squared error of its raw scores.
         relative: Raise β while the values are small, so that a weak signal is explained as closely as a strong one.
             Only a gated network of a table does so.
 
