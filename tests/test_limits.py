@@ -58,7 +58,7 @@ def test_levels_past_the_limit_are_pooled_and_the_commonest_kept(backbone, limit
     with pytest.warns(UserWarning, match="'town' has 101 different values.*100 commonest are kept"):
         model = regressor(backbone, max_epochs=1).fit(X, np.arange(len(X)) % 101)
     with pytest.warns(UserWarning, match="too rare.*1 in 'town'"):
-        assert np.flatnonzero(model.explain({"town": levels}).values == 0).tolist() == [0]
+        assert np.flatnonzero(model.explain({"town": levels}, reference="baseline").values == 0).tolist() == [0]
 
 
 def test_the_docs_state_every_limit():

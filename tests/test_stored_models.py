@@ -45,8 +45,21 @@ CALLS = pd.DataFrame(
 MINUTES = 5 + _MOOD * (1 + (CALLS.when.dt.day_of_week > 4) + np.sin(_STREET**2))
 
 
+SMALL_PAPER = {"backbone__hidden": (4,), "shapley_loss__coalitions": 2, "max_epochs": 2, "random_state": 0}
+
+
 def image_model(*settings):
     return viashap.ViaShapImageClassifier(*settings, max_epochs=1, random_state=0)
+
+
+def updated():
+    model = trees().fit(KNOWN, SIGNAL)
+    return model.updated(KNOWN.assign(plan=KNOWN.plan.replace("plus", "new")), SIGNAL + 2 * KNOWN.owner)
+
+
+def trend():
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=400), "owner": np.arange(400) % 5 < 2})
+    return trees().fit(days, np.arange(400) / 50 + days.owner + (days.day.dt.day_of_week > 4))
 
 
 def trees(**params):
@@ -72,10 +85,14 @@ FITS = {
     "intervals": lambda: trees(validation_fraction=0.5).fit(TABLE, SIGNAL),
     "survival": lambda: viashap.ViaShapSurvival(trees().backbone, max_epochs=2, random_state=0).fit(TABLE, FOLLOW_UP),
     "scorecard": edited_scorecard,
+    "scorecard_whole_points": lambda: edited_scorecard().with_whole_points(),
+    "trend": trend,
+    "updated": updated,
     "kan": lambda: classifier("kan").fit(TABLE, THREE),
     "rbf_kan": lambda: regressor("rbf_kan").fit(TABLE, pd.DataFrame({"spend": SIGNAL, "visits": THREE})),
     "mlp_conditional": lambda: classifier("mlp", value_function="conditional").fit(TABLE, TWO),
     "wide_mlp_marginal": lambda: classifier("wide_mlp", value_function="marginal").fit(TABLE, TWO),
+    "paper_rbf_kan": lambda: viashap.ViaShapClassifier.paper("rbf_kan", **SMALL_PAPER).fit(TABLE, THREE),
     "paper_kan": lambda: classifier("paper").fit(TABLE, TWO),
     "images_resnet18": lambda: image_model(viashap.ResNet18(1)).fit(IMAGES, THREE),
     "images_resnet50": lambda: image_model(viashap.ResNet50(1)).fit(IMAGES, TWO),
@@ -86,6 +103,8 @@ FITS = {
 # The rows to score, by the first word of a model's name. All others score `TABLE`.
 ROWS = {
     "offset": KNOWN.assign(income=KNOWN.income * 2, plan=KNOWN.plan.replace("plus", "new")),
+    "trend": pd.DataFrame({"day": pd.date_range("2021-01-01", periods=10, freq="17D"), "owner": _STEP[:10] % 3 == 0}),
+    "updated": KNOWN.assign(plan=KNOWN.plan.replace("plus", "new")),
     "images": IMAGES,
     "calls": CALLS,
     "scorecard": TABLE[["age", "plan", "owner"]],
@@ -97,6 +116,8 @@ EXTRAS = {
         "from_population": model.explain(X, "population").values,
     },
     "poisson": lambda model, X: {"counts": model.predict(X, exposure=YEARS[:10])},
+    "scorecard_whole_points": lambda model, X: {"points": model.scorecard().points(X)},
+    "paper_rbf_kan": lambda model, X: {"fidelity": [str(model.fidelity_)]},
     "intervals": lambda model, X: {"intervals": model.predict_interval(X, 0.8)},
     "survival": lambda model, X: {"curves": model.predict_survival(X, [0.5, 1])},
     "scorecard": lambda model, X: {

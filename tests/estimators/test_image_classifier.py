@@ -237,7 +237,7 @@ def test_the_published_setting_has_no_gate(backbone):
         ({"image_size": (8, 12, 3)}, "image_size must be"),
         ({"warm_up_epochs": -1}, "warm_up_epochs must be a whole number of at least 0"),
         ({"flip": "no"}, "flip must be"),
-        ({"shapley_loss": ShapleyLoss(link="none")}, "For images, link"),
+        ({"shapley_loss": ShapleyLoss(link="none")}, "without the plain head, link"),
     ],
 )
 def test_wrong_settings(params, message):

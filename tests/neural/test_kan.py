@@ -8,6 +8,7 @@ from benchmarks.textbook import textbook_layer
 from viashap.kernels.runtime import kernel_threads
 from viashap.neural.kernels.kan import TERMS, radial_layer, radial_layer_in_torch, spline_layer, spline_layer_in_torch
 from viashap.neural.kernels.product import linear
+from viashap.neural.layers import RadialLayer
 
 
 def of_mirrored(layer):
@@ -44,6 +45,16 @@ def test_the_gaussians_are_scipys(layer):
     u, width = torch.linspace(-9, 9, 241)[:, None], 4 / 7 / np.sqrt(2)
     gaussians = norm.pdf(u, np.linspace(-2, 2, 8), width) / norm.pdf(0, 0, width)
     np.testing.assert_allclose(layer(-u, u, torch.eye(TERMS)), np.hstack([gaussians, -u / (1 + u.exp())]), atol=2e-6)
+
+
+def test_a_grid_of_six_has_six_gaussians_from_minus_two_to_two():
+    layer = RadialLayer(1, TERMS, grid=6)
+    layer.norm = torch.nn.Identity()
+    u = torch.linspace(-4, 4, 81)[:, None]
+    gaussians = np.exp(-(((u.numpy() - np.linspace(-2, 2, 6)) / 0.8) ** 2))
+    found = layer.times(u, torch.eye(TERMS))
+    np.testing.assert_allclose(found[:, 1:7], gaussians, atol=2e-6)
+    assert not found[:, [0, 7]].any()
 
 
 def test_the_gaussians_input_gets_its_gradient_when_the_silus_needs_none():

@@ -45,11 +45,19 @@ def test_a_spline_trains_as_coefficients_times_a_scale_and_is_then_folded():
     torch.testing.assert_close(layer(x), written_out(), atol=1e-4, rtol=1e-4)
 
 
-def test_an_rbf_kan_keeps_its_empty_score_where_the_sigmoid_is_steep():
-    X = np.random.default_rng(0).normal(size=(600, 12))
-    model = ViaShapClassifier.paper("rbf_kan", shapley_loss__coalitions=4, max_epochs=3, random_state=0)
-    model.fit(X, X[:, 0] - X[:, 1] > 0)
-    assert abs(model.decision_function(model.baseline_)[0]) < 1  # from fast-kan's start it is 3.6
+def test_three_classes_are_fitted_by_the_squared_error_of_their_probabilities():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y = np.arange(60) % 3
+    model = ViaShapClassifier.paper(backbone__hidden=(8,), shapley_loss__coalitions=2, max_epochs=1, random_state=0)
+    model.fit(X[:30], y[:30], X_val=X[30:], y_val=y[30:])
+    expected = np.square(model.predict_proba(X[30:]) - np.eye(3)[y[30:]]).mean()
+    assert model.history_.val_prediction_loss[0] == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_other_published_setting_has_no_link_and_learns_a_bias():
+    model, _ = small("kan", link=False, max_epochs=2)
+    assert model.shapley_loss.link == "none"
+    assert model.model_.network.bias.item() != 0
 
 
 def test_the_rate_is_halved_as_torchs_scheduler_would(monkeypatch):

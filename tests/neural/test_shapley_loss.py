@@ -54,7 +54,7 @@ def test_only_the_plain_residual_charges_for_a_pair():
 def test_the_link_adds_the_probabilities_of_the_base_and_of_the_values():
     present, values, worth = torch.tensor([[[True, True]]]), torch.tensor([[[1.0], [2.0]]]), torch.tensor([[[[0.0]]]])
     loss = shapley_loss(
-        ShapleyLoss(link="both", pair_difference=False), values, present, worth, torch.tensor(-1), LOSSES["binary"]
+        ShapleyLoss(link="both", pair_difference=False), values, present, worth, torch.tensor(-1.0), LOSSES["binary"]
     )
     assert loss.item() == pytest.approx((0.5 - 1 / (1 + np.exp(1)) - 1 / (1 + np.exp(-3))) ** 2)
 

@@ -36,6 +36,8 @@ def print_validation(model: TabularEstimator) -> None:
         print("The fit held no rows out, so it has no score.")
     else:
         print(f"Held-out score: {model.validation_}.")
+    if model.fidelity_ is not None:
+        print(f"{model.fidelity_}.")
 
 
 def print_score(model: TabularEstimator, rows: Examples, name: str) -> None:

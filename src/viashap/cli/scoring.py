@@ -1,5 +1,6 @@
 """`viashap predict` and `viashap explain`."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -54,6 +55,8 @@ class Scoring:
         if reasons.top is None and spread:
             raise InputError("--spread says how sure each of a row's reasons is. Add --top, as in --top 4.")
         model = follow_reference(self._load(reference_path(reference), reasons.labels), reference, self.options)
+        if model.fidelity_ is not None:
+            print(f"{model.fidelity_}.", file=sys.stderr)
         if reasons.top is None:
             self._write(model, value_table)
         else:

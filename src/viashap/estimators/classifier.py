@@ -64,6 +64,7 @@ class ViaShapClassifier(ClassifierMixin, TabularEstimator):
         classes_: The labels, in order, of shape (classes,).
         n_features_in_: The number of columns.
         feature_names_in_: Their names, of shape (features,), if the table had names.
+        fidelity_: For a network, how close its learned values are to the true ones on held-out rows. Otherwise None.
         validation_: Which rows the fit held out, and its score on them with an interval. Print it for one sentence.
         history_: A table with each epoch's losses, which `plot_history` draws.
         n_iter_: The number of epochs.

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,13 +15,14 @@ from viashap.estimators.running import start_run
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.fitting.splits.by_row import held_out_share
 from viashap.images.backbones import build_network, start_network
-from viashap.images.checks import audit_maps, curves_of
+from viashap.images.checks import audit_maps, curves_of, own_audit
 from viashap.images.curves import Curves
 from viashap.images.explanation import ImageExplanation
 from viashap.images.fit import ImageProblem, fit_images
 from viashap.images.inputs import (
     check_exact,
     check_image_size,
+    exact_patch_size,
     given_labels,
     hold_out,
     labelled_rows,
@@ -33,13 +35,15 @@ from viashap.kernels.runtime import thread_count, torch_threads
 from viashap.losses.log_loss import LogLoss, probabilities
 from viashap.losses.target_cells import check_weights
 from viashap.model.base import Arrays
-from viashap.neural.runtime import in_float32, scoring_device
+from viashap.model.fidelity import Fidelity
+from viashap.neural.runtime import in_float32, scoring_device, training_device
 from viashap.neural.stored import restore, weights_of
 from viashap.settings import Settings, check_option, check_whole
 from viashap.settings.image_backbones import IMAGE_BACKBONES, PAPER_IMAGE_BACKBONES, ExactCNN, ImageBackbone, ResNetPlan
 from viashap.settings.shapley_loss import ShapleyLoss
 
 _BETA = 30.0
+_PUBLISHED_PATCH_SIZE = 2
 
 
 @dataclass(eq=False, repr=False)
@@ -53,7 +57,8 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         backbone: `"exact"` gives exact maps. `"resnet18"`, `"resnet50"` and `"unet"` learn theirs. A settings object,
             such as `ExactCNN(width=16)` or `ResNet50(pretrained="microsoft/resnet-50")`, says more.
         patch_size: The side of a patch, in pixels. Larger patches give coarser maps. They also make the exact backbone
-            more accurate, and learned maps more faithful.
+            more accurate, and learned maps more faithful. None is about a quarter of the image's side for the exact
+            backbone, and 2 for the others.
         image_size: A number of pixels, or (height, width). Files are resized to it, in training and later. With None,
             all must be of one size.
         crop: Train on randomly shifted images.
@@ -89,8 +94,8 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         >>> model = ViaShapImageClassifier(ExactCNN(width=4), patch_size=4, flip=False, max_epochs=1).fit(X, y)
     """
 
-    backbone: str | ImageBackbone | ExactCNN = "resnet18"
-    patch_size: int = 2
+    backbone: str | ImageBackbone | ExactCNN = "exact"
+    patch_size: int | None = None
     _: KW_ONLY
     image_size: int | tuple[int, int] | None = None
     crop: bool = True
@@ -110,7 +115,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
 
     @classmethod
     def paper(cls, backbone: str = "resnet18", **params: Any) -> Self:
-        """The published setting, unimproved.
+        """The published setting, with the loss of the authors' notebook: squared error, and no link.
 
         Args:
             backbone: `"resnet18"`, `"resnet50"` or `"unet"`.
@@ -124,7 +129,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             8.0
         """
         check_option(backbone, tuple(option.name for option in PAPER_IMAGE_BACKBONES), "The paper's backbone")
-        loss = ShapleyLoss(beta=8.0, coalitions=4, pair_difference=False, link="both")
+        loss = ShapleyLoss(beta=8.0, coalitions=4, pair_difference=False, link="none")
         model = cls(backbone, shapley_loss=loss, optimizer="adam", learning_rate=1e-3, batch_size=64, patience=10)
         return model.set_params(backbone__head="plain").set_params(**params)
 
@@ -148,7 +153,8 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             1
         """
         backbone, loss = self._checked("backbone"), self._checked("shapley_loss")
-        check_option(loss.link, ("prediction", "both"), "For images, link")
+        if getattr(backbone, "head", None) != "plain":
+            check_option(loss.link, ("prediction", "both"), "For images without the plain head, link")
         check_option(self.optimizer, ("auto", "adam"), "optimizer")
         check_option(self.crop, (True, False), "crop")
         check_option(self.flip, (True, False), "flip")
@@ -160,7 +166,11 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         images = read_images(X, size)
         y, weights = given_labels(X, y, images, "y"), check_weights(sample_weight, len(images))
         labels, share = LogLoss.fit(y, len(images)), held_out_share(self.validation_fraction, len(images))
-        layout, codes = patch_layout(images.shape, self.patch_size, labels.outputs), labels.encode(y, len(images))
+        patch_size = self.patch_size
+        if patch_size is None:
+            patch_size = exact_patch_size(images.shape) if isinstance(backbone, ExactCNN) else _PUBLISHED_PATCH_SIZE
+        layout = patch_layout(images.shape, patch_size, labels.outputs)
+        codes = labels.encode(y, len(images))
         if isinstance(backbone, ExactCNN):
             check_exact(layout, choices.get("batch_size"))
         factors = labels.class_weights(self.class_weight, codes, weights)
@@ -181,7 +191,10 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
                 rows, validation, scaler, self.crop, self.flip, self.optimizer, plan is not None, choices, run
             )
             history = fit_images(problem, network, labels, loss, warm_up_epochs)
-        scorer = ImageScorer(network, scaler, labels, resize=size is not None)
+            scorer = ImageScorer(network, scaler, labels, resize=size is not None)
+            if not isinstance(backbone, ExactCNN):
+                explain = partial(scorer.explanation, device=training_device(run.device))
+                scorer = replace(scorer, fidelity=own_audit(scorer, explain, problem, len(history)))
         self._finish_fit(history, _scorer=scorer, _architecture=(clone(backbone), plan), classes_=labels.classes)
         return self
 
@@ -361,6 +374,15 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         is_bytes = np.isin(colour, np.arange(256)).all()
         return np.full(self._scorer.network.layout.shape, colour, np.uint8 if is_bytes else np.float32)
 
+    @property
+    def fidelity_(self) -> Fidelity | None:
+        """How close learned maps are to the true ones, by the audit of held-out images that ended the fit.
+
+        It is None for exact maps, and for a model from a file of format 1 or 2.
+        """
+        check_is_fitted(self)
+        return self._scorer.fidelity
+
     def _settings(self, argument: str, choice: Any) -> Any:
         is_default_loss = argument == "shapley_loss" and choice is None
         return ShapleyLoss(beta=_BETA) if is_default_loss else super()._settings(argument, choice)
@@ -379,6 +401,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             "shape": scorer.network.layout.shape,
             "patch_size": scorer.network.layout.patch_size,
             "resize": scorer.resize,
+            "fidelity": scorer.fidelity and asdict(scorer.fidelity),
         }
         reference = {} if scorer.reference is None else {"reference": scorer.reference}
         return state, weights_of(network=scorer.network, pixels=scorer.scaler) | reference
@@ -390,5 +413,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             check_exact(layout)
         network = restore(lambda: build_network(state["backbone"], layout, plan), arrays, "network.")
         scaler = restore(lambda: PixelScaler(layout.shape[2]), arrays, "pixels.")
-        self._scorer = ImageScorer(network, scaler, labels, state["resize"]).measured_from(arrays.get("reference"))
+        fidelity = Fidelity.from_dict(state.get("fidelity"))
+        scorer = ImageScorer(network, scaler, labels, state["resize"], fidelity=fidelity)
+        self._scorer = scorer.measured_from(arrays.get("reference"))
         self._architecture, self.classes_ = (state["backbone"], plan), labels.classes

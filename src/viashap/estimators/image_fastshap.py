@@ -2,7 +2,8 @@
 
 import copy
 import os
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +16,12 @@ from viashap.estimators.running import start_run
 from viashap.explanation.audit import TOLERANCE, Audit
 from viashap.fitting.splits.by_row import held_out_share
 from viashap.images.batches import ImageRows
-from viashap.images.checks import audit_maps
+from viashap.images.checks import audit_maps, own_audit
 from viashap.images.explanation import ImageExplanation
 from viashap.images.fastshap import explain_with, fit_explainer
 from viashap.images.fit import ImageProblem
 from viashap.images.inputs import hold_out
-from viashap.neural.runtime import scoring_device
+from viashap.neural.runtime import scoring_device, training_device
 from viashap.settings.image_backbones import UNet
 from viashap.settings.shapley_loss import ShapleyLoss
 
@@ -43,6 +44,9 @@ class ImageFastShap(BaseEstimator):
         checkpoint: A file to resume from.
         random_state: The seed.
         verbose: Show a progress bar on standard error.
+
+    Attributes:
+        fidelity_: How close its maps are to the true ones, by an audit of held-out images at the end of the fit.
 
     Examples:
         >>> from sklearn.datasets import load_digits
@@ -97,8 +101,12 @@ class ImageFastShap(BaseEstimator):
         with self.model._threads():
             problem = ImageProblem(rows, validation, scaler, crop, flip, "auto", False, choices, run)
             explainer, history = fit_explainer(problem, scorer, backbone, self.coalitions)
-        self._scorer, self._explainer = scorer, explainer
-        self.history_, self.n_iter_ = pd.DataFrame(history), len(history)
+            explain = partial(explain_with, explainer, scorer, device=training_device(run.device))
+            self.fidelity_ = own_audit(scorer, explain, problem, len(history))
+        self._scorer = replace(scorer, fidelity=self.fidelity_)
+        self._explainer = explainer
+        self.history_ = pd.DataFrame(history)
+        self.n_iter_ = len(history)
         return self
 
     def explain(self, X: Any) -> ImageExplanation:

@@ -26,6 +26,7 @@ from viashap.losses.base import Loss
 from viashap.model.base import Arrays, Model
 from viashap.model.exact import ExactModel
 from viashap.model.exact_file import open_exact_model
+from viashap.model.fidelity import Fidelity
 from viashap.model.record import Validation
 from viashap.notices import InputError, ViaShapWarning, warn_user
 from viashap.review.card import Card
@@ -653,6 +654,15 @@ class TabularEstimator(ViaShapEstimator):
         check_is_fitted(self)
         record = self.model_.record
         return None if record is None else record.validation
+
+    @property
+    def fidelity_(self) -> Fidelity | None:
+        """How close a network's learned values are to the true ones, by its audit at the end of the fit.
+
+        It is None for exact values, and for a model from a file of format 1 or 2.
+        """
+        check_is_fitted(self)
+        return self.model_.fidelity
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from viashap.model.fidelity import Fidelity
 from viashap.model.outputs import Outputs
 from viashap.tables.columns import Quantity
 
@@ -32,6 +33,7 @@ class Attributions:
     typed_columns: dict[str, Quantity] = field(default_factory=dict)
     is_change: bool = False  # the values split the difference between two models' raw scores
     bounds: np.ndarray | None = None  # (2, outputs): the least and the most that a quantile's prediction can be
+    fidelity: Fidelity | None = None  # of learned values; exact ones have none
 
     def __post_init__(self) -> None:
         # In place of `data`, a function may be given that makes it. `__getattr__` calls that when it is first read.

@@ -11,12 +11,14 @@ import pandas as pd
 from viashap.games import cosine, enumerate_shapley, kernel_shap, r2, spearman
 from viashap.games.enumeration import Game
 from viashap.limits import MAX_ENUMERATED_PLAYERS
+from viashap.model.fidelity import Fidelity
 from viashap.settings import check_positive, check_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TOLERANCE = 0.005  # of a row's range of values, at which the truth's noise takes next to nothing from the measures
+COALITIONS_A_PLAYER = 16  # with fewer, KernelSHAP's rounds do not improve on its first guess
 # Ranks are left out of the verdict: they swing on values that are all nearly 0.
 _LEAST_COSINE = 0.95
 _LEAST_R2 = 0.9
@@ -164,6 +166,11 @@ class Audit:
         if self.passed:
             return f"{source}. Its noise lowers the figures a little."
         return f"{source}. It did not converge in every row, which lowers the figures: raise max_coalitions."
+
+
+def fidelity_of(audit: Audit, is_held_out: bool) -> Fidelity:
+    """The few figures of an audit that a model keeps."""
+    return Fidelity(float(audit.cosine.mean()), float(audit.r2.mean()), audit.passed, len(audit.index), is_held_out)
 
 
 def audit_values(

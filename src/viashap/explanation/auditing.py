@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from viashap.explanation.audit import Audit, audit_values
+from viashap.explanation.audit import COALITIONS_A_PLAYER, Audit, audit_values
 from viashap.explanation.explaining import explanation_fields
 from viashap.explanation.explanation import Explanation
 from viashap.explanation.outputs import quantity_of_all
@@ -18,7 +18,6 @@ from viashap.tables.table import Table
 _SCORES_A_ROW = 2**15  # which enumerates 15 columns in a fraction of a second
 _FEW_REFERENCES = 32  # against more rows, too few coalitions would be affordable, so the rows are sampled too
 _FEWEST_COALITIONS = 2**10  # however many rows each is scored against
-_COALITIONS_A_COLUMN = 16  # with fewer, KernelSHAP's rounds do not improve on its first guess
 
 
 def audit_model(model: Model, table: Table, max_coalitions: int | None, **options: Any) -> Audit:
@@ -66,7 +65,7 @@ def audit_explanation(
 ) -> Audit:
     """Each coalition of the game is scored against `references` rows, which sets how many are affordable."""
     columns = len(explanation.feature_names)
-    affordable = max(_SCORES_A_ROW // references, _FEWEST_COALITIONS, _COALITIONS_A_COLUMN * columns)
+    affordable = max(_SCORES_A_ROW // references, _FEWEST_COALITIONS, COALITIONS_A_PLAYER * columns)
     return audit_values(
         game_of,
         explanation.values,

@@ -56,6 +56,7 @@ def explanation_fields(
         "feature_kinds": kinds,
         "index": table.row_labels,
         "base_name": model.base_name,
+        "fidelity": model.fidelity,
         "bounds": copy.copy(model.loss.bounds),
         "reference_data": copy.copy(reference_cells),
         "typed_columns": _typed_columns(encoder),

@@ -40,6 +40,8 @@ class Explanation(Printable):
         base_name: What the base is the score of, in words.
         reference_data: The cells of the reference, of shape (features,), if it is one row. Otherwise None.
         is_one_row: Whether the arrays have no axis of rows.
+        fidelity: For a model that learns its values, how close its own audit found them to the true ones. Values that
+            failed it are not Shapley values. It is None for exact values.
 
     Examples:
         >>> from sklearn.datasets import load_diabetes

@@ -17,11 +17,11 @@ _WIDTH = 36  # letters of a name or a cell, so that a line with both fits in 100
 
 class Printable(Attributions):
     def __repr__(self) -> str:
-        lines, table = _summary(self)
+        lines, table = _with_fidelity(self)
         return "\n".join(lines if table is None else [*lines, table.to_string()])
 
     def _repr_html_(self) -> str:
-        lines, table = _summary(self)
+        lines, table = _with_fidelity(self)
         return f"<p>{'<br>'.join(map(escape, lines))}</p>{'' if table is None else table.to_html(border=0)}"
 
 
@@ -32,6 +32,13 @@ def row_probability(row: Attributions, output: Output) -> float | None:
     if len(row.classes) == 2:
         return float(expit(output.scores[0]))
     return float(softmax(raw_scores(row.with_row_axis())[0])[output.numbers[0]])
+
+
+def _with_fidelity(attributions: Attributions) -> tuple[list[str], pd.DataFrame | None]:
+    lines, table = _summary(attributions)
+    if attributions.fidelity is not None:
+        lines.append(str(attributions.fidelity))
+    return lines, table
 
 
 def _summary(attributions: Attributions) -> tuple[list[str], pd.DataFrame | None]:

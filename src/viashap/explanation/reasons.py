@@ -68,6 +68,8 @@ def reason_table(
         passed = _id_columns(ids, len(batch), list(table.columns))
         table = pd.concat([passed.iloc[rows].reset_index(drop=True), table], axis=1)
     table.attrs["measured_from"] = batch.base_name
+    if batch.fidelity is not None:
+        table.attrs["fidelity"] = str(batch.fidelity)
     return table.set_axis(batch.index[rows])
 
 

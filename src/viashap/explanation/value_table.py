@@ -13,6 +13,8 @@ from viashap.explanation.predictions import as_prediction, asks_for_prediction, 
 def value_table(explanation: Attributions, output: Any, unit: str) -> pd.DataFrame:
     batch = explanation.with_row_axis()
     attrs: dict[str, Any] = {"unit": batch.unit, "measured_from": batch.base_name}
+    if batch.fidelity is not None:
+        attrs["fidelity"] = str(batch.fidelity)
     if asks_for_prediction(unit):
         outputs = [as_prediction(batch, each) for each in each_output(batch, output)]
         values = np.stack([each.values for each in outputs], -1)

@@ -1,22 +1,28 @@
 """Two tests of an image explanation against the model's scores: the audit, and the curves."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
-from viashap.explanation.audit import Audit, audit_values
+from viashap.explanation.audit import COALITIONS_A_PLAYER, Audit, audit_values, fidelity_of
 from viashap.explanation.outputs import one_output
 from viashap.games.enumeration import Game
 from viashap.images.curves import Curves, trace_curves
 from viashap.images.explanation import ImageExplanation
+from viashap.images.fit import ImageProblem
 from viashap.images.scorer import ImageScorer
 from viashap.images.sources import Images
+from viashap.model.fidelity import Fidelity
+from viashap.neural.own_audit import spread_over
+from viashap.neural.runtime import training_device
 from viashap.settings import check_whole
 
 _COALITIONS = 2**16  # all those of 16 patches
 _COALITIONS_A_PATCH = 64
+_FEWEST_OWN_COALITIONS = 512
+_OWN_AUDIT_IMAGES = (2, 10)  # the fewest and the most
 
 
 def audit_maps(
@@ -46,6 +52,21 @@ def audit_maps(
         rows_at_once=1,
         **options,
     )
+
+
+def own_audit(
+    scorer: ImageScorer,
+    explain: Callable[[Images], ImageExplanation],
+    problem: ImageProblem,
+    epochs: int,
+) -> Fidelity:
+    """The audit that ends a fit of learned maps. It takes about as many passes as the fit had images, at most."""
+    coalitions = max(_FEWEST_OWN_COALITIONS, COALITIONS_A_PLAYER * scorer.network.layout.players)
+    count = int(np.clip(epochs * len(problem.rows) // coalitions, *_OWN_AUDIT_IMAGES))
+    rows = problem.validation or problem.rows
+    images = scorer.read(rows.images.take(rows.positions[spread_over(len(rows), count)]))
+    audit = audit_maps(scorer, explain(images), training_device(problem.run.device), "predicted", coalitions)
+    return fidelity_of(audit, is_held_out=problem.validation is not None)
 
 
 def curves_of(

@@ -14,7 +14,7 @@ from viashap.fitting.progress import History
 from viashap.fitting.run import Run
 from viashap.images.batches import ImageRows, OnPixels
 from viashap.images.exact import ExactNetwork
-from viashap.images.objective import PatchObjective, PredictionObjective
+from viashap.images.objective import PatchObjective, PredictionObjective, UnlinkedObjective
 from viashap.images.patches import GatedNetwork, PatchLayout, PatchNetwork, PlainNetwork
 from viashap.images.pixels import PixelScaler
 from viashap.losses.base import Loss
@@ -88,8 +88,12 @@ def fit_images(
         problem.warm_up(_objective(network, loss, replace(settings, beta=0)), warm_up_epochs) if warm_up_epochs else []
     )
     history = first + problem.solve(_objective(network, loss, settings))
-    is_smoothed = not isinstance(network, PlainNetwork)
-    if is_smoothed and problem.validation and len(problem.validation) >= _FEWEST_CALIBRATION_ROWS:
+    is_unlinked = settings.link == "none"
+    if is_unlinked:
+        # The network has fitted probabilities. The link's tangent at even odds turns them into raw scores.
+        network.scale *= loss.outputs if loss.is_centred else 4
+    needs_calibration = is_unlinked or not isinstance(network, PlainNetwork)
+    if needs_calibration and problem.validation and len(problem.validation) >= _FEWEST_CALIBRATION_ROWS:
         _calibrate(network, problem.scaler, problem.validation, training_device(problem.run.device))
     return [losses | {"epoch": epoch} for epoch, losses in enumerate(history, 1)]
 
@@ -97,7 +101,8 @@ def fit_images(
 def _objective(network: PatchNetwork, loss: Loss, settings: ShapleyLoss) -> nn.Module:
     game = patch_game(network.layout)
     if isinstance(network, PlainNetwork):
-        return ViaShapObjective(network, game, network.layout.players, loss, settings)
+        kind = UnlinkedObjective if settings.link == "none" else ViaShapObjective
+        return kind(network, game, network.layout.players, loss, settings)
     if isinstance(network, GatedNetwork):
         network.decoder.requires_grad_(settings.beta > 0)
         if settings.beta > 0:

@@ -15,6 +15,9 @@ from viashap.losses.target_cells import check_weights
 from viashap.notices import InputError
 from viashap.settings import check_whole
 
+_PATCHES_A_SIDE = 4
+_LARGEST_PATCH = 32
+_PATCH_SIZE_LEEWAY = 4  # a factor, within which a size that fits is better than a refusal
 _SMALLEST_EXACT_BATCH = 3  # an uneven split then leaves at least two images, which the norm of the angles needs
 
 
@@ -28,12 +31,40 @@ def check_image_size(size: Any) -> tuple[int, int] | None:
     return height, width
 
 
-def patch_layout(shape: Shape, patch_size: Any, outputs: int) -> PatchLayout:
-    layout, (height, width, _) = PatchLayout(shape, check_whole(patch_size, "patch_size"), outputs), shape
-    common = math.gcd(height, width)
+def exact_patch_size(shape: Shape) -> int:
+    """The side nearest to a quarter of the image's, and to 32 pixels at most, that cuts it into whole patches.
+
+    Smaller patches cost the exact backbone accuracy, since it sees each alone, and larger ones say little of where.
+    """
+    height, width, _ = shape
+    wanted = min(min(height, width) / _PATCHES_A_SIDE, _LARGEST_PATCH)
     sizes = [
-        size for size in range(1, common + 1) if common % size == 0 and 2 <= height * width / size**2 <= MAX_PATCHES
+        size
+        for size in _whole_sizes(height, width, MAX_EXACT_PATCHES)
+        if wanted / _PATCH_SIZE_LEEWAY <= size <= wanted * _PATCH_SIZE_LEEWAY
     ]
+    if not sizes:
+        step = max(2, round(wanted))
+        nearest = tuple(step * round(side / step) for side in (height, width))
+        raise InputError(
+            f"No square of about {step} pixels cuts images of {height} × {width} into whole patches. Crop or resize "
+            f"them to {nearest}, which image_size does for files, or choose patch_size.",
+            parameter="patch_size",
+        )
+    return min(sizes, key=lambda size: abs(math.log(size / wanted)))
+
+
+def _whole_sizes(height: int, width: int, most_patches: int) -> list[int]:
+    """The sides that cut an image into whole patches, at least two."""
+    common = math.gcd(height, width)
+    divisors = [size for size in range(1, common + 1) if common % size == 0]
+    return [size for size in divisors if 2 <= height * width / size**2 <= most_patches]
+
+
+def patch_layout(shape: Shape, patch_size: Any, outputs: int) -> PatchLayout:
+    layout = PatchLayout(shape, check_whole(patch_size, "patch_size"), outputs)
+    height, width, _ = shape
+    sizes = _whole_sizes(height, width, MAX_PATCHES)
     if layout.patch_size not in sizes:
         choices = f"Use one of {sizes}, or crop" if sizes else "Crop"
         raise ValueError(

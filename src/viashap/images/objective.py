@@ -2,10 +2,11 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from viashap.images.patches import GatedNetwork, PatchNetwork
 from viashap.losses.base import Loss
-from viashap.neural.objectives import Losses
+from viashap.neural.objectives import Losses, ViaShapObjective
 from viashap.neural.value_functions import MarginalValue
 from viashap.settings.shapley_loss import ShapleyLoss
 
@@ -70,6 +71,16 @@ class PatchObjective(PredictionObjective):
             "masked_loss": partial,
             "shapley_loss": shapley,
         }
+
+
+class UnlinkedObjective(ViaShapObjective):
+    """The paper's objective for images, whose scores fit the labels by squared error."""
+
+    def _prediction_loss(self, scores: Tensor, y: Tensor) -> Tensor:
+        # The values are centred across the classes, so the flags must be too. Two classes have one output.
+        classes = max(2, self.loss.outputs)
+        flags = functional.one_hot(y, classes)[:, -self.loss.outputs :] - 1 / classes
+        return (scores - flags).square().mean(1)
 
 
 def _smoothed_loss(loss: Loss, scores: Tensor, y: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Shapley maps over their images, and the inclusion and exclusion curves."""
 
+import textwrap
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, cast
@@ -19,6 +20,7 @@ from viashap.plots.canvas import LOWERS, PLAIN, RAISES, SERIES, new_axes, write_
 from viashap.settings import check_option
 
 _MOST_MAPS = 120
+_NOTE_WIDTH = 56  # letters, which fit under one map
 
 _OVERLAY = LinearSegmentedColormap.from_list(
     "overlay", [(0, (LOWERS, 0.9)), (0.499, (LOWERS, 0)), (0.501, (RAISES, 0)), (1, (RAISES, 0.9))]
@@ -64,6 +66,9 @@ class ImagePlots:
         _add_scale(_draw_map(ax, batch, chosen, np.abs(chosen.values).max()), [ax], batch)
         sums = f"score {chosen.scores[0]:.2f}, from a base of {chosen.base_values[0]:.2f}"
         write_title(ax, f"{shorten(chosen.quantity, 44)}\n{sums}")
+        if batch.fidelity is not None:
+            note = textwrap.fill(str(batch.fidelity), _NOTE_WIDTH)
+            ax.text(0, -0.02, note, transform=ax.transAxes, verticalalignment="top", fontsize=8)
         return ax
 
     def gallery(self, outputs: Any = "predicted") -> Figure:
@@ -97,6 +102,8 @@ class ImagePlots:
                 overlay = _draw_map(ax, one, chosen, reach)
                 ax.set_title(f"{shorten(chosen.labels[0], 16)}: {chosen.scores[0]:+.1f}", fontsize=9, **PLAIN)
             _add_scale(overlay, list(axes), batch)
+        if batch.fidelity is not None:
+            figure.supxlabel(textwrap.fill(str(batch.fidelity), _NOTE_WIDTH), fontsize=8)
         return figure
 
 

@@ -21,6 +21,7 @@ from viashap.images.regions import Regions
 from viashap.images.sources import Images, read_images
 from viashap.limits import MAX_REFERENCE_IMAGES, MAX_RESULT_CELLS
 from viashap.losses.log_loss import LogLoss
+from viashap.model.fidelity import Fidelity
 from viashap.neural.value_functions import MarginalValue
 from viashap.notices import InputError
 
@@ -36,6 +37,7 @@ class ImageScorer:
     labels: LogLoss
     resize: bool  # files of any size are brought to the model's
     reference: np.ndarray | None = None  # the images that absent patches come from; None is the mean colour
+    fidelity: Fidelity | None = None  # of the learned maps that it gives
     _copies: dict[torch.device, PatchNetwork] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def read(self, X: Any, argument: str = "X") -> Images:
@@ -107,6 +109,7 @@ class ImageScorer:
             feature_kinds=["number"] * len(names),
             index=images.index,
             base_name=self._base_name(),
+            fidelity=self.fidelity,
             regions=regions.grid if regions else None,
             **self.labels.description,
         )

@@ -15,6 +15,7 @@ from viashap.kernels.runtime import in_parallel
 from viashap.limits import MAX_RESULT_CELLS
 from viashap.losses.base import Loss
 from viashap.losses.kinds import LOSSES
+from viashap.model.fidelity import Fidelity
 from viashap.model.outputs import Outputs
 from viashap.model.record import FitRecord
 from viashap.notices import InputError
@@ -63,6 +64,7 @@ class Model(ABC):
     reference: np.ndarray | str | None = None
     importances: np.ndarray | None = None  # (P, O): the mean size of the values of training rows, before `scale`
     record: FitRecord | None = None  # files of formats 1 and 2 have none
+    fidelity: Fidelity | None = None  # of learned values
 
     @abstractmethod
     def encode(self, numbers: np.ndarray) -> np.ndarray:
@@ -239,6 +241,7 @@ class Model(ABC):
             "value_function": self.value_function,
             "background_texts": self.background_texts,
             "record": None if self.record is None else asdict(self.record),
+            "fidelity": None if self.fidelity is None else asdict(self.fidelity),
         }
         arrays |= {"scale": self.scale, "shift": self.shift}
         if self.background is not None:
@@ -273,6 +276,7 @@ class Model(ABC):
             "scale": scale,
             "shift": shift,
             "background": background,
+            "fidelity": Fidelity.from_dict(state.get("fidelity")),
             "background_texts": dict(state.get("background_texts", {})),
             "importances": _open_importances(arrays, encoder, loss.outputs),
             "record": None if record is None else FitRecord.from_dict(record, loss.outputs),

@@ -9,9 +9,11 @@ import torch
 
 from viashap.fitting.model_fields import model_fields
 from viashap.fitting.problem import Fit, Problem
+from viashap.fitting.ranks import Ranks
 from viashap.fitting.splits.by_row import FEWEST_VALIDATION_ROWS, NEVER_HELD
 from viashap.fitting.splits.split import Rows, Split
 from viashap.losses.squared_error import SquaredError
+from viashap.model.fidelity import Fidelity
 from viashap.neural.embeddings import RAMP_BINS, RampEmbedding
 from viashap.neural.grid import Grid
 from viashap.neural.loop import TensorRows, train
@@ -19,6 +21,7 @@ from viashap.neural.model import LearnedModel, build_worth
 from viashap.neural.network import Layout, LearnedNetwork
 from viashap.neural.objectives import ConditionalObjective, ViaShapObjective
 from viashap.neural.optimisers import Schedule
+from viashap.neural.own_audit import MOST_ROWS, own_audit, spread_over
 from viashap.neural.published import published_schedule, published_validation_weights, published_weights
 from viashap.neural.runtime import seeded
 from viashap.neural.value_functions import MarginalValue
@@ -66,9 +69,18 @@ def fit_learned(problem: Problem, settings: ShapleyLoss, optimizer: str) -> Fit:
         with torch.no_grad():
             network.move_base_to(worth(network, x[:1], torch.zeros(1, 1, x.shape[1], dtype=torch.bool))[0, 0].float())
     model = LearnedModel(**fields, network=network, worth=worth)
+    model = replace(model, fidelity=_fidelity(model, rows, held, problem.run.ranks))
     unscaled = replace(model, scale=np.ones(loss.outputs), shift=np.zeros(loss.outputs))
     scores = unscaled.raw_scores(held.x) if len(held.x) else np.zeros((0, loss.outputs))
     return Fit(model, history, split.scored(problem, scores))
+
+
+def _fidelity(model: LearnedModel, rows: Rows, held: Rows, ranks: Ranks) -> Fidelity:
+    """The same on every rank."""
+    is_held_out = ranks.total(len(held.x)) > 0
+    own = held.x if is_held_out else rows.x
+    (x,) = ranks.concatenate(own[spread_over(len(own), MOST_ROWS)])
+    return own_audit(model, x, is_held_out)
 
 
 def _tensors(rows: Rows) -> TensorRows:

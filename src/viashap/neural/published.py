@@ -49,8 +49,7 @@ class _EdgeScale(nn.Module):
 def published_weights(network: nn.Module, seed: int) -> Iterator[None]:
     """Start spline layers as efficient-kan does. On leaving, each edge's scale is folded into its spline.
 
-    Gaussians keep their own small start. From fast-kan's, the empty row's score runs off to where the sigmoid is flat,
-    and the Shapley loss then vanishes whatever the values are.
+    Gaussians keep their own start, which is about a tenth of fast-kan's.
     """
     scaled = [each for each in network.modules() if type(each) is SplineLayer]
     with seeded(seed + 1):  # not the draws that the network was built from

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from viashap.explanation.attributions import Attributions
+from viashap.plots.canvas import with_fidelity
 from viashap.plots.dependence import plot_dependence
 from viashap.plots.overviews import plot_bar, plot_beeswarm, plot_heatmap
 from viashap.plots.waterfall import plot_waterfall
@@ -42,7 +43,8 @@ class ExplanationPlots:
             >>> e[0].plot.waterfall(top=4).get_xlabel()
             "units of 'target'"
         """
-        return plot_waterfall(self._explanation, ax, output, top, unit)
+        ax = plot_waterfall(self._explanation, ax, output, top, unit)
+        return with_fidelity(ax, self._explanation.fidelity)
 
     def bar(self, ax: Axes | None = None, *, output: Any = None, top: int = 15) -> Axes:
         """Draw each feature's mean absolute value.
@@ -59,7 +61,8 @@ class ExplanationPlots:
             >>> len(e.plot.bar(top=5).patches)
             5
         """
-        return plot_bar(self._explanation, ax, output, top)
+        ax = plot_bar(self._explanation, ax, output, top)
+        return with_fidelity(ax, self._explanation.fidelity)
 
     def beeswarm(self, ax: Axes | None = None, *, output: Any = None, top: int = 15) -> Axes:
         """Draw a dot for each row and feature, coloured by the cell's rank in its column, or by which of two levels.
@@ -76,7 +79,8 @@ class ExplanationPlots:
             >>> e.plot.beeswarm().get_xlabel()
             "contribution, in units of 'target'"
         """
-        return plot_beeswarm(self._explanation, ax, output, top)
+        ax = plot_beeswarm(self._explanation, ax, output, top)
+        return with_fidelity(ax, self._explanation.fidelity)
 
     def dependence(
         self, feature: str | int, ax: Axes | None = None, *, output: Any = None, part: str | None = None
@@ -97,7 +101,8 @@ class ExplanationPlots:
             >>> e.plot.dependence("bmi").get_xlabel()
             'bmi'
         """
-        return plot_dependence(self._explanation, feature, ax, output, part)
+        ax = plot_dependence(self._explanation, feature, ax, output, part)
+        return with_fidelity(ax, self._explanation.fidelity)
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from viashap.explanation.wording import shorten
+from viashap.model.fidelity import Fidelity
 
 RAISES = "#c8402f"
 LOWERS = "#2a6fb0"
@@ -54,6 +55,13 @@ def write_title(ax: Axes, title: str, x_label: str = "", y_label: str = "") -> N
             text.set_wrap(True)
         else:
             text.set_text("\n".join(textwrap.fill(line, letters) for line in text.get_text().split("\n")))
+
+
+def with_fidelity(ax: Axes, fidelity: Fidelity | None) -> Axes:
+    """A plot of learned values says, under its x axis, how good they are."""
+    if fidelity is not None:
+        ax.xaxis.label.set_text(f"{ax.get_xlabel()}\n{fidelity}")
+    return ax
 
 
 def name_rows(ax: Axes, names: list[str]) -> None:

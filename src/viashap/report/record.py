@@ -50,7 +50,10 @@ def record_section(estimator: TabularEstimator) -> Section:
     }
     note = "How the model was made. A setting that was left to viashap is unused, or was chosen from the training rows."
     known = {name: fact for name, fact in facts.items() if fact}
-    return Section("Model", note, facts=known, findings=_fit_findings(model.record))
+    findings = _fit_findings(model.record)
+    if model.fidelity is not None:
+        findings["The fit's own audit"] = f"{model.fidelity}."
+    return Section("Model", note, facts=known, findings=findings)
 
 
 def _fit_findings(record: FitRecord | None) -> dict[str, str]:

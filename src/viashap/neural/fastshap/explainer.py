@@ -1,6 +1,7 @@
 """`FastShap`, the estimator that explains any model of a table."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from viashap.explanation.audit import TOLERANCE, Audit
+from viashap.explanation.audit import TOLERANCE, Audit, audit_values, fidelity_of
 from viashap.explanation.auditing import audit_explanation
 from viashap.explanation.explaining import as_shown
 from viashap.explanation.explanation import Explanation
@@ -20,6 +21,7 @@ from viashap.fitting.run import Run
 from viashap.fitting.splits.by_row import held_out_share
 from viashap.games.enumeration import Game
 from viashap.kernels.runtime import kernel_threads
+from viashap.model.fidelity import Fidelity
 from viashap.neural.base import ShapleyNetwork
 from viashap.neural.embeddings import RAMP_BINS, RampEmbedding
 from viashap.neural.fastshap.frozen import OtherModel, OwnModel
@@ -28,6 +30,7 @@ from viashap.neural.grid import Grid
 from viashap.neural.loop import TensorRows, train
 from viashap.neural.network import Layout, LearnedNetwork
 from viashap.neural.optimisers import Schedule
+from viashap.neural.own_audit import budget, spread_over
 from viashap.neural.runtime import in_float32, seeded
 from viashap.neural.value_functions import MarginalValue, Predict
 from viashap.settings import check_positive, check_whole, choose
@@ -51,6 +54,9 @@ class FastShap(BaseEstimator):
         reference: Rows. An absent column takes its cell from each of them in turn, so the cost grows with their number.
             None is a viashap model's own game. For any other model, it is one row of means and commonest levels.
         coalitions: How many are drawn for each row and step, in complementary pairs.
+
+    Attributes:
+        fidelity_: How close its values are to the true ones, by an audit of held-out rows at the end of the fit.
 
     Examples:
         >>> import numpy as np
@@ -104,10 +110,13 @@ class FastShap(BaseEstimator):
             network = _build(backbone, frozen.encoder, x, ((scores - scores.mean(0)) / unit).float(), run.seed)
             explainer = _OfRowNumbers(network, x, len(frozen.reference))
             objective = FastShapObjective(explainer, lambda z: predict(z) / unit, game, x.shape[1], self.coalitions)
-            history = train(objective, *self._split(rows, tables[0].n_rows, source), schedule, run)
+            training, held_out = self._split(rows, tables[0].n_rows, source)
+            history = train(objective, training, held_out, schedule, run)
             self._frozen, self._network, self._unit = frozen, network, unit
             self._base = predict(game.background).mean(0)
-        self.history_, self.n_iter_ = pd.DataFrame(history), len(history)
+            self.fidelity_ = self._own_audit(held_out or training, x, game, predict, is_held_out=held_out is not None)
+        self.history_ = pd.DataFrame(history)
+        self.n_iter_ = len(history)
         return self
 
     @torch.no_grad()
@@ -142,6 +151,7 @@ class FastShap(BaseEstimator):
             feature_kinds=[column.kind for column in encoder.columns],
             index=table.row_labels,
             base_name="the reference row" if count == 1 else f"the mean of {count:,} reference rows",
+            fidelity=self.fidelity_,
             **frozen.description,
         )
 
@@ -158,19 +168,28 @@ class FastShap(BaseEstimator):
         explanation = self.explain(X)
         rows, game, predict = _pose(self._frozen, self._frozen.encoder.align(X))
 
-        def game_of(part: slice) -> Game:
-            x = rows[part]
-            return lambda present: game(predict, x, torch.from_numpy(present).expand(len(x), -1, -1)).transpose(0, 1)
-
         with kernel_threads(self.n_jobs):
             return audit_explanation(
                 explanation,
-                game_of,
+                partial(_game_of, rows, game, predict),
                 len(game.background),
                 max_coalitions,
                 tolerance=tolerance,
                 random_state=random_state,
             )
+
+    @torch.no_grad()
+    def _own_audit(
+        self, rows: TensorRows, encoded: Tensor, game: MarginalValue, predict: Predict, is_held_out: bool
+    ) -> Fidelity:
+        """`rows` are mixtures, and `encoded` has the network's input for each row that is no reference."""
+        references = len(game.background)
+        count, coalitions = budget(encoded.shape[1], references)
+        (mixtures,) = rows.take(torch.from_numpy(spread_over(len(rows), count)))
+        guess = self._network.attribute(encoded[mixtures[:, 0] - references]) * self._unit
+        values = made_efficient(guess, predict(mixtures) - self._base)
+        audit = audit_values(partial(_game_of, mixtures, game, predict), values.numpy(), max_coalitions=coalitions)
+        return fidelity_of(audit, is_held_out)
 
     def _freeze(self, X: Any) -> OwnModel | OtherModel:
         if hasattr(self.model, "explain_interactions") and self.reference is None:
@@ -204,6 +223,11 @@ def _pose(frozen: OwnModel | OtherModel, *tables: Table) -> tuple[Tensor, Margin
     count, score = len(frozen.reference), frozen.mixer(*tables)
     rows = torch.arange(count + sum(table.n_rows for table in tables))[:, None].expand(-1, len(tables[0].columns))
     return rows[count:], MarginalValue(rows[:count]), lambda mixtures: torch.tensor(score(mixtures.numpy()))
+
+
+def _game_of(rows: Tensor, game: MarginalValue, predict: Predict, part: slice) -> Game:
+    x = rows[part]
+    return lambda present: game(predict, x, torch.from_numpy(present).expand(len(x), -1, -1)).transpose(0, 1)
 
 
 def _build(backbone: LearnedBackbone, encoder: Encoder, x: Tensor, scores: Tensor, seed: int) -> LearnedNetwork:
