@@ -53,7 +53,8 @@ def plan_of(backbone: Exact, rows: int) -> Plan:
     if backbone.effort != "quick":
         growth = min(_MOST_GROWTH, math.sqrt(max(1, rows / _ROWS_OF_THE_PLAIN_SIZE)))
         trees = replace(trees, epochs=round(trees.epochs * growth))
-        units = [UnitsLearner(replace(kind, blocks=round(kind.blocks * growth))) for kind in (WAVY, SMOOTH, SPARSE)]
+        kinds = (WAVY, SMOOTH, SPARSE) if backbone.effort == "best" else (WAVY, SMOOTH)
+        units = [UnitsLearner(replace(kind, blocks=round(kind.blocks * growth))) for kind in kinds]
     more_trees: list[Learner] = []
     if backbone.effort == "best":
         more_trees = [

@@ -90,6 +90,8 @@ def learn_and_stack(learners: Sequence[Learner], task: Task) -> Candidate:
     if has_terms.any():
         scores = [each.held_out_scores for each in candidates if each.terms]
         weights[has_terms] = stack(task.loss, judged_by(task, scores))
+        favoured = weights * [each.bagging_gain for each in candidates]
+        weights = favoured * (weights.sum() / favoured.sum())
     return weighted_sum(candidates, weights)
 
 

@@ -26,6 +26,9 @@ class Candidate:
     bias: np.ndarray  # (O,)
     held_out_scores: np.ndarray  # (held-out rows, O): each row's, from members that did not learn from it
     history: History = field(default_factory=list)
+    # A held-out score is one member's, and the model is the mean of all. The more the members differ, the more that
+    # mean gains, unseen by the stack. This factor on the candidate's share of the weights makes up for it.
+    bagging_gain: float = 1.0
 
     @classmethod
     def of_nothing(cls, task: "Task", history: History | None = None) -> Self:

@@ -11,7 +11,7 @@ from viashap.terms.grid import Cells
 _SWAPPED_CELLS = 0.25
 _REAL_ROWS = 1 / 3  # at most, of the probes
 # Compaction may add this much to the loss, as a share of the held-out loss times the share of it that was explained.
-_TOLERANCE = 0.003
+_TOLERANCE = 0.0003
 _LEAST_SHARE = 0.02  # of either of those, so that a model of noise or an all but perfect one can be compacted too
 
 

@@ -11,6 +11,8 @@ from viashap.fitting.trees.boosting import Booster, Boosting
 from viashap.fitting.trees.view_set import TreeColumns
 from viashap.tables.expansions.level_scores import LevelScores
 
+_BAGGING_GAIN = 1.75  # chosen by the loss of rows that the whole fit had not seen, over many tables
+
 
 @dataclass(frozen=True)
 class TreesLearner:
@@ -42,7 +44,7 @@ class TreesLearner:
         if task.loss.is_centred:
             terms = [replace(each, leaves=each.leaves - each.leaves.mean(2, keepdims=True)) for each in terms]
         added = booster.held_out_scores() - task.held_out.start
-        return Candidate(tuple(terms), np.zeros(task.loss.outputs), added, history)
+        return Candidate(tuple(terms), np.zeros(task.loss.outputs), added, history, _BAGGING_GAIN)
 
 
 def _in_rows_of_evidence(rows: Rows, task: Task) -> Rows:
