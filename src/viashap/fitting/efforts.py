@@ -14,7 +14,7 @@ from viashap.settings.backbones import Exact
 
 TREES = {
     "quick": Boosting(
-        epochs=20, rounds=10, patience=2, rate=0.1, last_rate=0.4, row_fraction=0.5, view_fraction=0.4, deep_epoch=14
+        epochs=20, rounds=9, patience=2, rate=0.11, last_rate=0.4, row_fraction=0.5, view_fraction=0.4, deep_epoch=14
     ),
     "normal": Boosting(),
     "best": Boosting(epochs=48, patience=3, deep_epoch=30, rate=0.025, last_rate=0.2),
@@ -25,8 +25,9 @@ _ROWS_OF_THE_PLAIN_SIZE = 20_000
 _MOST_GROWTH = 1.5
 _SHALLOW_DEPTH = 4  # the best depth differs from table to table, so the best effort lets the stack choose
 
-
 _LIGHT_MEMBERS = 2
+# The full line would take a quarter of a quick fit.
+_QUICK_LINE = LinearLearner(most_curves=40, most_levels=60, most_cells=100_000)
 
 
 class Plan(NamedTuple):
@@ -55,6 +56,7 @@ def plan_of(backbone: Exact, rows: int) -> Plan:
         trees = replace(trees, epochs=round(trees.epochs * growth))
         kinds = (WAVY, SMOOTH, SPARSE) if backbone.effort == "best" else (WAVY, SMOOTH)
         units = [UnitsLearner(replace(kind, blocks=round(kind.blocks * growth))) for kind in kinds]
+    line = _QUICK_LINE if backbone.effort == "quick" else LinearLearner()
     more_trees: list[Learner] = []
     if backbone.effort == "best":
         more_trees = [
@@ -66,6 +68,6 @@ def plan_of(backbone: Exact, rows: int) -> Plan:
         held_out_factor=1 / multiple,
         bins=int(backbone.bins),
         trees=trees,
-        learners=[TreesLearner(trees), *more_trees, LinearLearner(), *units],
+        learners=[TreesLearner(trees), *more_trees, line, *units],
         has_units=bool(units),
     )

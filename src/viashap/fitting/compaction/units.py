@@ -25,7 +25,7 @@ from viashap.terms.grid import Grid
 
 _PROBES_A_UNIT = 4  # with fewer, the chosen units would fit the probes and not the function
 _WIDTH_OF_DOUBLE_COST = 16  # a block's values cost in proportion to its width at first, and then to the square of it
-_COST_OF_DOUBLE_TOLERANCE = 150  # about 30 blocks of 4 columns, or one of 40
+_COST_OF_DOUBLE_TOLERANCE = 110  # about 20 blocks of 4 columns, or one of 35
 _FEWEST_STRONG_COLUMNS = 8  # a narrowed copy keeps a third of its block's columns, and at least so many
 
 
@@ -140,7 +140,7 @@ def _choose_blocks(selection: Selection, units: CosineUnits, tolerance: float) -
     cost = 0.0
     while len(selection.chosen) + LANES <= selection.most:
         # Error is worth more time on a cheap model than on one that is slow already.
-        if selection.error <= tolerance * (1 + (cost / _COST_OF_DOUBLE_TOLERANCE) ** 2):
+        if selection.error <= tolerance * (1 + (cost / _COST_OF_DOUBLE_TOLERANCE) ** 3):
             break
         may_join = column_set == column_set[np.argmax(selection.gains() / costs)]
         for _ in range(LANES):

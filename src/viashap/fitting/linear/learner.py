@@ -28,6 +28,7 @@ _MOST_CELLS = 1_500_000
 class LinearLearner:
     most_curves: int = 100
     most_levels: int = 120
+    most_cells: int = _MOST_CELLS  # of the rows that it learns from
     is_plain: bool = False  # its slopes and levels then have next to no penalty
     name: str = "line"
     title: str = "straight lines"
@@ -37,11 +38,13 @@ class LinearLearner:
         if outputs > _MOST_OUTPUTS and not self.is_plain:
             return None
         features = Features.of(task, round(self.most_curves / outputs**0.5), round(self.most_levels / outputs**0.5))
-        return glm_candidate(task, features, self.is_plain) if len(features.groups) > 1 else None
+        if len(features.groups) == 1:
+            return None
+        return glm_candidate(task, features, self.is_plain, self.most_cells)
 
 
-def glm_candidate(task: Task, features: Features, is_plain: bool = False) -> Candidate:
-    by_fold = _fit(task, features, is_plain)
+def glm_candidate(task: Task, features: Features, is_plain: bool = False, most_cells: int = _MOST_CELLS) -> Candidate:
+    by_fold = _fit(task, features, is_plain, most_cells)
     weights = by_fold[ALWAYS_HELD]
     if task.loss.is_centred:
         weights = weights - weights.mean(1, keepdims=True)
@@ -56,12 +59,12 @@ def glm_candidate(task: Task, features: Features, is_plain: bool = False) -> Can
     return Candidate(tuple(terms), weights[0], held_out_scores)
 
 
-def _fit(task: Task, features: Features, is_plain: bool) -> WeightsByFold:
+def _fit(task: Task, features: Features, is_plain: bool, most_cells: int) -> WeightsByFold:
     """A large table is sampled: a few hundred weights need far fewer rows than trees do."""
     ranks = task.run.ranks
     groups = features.groups
     dense = len(groups) - features.flag_count
-    some = slice(None, None, 1 + ranks.total(len(task.training.y)) * dense // _MOST_CELLS)
+    some = slice(None, None, 1 + ranks.total(len(task.training.y)) * dense // most_cells)
     rows = task.training.take(some)
     held_out = task.held_out.take(some)
     signs = np.zeros(len(groups))
