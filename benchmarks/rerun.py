@@ -70,13 +70,15 @@ JOBS = {
         Step("fairness {data}/practice/hmda.parquet", ["fairness"], resumes=False),
         Step("raw_files --data {data}/raw", ["raw_files"]),
         Step("report", ["report"], resumes=False),
+        Step("monitoring --data {data}/arena", ["monitoring"]),
     ],
     "scorecard": [
         Step("counterfactuals --data {data}/arena", ["counterfactuals"]),
         Step("scorecard --data {data}/arena", ["scorecard", "sql"]),
+        Step("scorecard_peers --data {data}", ["scorecard_noise", "scorecard_optbinning", "scorecard_glum"]),
     ],
     "costs": [
-        *_parts("speed --data {data}/tabular", "part", "step explain population many_rows cold_start one_row"),
+        *_parts("speed --data {data}/tabular", "part", "step explain kernels population many_rows cold_start one_row"),
         Step("file_speed", ["file_speed"], resumes=False),
         *_parts("growth", "part", "rows columns"),
         *_parts("memory", "part", "shapes streaming"),

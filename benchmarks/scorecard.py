@@ -71,7 +71,8 @@ def sql_errors(task: str, train: Rows, test: Rows, postgres: engines.Engine) -> 
     wanted, errors = np.column_stack([model.raw_score(rows), model.explain(rows).values]), {}
     for dialect, run in {"duckdb": engines.in_duckdb, "sqlite": engines.in_sqlite, "postgres": postgres}.items():
         result = run(rows, "applicants", model.to_sql("applicants", dialect, ids="row")).set_index("row").sort_index()
-        errors[dialect] = float(np.abs(result.to_numpy() - wanted).max())
+        found = result.filter(regex="^(score$|value_)").to_numpy()
+        errors[dialect] = float(np.abs(found - wanted).max())
     return errors
 
 
