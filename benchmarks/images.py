@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         preset = PRESETS[options.preset]
         if unknown := set(options.runs or ()) - set(preset.runs):
             parser.error(f"the preset has the runs {', '.join(preset.runs)}, and not {', '.join(unknown)}")
-        train, test = read_part(options.data, "train", preset.training_images), read_part(options.data, "test")
+        train, test = read_part(options.data, "train"), read_part(options.data, "test")
         hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else processor()
         torch.backends.cuda.matmul.allow_tf32 = True  # for Muon's products
         options.checkpoints.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ Record = dict[str, Any]
 
 
 def write_page(page: Path, records: list[Record], timings: list[Record], data: Path) -> None:
-    parts = ["Drawn by `python -m benchmarks.images --data FOLDER`. [Images](images.md#measured) gives the method."]
+    parts = []
     for name, preset in PRESETS.items():
         recorded = {record["run"]: record for record in records if record["preset"] == name}
         if runs := [recorded[run] for run in preset.runs if run in recorded]:
@@ -120,7 +120,6 @@ def _summary(run: Record) -> dict[str, Any]:
         "A flat map's cosine": f"{run['flat_cosine']:.3f}",
         "Correlation": f"{run['correlation']:.3f}",
         "Two truths agree": f"{run['truth_agreement']:.3f}" if "truth_agreement" in run else "exact",
-        "Commit": f"`{run['commit']}`",
     }
 
 

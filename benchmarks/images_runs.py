@@ -47,7 +47,6 @@ class Preset:
     audited: int = 10
     coalitions: int = 2**15  # for each of two estimates; 16 patches or fewer are enumerated
     curved: int = 1000
-    training_images: int | None = None  # the first so many, with those held out
 
 
 PRESETS = {
@@ -79,13 +78,6 @@ PRESETS = {
             for name in ("resnet18", "resnet50", "unet")
         },
         held_out=5000,
-    ),
-    "paper_small": Preset(
-        {"resnet18": Run("resnet18", 8, 3, beta=8, batch_size=64, is_published=True)},
-        held_out=500,
-        coalitions=2**11,
-        curved=200,
-        training_images=5000,
     ),
 }
 

@@ -1,20 +1,11 @@
 """The figures of the results page."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.rank_tests import Ranking
-from benchmarks.tabular_models import OURS, Ablation
 
 LABELS = {"auc": "AUC", "cosine": "cosine", "spearman": "Spearman", "r2": "R²"}
-_NAMES = {
-    "kan": "viashap, KAN",
-    "exact": "viashap, exact",
-    "xgboost": "XGBoost",
-    "catboost": "CatBoost",
-    "random_forest": "random forest",
-}
 INK = "#1f5f8b"
 
 
@@ -40,42 +31,6 @@ def critical_differences(rankings: dict[str, Ranking]) -> Figure:
             f"p = {ranking.p_value:.2g}; critical difference {ranking.critical_difference:.2f}",
             fontsize=10,
         )
-    return figure
-
-
-def trade_off_figure(auc: pd.Series, microseconds: pd.Series, tables: str) -> Figure:
-    """Each model's mean AUC against its median time to explain a row."""
-    figure = Figure((7.5, 3.9), layout="constrained")
-    ax = figure.subplots()
-    for model, score in auc.items():
-        point, colour = (microseconds[model], score), INK if model in OURS else "0.45"
-        ax.plot(*point, "o", color=colour, markersize=9)
-        ax.annotate(_NAMES[str(model)], point, (0, 9), textcoords="offset points", ha="center", color=colour)
-    ax.set(
-        xscale="log", xlabel="time to explain a row on one core (median; trees by TreeSHAP)", ylabel="test AUC (mean)"
-    )
-    ax.xaxis.set_major_formatter(lambda time, _: f"{time:g} µs" if time < 1000 else f"{time / 1000:g} ms")
-    ax.margins(0.14, 0.2)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(f"Default settings on {tables}: up and left is better", loc="left")
-    return figure
-
-
-def ablation_figure(ablation: Ablation, scores: dict[str, pd.DataFrame]) -> Figure:
-    """`scores` has, for each measure, a row a table and a column an arm."""
-    figure = Figure((10, 1.2 + 0.3 * len(ablation.arms)), layout="constrained")
-    axes = figure.subplots(1, len(scores), sharey=True)
-    places = np.arange(len(ablation.arms))
-    for ax, (measure, frame) in zip(axes, scores.items(), strict=True):
-        ax.plot(frame.to_numpy().T, places, ".-", color="0.8", linewidth=0.8)
-        ax.plot(frame.mean(), places, "o", color=INK)
-        ax.set_xlabel(LABELS[measure])
-        ax.locator_params(axis="x", nbins=4)
-        ax.ticklabel_format(axis="x", useOffset=False)
-        ax.spines[["top", "right"]].set_visible(False)
-    axes[0].set_yticks(places, list(ablation.arms))
-    axes[0].set_ylim(len(places) - 0.5, -0.5)
-    figure.suptitle(ablation.title)
     return figure
 
 

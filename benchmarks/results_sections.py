@@ -10,21 +10,14 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 from benchmarks.datasets import LEFT_OUT_OF_MEANS
-from benchmarks.pages import bullets, markdown_table, measured_at, on_usual_processor, shown
+from benchmarks.pages import listed, markdown_table, measured_at, on_usual_processor, shown
 from benchmarks.rank_tests import rank
-from benchmarks.results_figures import LABELS, ablation_figure, critical_differences, loss_curves, trade_off_figure
+from benchmarks.results_figures import LABELS, critical_differences, loss_curves
 from benchmarks.tabular_fidelity import MEASURES
-from benchmarks.tabular_models import (
-    ABLATIONS,
-    DEFAULTS,
-    FASTSHAP,
-    FASTSHAP_EPOCHS,
-    MODELS,
-    PAPER_BACKBONES,
-    PAPER_PEERS,
-)
+from benchmarks.tabular_models import ABLATIONS, FASTSHAP, FASTSHAP_EPOCHS, PAPER_BACKBONES, PAPER_PEERS
 
-_NETWORKS = [*PAPER_BACKBONES, "tabnet"]
+_LEARNED = [*PAPER_BACKBONES, "paper_kan_link_none", "kan"]
+_SEVERAL_CLASSES = ["first_order_theorem_proving", "microaggregation2", "fars"]
 _TABLES_FOR_WILCOXON = 6  # on fewer, no outcome is significant at 0.05
 
 
@@ -36,11 +29,11 @@ class Study:
     cap: int | None
     page: Path
 
-    def scores(self, field: str, models: Iterable[str], over_seeds: str = "mean") -> pd.DataFrame:
-        """A row a table, and a column for each of `models` that has been measured."""
+    def scores(self, field: str, models: Iterable[str]) -> pd.DataFrame:
+        """The mean over the seeds, with a row a table, and a column for each of `models` that has been measured."""
         known = self.records.reindex(columns=["table", "model", field]).dropna()
         known = known[known.model.isin(models := list(models))].astype({field: float})
-        scores = known.groupby(["table", "model"])[field].agg(over_seeds).unstack()
+        scores = known.groupby(["table", "model"])[field].mean().unstack()
         return scores[[model for model in models if model in scores]]
 
     def comparable(self, field: str, models: Iterable[str]) -> pd.DataFrame:
@@ -52,9 +45,6 @@ class Study:
         trials = self.records.groupby(["table", "seed"])
         return replace(self, records=trials.filter(lambda trial: set(trial.model) >= set(models)))
 
-    def on_one_processor(self, models: Iterable[str]) -> "Study":
-        return replace(self, records=on_usual_processor(self.records[self.records.model.isin(list(models))]))
-
     def show(self, figure: Figure, name: str) -> str:
         if self.cap:
             figure.supxlabel(f"Capped at epoch {self.cap}: a check of the code, not a result", color="firebrick")
@@ -62,70 +52,62 @@ class Study:
 
 
 def sources(study: Study) -> list[str]:
-    is_published = study.records.model.str.contains("paper")
-    is_ours = study.records.model.str.contains("kan|exact") & ~is_published
-    groups = {"Our defaults": is_ours, "The published setting": is_published, "The peers": ~is_ours & ~is_published}
-    lines = [f"{name}: measured {measured_at(study.records[rows])}." for name, rows in groups.items() if rows.any()]
-    return [bullets(lines)]
+    return [f"The figures on tables were measured {measured_at(study.records)}."]
 
 
 def accuracy(study: Study) -> list[str]:
-    if study.scores("auc", DEFAULTS).empty:
+    auc = study.comparable("auc", [*_LEARNED, *PAPER_PEERS])
+    if auc.empty:
         return []
-    table = markdown_table(_cells(study, "auc", DEFAULTS, study.scores("auc", DEFAULTS, "std")), "AUC")
-    return [table, _seeds(study, DEFAULTS), *_ranks(study, "ranks_defaults", ["auc"], DEFAULTS)]
-
-
-def trade_off(study: Study) -> list[str]:
-    explain = study.on_one_processor(DEFAULTS).comparable("explain_microseconds", DEFAULTS)
-    auc = study.comparable("auc", DEFAULTS).filter(explain.index, axis=0)
-    if auc.empty or list(explain) != list(auc):
-        return []
-    return [study.show(trade_off_figure(auc.mean(), explain.median(), _tables(auc)), "trade_off")]
+    cells = pd.DataFrame({"AUC": auc.mean().map("{:.4f}".format)})
+    return [
+        markdown_table(cells, f"Mean of {_tables(auc)}"),
+        *_ranks(study, "ranks_paper", ["auc"], [*PAPER_BACKBONES, *PAPER_PEERS]),
+    ]
 
 
 def fidelity(study: Study) -> list[str]:
-    if study.scores("cosine", ["kan"]).empty:
+    cosines = study.comparable("cosine", _LEARNED)
+    if cosines.empty:
         return []
-    columns = {f"KAN, {LABELS[measure]}": _fidelity_cells(study, measure, ["kan"]).kan for measure in MEASURES}
-    columns["exact, cosine"] = _fidelity_cells(study, "cosine", ["exact"]).get("exact")
+
+    def mean(field: str) -> pd.Series:
+        return study.scores(field, _LEARNED).reindex(cosines.index).mean(skipna=False)
+
+    cells = {
+        "Cosine, median": cosines.median(),
+        "Cosine, lowest": cosines.min(),
+        **{f"{LABELS[measure].capitalize()}, mean": mean(measure) for measure in MEASURES},
+        "Cosine to the probability's values, mean": mean("probability_cosine"),
+    }
+    table = pd.DataFrame(cells, cosines.columns).map("{:.3f}".format, na_action="ignore")
     return [
-        markdown_table(pd.DataFrame(columns, columns["KAN, cosine"].index), "table"),
-        _truth(study, ["kan", "exact"]),
+        markdown_table(table, f"On {_tables(cosines)}"),
+        *_ranks(study, "ranks_fidelity", ["cosine", "spearman"], PAPER_BACKBONES),
     ]
 
 
-def published_accuracy(study: Study) -> list[str]:
-    if study.scores("auc", _NETWORKS).empty:
+def several_classes(study: Study) -> list[str]:
+    cosines = {
+        f"{model}, {name}": study.scores(field, [model]).get(model, pd.Series())
+        for model in ("paper_kan", "kan")
+        for field, name in {"cosine": "predicted class", "all_classes_cosine": "all classes"}.items()
+    }
+    table = pd.DataFrame(cosines).reindex(_SEVERAL_CLASSES).dropna(how="all")
+    if table.empty:
         return []
-    cells = _cells(study, "auc", _NETWORKS, study.scores("auc", _NETWORKS, "std"))
-    # EBM is not in the paper, and a table that lacks it still counts in the mean.
-    cells = cells.join(study.scores("auc", ["ebm"]).map("{:.4f}".format))
-    return [
-        markdown_table(cells, "AUC"),
-        _seeds(study, _NETWORKS),
-        *_ranks(study, "ranks_paper", ["auc"], [*PAPER_BACKBONES, *PAPER_PEERS]),
-        *_ranks(study, "ranks_all", ["auc"], MODELS),
-    ]
-
-
-def published_fidelity(study: Study) -> list[str]:
-    if study.scores("cosine", PAPER_BACKBONES).empty:
-        return []
-    tables = [markdown_table(_fidelity_cells(study, measure, PAPER_BACKBONES), LABELS[measure]) for measure in MEASURES]
-    return [*tables, _truth(study, PAPER_BACKBONES), *_ranks(study, "ranks_fidelity", MEASURES, PAPER_BACKBONES)]
+    return [markdown_table(table.map("{:.3f}".format).mask(table.isna(), "not run"), "Cosine")]
 
 
 def times(study: Study) -> list[str]:
-    blocks = []
-    for models in DEFAULTS, _NETWORKS, ["ebm"], FASTSHAP.values():
-        timed = study.on_one_processor(models)
-        if len(fit := timed.comparable("fit_seconds", models)):
-            explain = timed.scores("explain_microseconds", models).reindex(fit.index)
-            medians = pd.DataFrame({"fit, s": fit.median(), "explain, µs a row": explain.median()}).loc[fit.columns]
-            corner = f"median of {_tables(fit)}, {timed.records.processor.iloc[0]}"
-            blocks.append(markdown_table(medians.map("{:,.1f}".format, na_action="ignore"), corner))
-    return blocks
+    models = [*PAPER_BACKBONES, FASTSHAP["paper_kan"]]
+    timed = replace(study, records=on_usual_processor(study.records[study.records.model.isin(models)]))
+    fit = timed.comparable("fit_seconds", models)
+    if fit.empty:
+        return []
+    explain = timed.scores("explain_microseconds", models).reindex(fit.index)
+    medians = pd.DataFrame({"Fit, s": fit.median(), "Explain, µs a row": explain.median()}, fit.columns)
+    return [markdown_table(medians.map("{:,.1f}".format, na_action="ignore"), f"Median of {_tables(fit)}")]
 
 
 def fastshap(study: Study) -> list[str]:
@@ -136,7 +118,7 @@ def fastshap(study: Study) -> list[str]:
             continue
         stopped = (epochs[rival] < (study.cap or FASTSHAP_EPOCHS)).sum()
         notes.append(
-            f"`{model}`: {', '.join(epochs.index)}. FastSHAP stopped improving on {stopped} of {len(epochs)}, after "
+            f"The FastSHAP of `{model}` stopped improving on {stopped} of {len(epochs)} tables, after "
             f"{_span(epochs[rival])} epochs."
         )
         twins = study.paired([model, rival])
@@ -145,9 +127,9 @@ def fastshap(study: Study) -> list[str]:
             rows[f"{model}, {LABELS[measure]}"] = {
                 "ViaSHAP": f"{pair[model].mean():.4f}",
                 "FastSHAP": f"{pair[rival].mean():.4f}",
-                "tables where ViaSHAP leads": _leads(pair[model] - pair[rival]),
+                "Tables where ViaSHAP leads": _leads(pair[model] - pair[rival]),
             }
-    return [markdown_table(pd.DataFrame(rows).T, "black box, measure"), *notes] if rows else []
+    return [markdown_table(pd.DataFrame(rows).T, "Black box, measure"), *notes] if rows else []
 
 
 def ablation(name: str, study: Study) -> list[str]:
@@ -163,11 +145,9 @@ def ablation(name: str, study: Study) -> list[str]:
         for measure in ("auc", "cosine"):
             leads = scores[measure].sub(scores[measure].paper_kan, axis=0).drop(columns="paper_kan")
             cells[f"leads by {LABELS[measure]} on"] = pd.Series(arms).map(leads.apply(_leads))
-    return [
-        markdown_table(cells, f"mean of {_tables(scores['auc'])}"),
-        f"On {', '.join(scores['auc'].index)}.",
-        study.show(ablation_figure(ABLATIONS[name], scores), name),
-    ]
+    tables = scores["auc"].index
+    where = listed(tables) if len(tables) < _TABLES_FOR_WILCOXON else f"{len(tables)} tables"
+    return [markdown_table(cells, f"{ABLATIONS[name].title}, on {where}")]
 
 
 def curves(study: Study) -> list[str]:
@@ -180,46 +160,17 @@ def curves(study: Study) -> list[str]:
     return []
 
 
-_FIXED = sources, accuracy, trade_off, fidelity, published_accuracy, published_fidelity, times, fastshap, curves
+_FIXED = sources, accuracy, fidelity, several_classes, times, fastshap, curves
 SECTIONS: dict[str, Callable[[Study], list[str]]] = {
     **{section.__name__: section for section in _FIXED},
     **{name: partial(ablation, name) for name in ABLATIONS},
 }
 
 
-def _cells(study: Study, field: str, models: Sequence[str], spread: pd.DataFrame) -> pd.DataFrame:
-    """A row for each table, then the mean of those that count."""
-    cells = study.scores(field, models).map("{:.4f}".format, na_action="ignore").astype(object)
-    cells += spread.map(lambda deviation: "" if pd.isna(deviation) else f" ± {deviation:.3f}").astype(object)
-    if len(comparable := study.comparable(field, models)) > 1:
-        cells.loc[f"**mean of {_tables(comparable)}**"] = comparable.mean().map("{:.4f}".format)
-    return cells
-
-
-def _fidelity_cells(study: Study, measure: str, models: Sequence[str]) -> pd.DataFrame:
-    return _cells(study, measure, models, study.scores(f"{measure}_sd", models))
-
-
 def _leads(differences: pd.Series) -> str:
     """How many are positive, with Wilcoxon's two-sided p."""
     count = f"{(differences > 0).sum()} of {len(differences)}"
     return f"{count} (p = {wilcoxon(differences).pvalue:.2g})" if (differences != 0).sum() > 1 else count
-
-
-def _seeds(study: Study, models: Sequence[str]) -> str:
-    spans = study.scores("auc", models, "count").apply(_span, axis=1)
-    usual = spans.mode()[0]
-    others = [f"; {span} on {', '.join(tables.index)}" for span, tables in spans.groupby(spans) if span != usual]
-    return f"Seeds a cell: {usual}{''.join(others)}."
-
-
-def _truth(study: Study, models: Sequence[str]) -> str:
-    converged = study.scores("converged", models, "min").stack().dropna()
-    rows = study.records.audit_rows[study.records.model.isin(models)]
-    return (
-        f"On the first {_span(rows)} test rows. The truth was exact, or had converged in every row, for "
-        f"{converged.sum():.0f} of {len(converged)} cells."
-    )
 
 
 def _ranks(study: Study, name: str, measures: Sequence[str], models: Sequence[str]) -> list[str]:

@@ -86,6 +86,7 @@ class Trial:
             fields["epochs"] = model.n_iter_
         if name.startswith("paper"):
             fields["coalitions"] = model.shapley_loss.coalitions
+        if name.startswith("paper") and model.value_function == "baseline":
             fields["empty_score"] = round(float(abs(model.raw_score(model.baseline_)).max()), 3)
         if name in ABLATIONS["beta"].arms.values():
             fields["curves"] = {curve: [float(f"{loss:.4g}") for loss in model.history_[curve]] for curve in _CURVES}

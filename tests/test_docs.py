@@ -60,7 +60,7 @@ def test_links_lead_to_files_and_headings(name):
 
 @pytest.mark.parametrize("name", ["README.md", "docs/index.md"])
 def test_the_front_pages_list_every_page(name):
-    linked = set(re.findall(r"\]\((?:docs/)?([\w-]+\.md)", text(name)))
+    linked = set(re.findall(r"\]\((?:docs/)?([a-z-]+\.md)", text(name)))
     assert linked | {"index.md"} == {path.name for path in ROOT.glob("docs/*.md")}
 
 

@@ -59,6 +59,8 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shared = run(name, PUBLIC[name], {name: PUBLIC[name]})
     for title, method in methods(PUBLIC[name]):
+        if name == "Comparison" and method.__qualname__ != title:  # it is shown on an `Explanation`
+            continue
         own = {key: copy.copy(each) for key, each in shared.items() if isinstance(each, BaseEstimator)}
         run(title, method, shared | own)
 

@@ -19,7 +19,7 @@ SECTIONS = {
 
 def _draw(section: Callable[[Ledger], list[str]], ledger: Ledger) -> list[str]:
     try:
-        return [*section(ledger), *ledger.sources()]
+        return section(ledger)
     except NotMeasured:
         return ["Not measured yet."]
 
@@ -29,9 +29,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--records", type=Path, default=RECORDS, help="the folder of the records")
     parser.add_argument("--page", type=Path, default=PAGE, help="the figure goes to the folder 'figures' beside it")
     options = parser.parse_args(arguments)
+    ledger = Ledger(options.records, options.page)
     try:
-        parts = {name: _draw(section, Ledger(options.records, options.page)) for name, section in SECTIONS.items()}
-        redraw(options.page, parts)
+        parts = {name: _draw(section, ledger) for name, section in SECTIONS.items()}
+        redraw(options.page, parts | {"sources": ledger.sources()})
     except ValueError as error:
         parser.error(str(error))
 

@@ -42,10 +42,7 @@ def suite(ledger: Ledger) -> list[str]:
             "Our mean score": f"{means.exact:.4f}",
             "Its mean score": f"{means[peer]:.4f}",
         }
-    return [
-        markdown_table(pd.DataFrame(duels).T, "Our default against"),
-        markdown_table(_best_in_bold(scores, scores.max(axis=1), "{:.4f}").rename(columns=NAMES), "Table"),
-    ]
+    return [markdown_table(pd.DataFrame(duels).T, "Our default against")]
 
 
 def raw_files(ledger: Ledger) -> list[str]:
@@ -88,14 +85,14 @@ def pricing(ledger: Ledger) -> list[str]:
     cells = cells.rename(columns=NAMES | {"apart": "Best peer of a separate run"})
     is_survival = cells.index.map(_is_survival).to_numpy(bool)
     seconds = found.pivot(index="task", columns="model", values="fit_seconds")
-    over = {peer: ratio((seconds.exact / seconds[peer]).median()) for peer in ("xgboost", "catboost")}
+    slower = seconds.exact / seconds.xgboost
     balance = found[found.model == "exact"].balance
     return [
         markdown_table(cells[~is_survival].rename(_TASKS), "Deviance: lower is better"),
         markdown_table(cells[is_survival], "Concordance: higher is better"),
         f"On the test rows, our predicted totals are {balance.min():.1%} to {balance.max():.1%} of the true totals. "
-        f"On the median task our fit takes {over['xgboost']} times as long as XGBoost's, and {over['catboost']} times "
-        "as long as CatBoost's.",
+        f"On the median task our fit takes {ratio(slower.median())} times as long as XGBoost's, and on freMTPL2's "
+        f"claim counts {ratio(slower['fremtpl2_poisson'])} times.",
     ]
 
 
@@ -110,9 +107,8 @@ def intervals(ledger: Ledger) -> list[str]:
     found = ledger.read("intervals").set_index("table").sort_index()
     shares = pd.DataFrame(found.fifths.tolist(), found.index, ["Lowest fifth", "2nd", "3rd", "4th", "Highest fifth"])
     shares.insert(0, "All rows", found.coverage)
-    shares.loc["**Mean**"] = shares.mean()
-    cells = shares.map("{:.1%}".format).assign(**{"Test rows": found.test_rows.map("{:,}".format)})
-    return [markdown_table(cells, "Table")]
+    summary = shares.agg(["mean", "min", "max"]).set_axis(["Mean", "Lowest", "Highest"])
+    return [markdown_table(summary.map("{:.1%}".format), f"Of {len(found)} tables")]
 
 
 def constraints(ledger: Ledger) -> list[str]:

@@ -18,8 +18,7 @@ def tabarena(ledger: Ledger) -> list[str]:
     microseconds = timed.pivot(index="name", columns="model", values="microseconds").dropna()
     faster = microseconds.xgboost / microseconds.normal
     timers = processors(fits)[ours.index]
-    usual = timers.mode()[0]
-    others = timers[timers != usual]
+    others = timers[timers != timers.mode()[0]]
     best = rated.elo.idxmax()
     names = {best: f"{best}, the best published"} | {model: f"{name} (published)" for model, name in PUBLISHED.items()}
     names |= {model: NAMES[model] + ", one fit of ours" * (model in PEERS) for model in ours.index}
@@ -27,11 +26,11 @@ def tabarena(ledger: Ledger) -> list[str]:
     ahead = ours.map(lambda ratios: f"{sum(each < 1 for each in ratios.values())} of {len(ratios)}")
     standings = pd.DataFrame({"Elo": rated.elo, "Ahead of published default CatBoost on": ahead})
     standings = standings.loc[rated.index.intersection(list(names))].sort_values("Elo", ascending=False, kind="stable")
-    over = {peer: _time_ratios(fits, peer) for peer in PEERS}
+    peers = [peer for peer in PEERS if peer in ours.index]
     times = pd.DataFrame(
         {
             "Fit, seconds": seconds.median(),
-            **{f"Fit over {NAMES[peer]}'s": over[peer].median() for peer in PEERS},
+            **{f"Fit over {NAMES[peer]}'s": _time_ratios(fits, peer).median() for peer in peers},
             "Explain, µs a row": microseconds.median(),
         }
     ).loc[standings.index.intersection(ours.index, sort=False)]
@@ -46,14 +45,10 @@ def tabarena(ledger: Ledger) -> list[str]:
         markdown_table(times.map(ratio, na_action="ignore").rename(NAMES), "Median over tables"),
         f"On one thread, our default explains {ratio(faster.median())} times as fast as XGBoost's TreeSHAP on the "
         f"median table, and {ratio(faster.min())} times as fast on the worst, {faster.idxmin()}.",
-        f"The fit times are from {len(seconds)} tables on {usual}, and CatBoost was timed on {len(over['catboost'])} "
-        "of them."
-        + "".join(
-            f" {NAMES[model]} alone was timed on {processor}, so it has no ratios, and a hollow mark in the chart."
+        *(
+            f"{NAMES[model]} alone was timed on {processor}, so it has no ratios, and a hollow mark in the chart."
             for model, processor in others.items()
         ),
-        f"The times to explain are from {timed.processor.iloc[0]}, on "
-        f"{_tables(microseconds.index, fits.name.nunique())}.",
     ]
 
 
@@ -94,10 +89,6 @@ def _time_ratios(fits: pd.DataFrame, peer: str) -> pd.DataFrame:
     """Of the models and tables that were timed on the same processor as the peer."""
     timers, theirs = processors(fits), on_usual_processor(fits[fits.model == peer]).set_index("name").fit_seconds
     return fit_seconds(fits).filter(timers.index[timers == timers[peer]]).div(theirs, axis=0).dropna()
-
-
-def _tables(names: pd.Index, count: int) -> str:
-    return "all the tables" if len(names) == count else f"{len(names)} tables: {listed(names)}"
 
 
 SECTIONS = tabarena, peer_is_better

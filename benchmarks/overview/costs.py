@@ -3,7 +3,7 @@
 import pandas as pd
 
 from benchmarks.overview.ledger import NAMES, Ledger, ratio
-from benchmarks.pages import markdown_table
+from benchmarks.pages import listed, markdown_table
 
 # Our work, and its baseline.
 _WORK = {
@@ -31,6 +31,12 @@ def speed(ledger: Ledger) -> list[str]:
         f"at {start.mb:.0f} MB, and XGBoost's at {start.baseline_mb:.0f} MB. The first process after an install also "
         f"compiles the kernels, and took {start.first_ms / 1e3:.0f} s.",
     ]
+
+
+def kernels(ledger: Ledger) -> list[str]:
+    found = ledger.read("speed", part="kernels")
+    shares = listed([f"{each.times_as_fast:.0%} for {each.model}" for each in found.itertuples()])
+    return [f"As a share of one core's peak of {found.peak_gflops[0]:.0f} GFLOPS with AVX2, the kernels reach {shares}."]
 
 
 def file_speed(ledger: Ledger) -> list[str]:
@@ -61,7 +67,6 @@ def growth(ledger: Ledger) -> list[str]:
         "Columns": found["columns"].map("{:,}".format),
         "An epoch, seconds": found.seconds_per_epoch.map(ratio),
         "Peak memory, GB": found.peak_gb,
-        "Measured at": "`" + found.commit + "`",
     }
     return [markdown_table(pd.DataFrame(cells), "Backbone")]
 
@@ -94,4 +99,4 @@ def _count(number: int, thing: str) -> str:
     return f"{number} {thing}{'s' * int(number != 1)}"
 
 
-SECTIONS = speed, file_speed, training_step, growth, ranks, memory
+SECTIONS = speed, kernels, file_speed, training_step, growth, ranks, memory

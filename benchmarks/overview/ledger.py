@@ -1,11 +1,11 @@
-"""The records that one section reads, so that it can say where its figures come from."""
+"""The records that the page reads, so that it can say where its figures come from."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.pages import measured_at
+from benchmarks.pages import bullets, listed
 from benchmarks.recording import Records
 
 NAMES = {
@@ -37,14 +37,22 @@ class Ledger:
         return pd.DataFrame([each for each in records if all(each.get(key) == wanted[key] for key in wanted)])
 
     def read(self, name: str, /, **wanted: object) -> pd.DataFrame:
-        """As `peek`, for records that the section cannot do without. They count among its sources."""
+        """As `peek`, for records that a section cannot do without. They count among the sources."""
         if (found := self.peek(name, **wanted)).empty:
             raise NotMeasured(name)
-        self._cited.append(found)
+        self._cited.append(found.reindex(columns=["commit", "processor"]).assign(file=name))
         return found
 
     def sources(self) -> list[str]:
-        return [f"*Measured {measured_at(pd.concat(self._cited))}.*"] if self._cited else []
+        """The processors, and for each commit the files that hold records of it."""
+        if not self._cited:
+            return ["Not measured yet."]
+        stamps = pd.concat(self._cited)
+        files = stamps.groupby("commit", sort=False).file.unique()
+        return [
+            f"The processor was {listed(stamps.processor.dropna().unique())}, and the commits were these:",
+            bullets(f"`{commit}`: {', '.join(names)}" for commit, names in files.items()),
+        ]
 
 
 def ratio(times: float) -> str:

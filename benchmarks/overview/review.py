@@ -22,6 +22,28 @@ def scorecard(ledger: Ledger) -> list[str]:
     ]
 
 
+def scorecard_peers(ledger: Ledger) -> list[str]:
+    cards = ledger.read("scorecard_optbinning").set_index("name")
+    noise = ledger.read("scorecard_noise")
+    tariff = ledger.read("scorecard_glum").iloc[0]
+    aucs = cards[["auc", "optbinning_auc"]].set_axis(["viashap", "optbinning"], axis=1)
+    return [
+        markdown_table(aucs.map("{:.4f}".format), "Test AUC of a card of at most 12 columns and no pairs"),
+        "On the same cuts, each bin's rows, bad rate, weight of evidence and information value are within "
+        f"{cards.evidence_error.max():.0e} of optbinning's. On freMTPL2, with an offset and given cuts, a tariff's "
+        f"{tariff.multipliers} multipliers are within {tariff.largest_error:.2%} of glum's. Of {len(noise)} cards for "
+        f"shuffled targets on {noise.name.nunique()} tables, {(noise['columns'] == 0).sum()} have no column.",
+    ]
+
+
+def monitoring(ledger: Ledger) -> list[str]:
+    total = ledger.read("monitoring")[["stable_periods", "with_an_alert", "trials", "named_first"]].sum()
+    return [
+        f"Of {total.stable_periods} stable periods, {total.with_an_alert} raise an alert. The broken column is named "
+        f"first in {total.named_first} of {total.trials} trials."
+    ]
+
+
 def sql(ledger: Ledger) -> list[str]:
     found = ledger.read("sql").set_index("name")
     cells = found[list(_ENGINES)].map("{:.1g}".format).rename(columns=_ENGINES)
@@ -90,4 +112,4 @@ def report(ledger: Ledger) -> list[str]:
     ]
 
 
-SECTIONS = scorecard, sql, counterfactuals, spread, calibration, fairness, report
+SECTIONS = scorecard, scorecard_peers, monitoring, sql, counterfactuals, spread, calibration, fairness, report

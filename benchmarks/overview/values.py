@@ -12,12 +12,18 @@ _BACKBONES = {"rbf_kan": "RBF-KAN", "wide_mlp": "Wide MLP", "mlp": "MLP"}
 def references(ledger: Ledger) -> list[str]:
     found = ledger.read("references").set_index("name")
     times = found.population_time_ratio
-    rows = {
-        label: (f"{found[name].mean():.1%}", f"{found[name].min():.1%}, on {found[name].idxmin()}")
-        for name, label in {"baseline": "The baseline row", "population": '`"population"`'}.items()
+    labels = {
+        "baseline": "The baseline row",
+        "population": "**The population, which is the default**",
+        "other_rows": "Another 1,000 training rows",
     }
+    cells = {
+        rows: [f"{found[name + suffix].mean():.1%} ({found[name + suffix].min():.1%})" for name in labels]
+        for suffix, rows in {"": "Highest scores", "_on_any_row": "Random rows"}.items()
+    }
+    corner = f"Same top reason: mean of {len(found)} tables (worst table)"
     return [
-        markdown_table(pd.DataFrame(rows, [f"Mean of {len(found)} tables", "The worst table"]).T, "Same top reason"),
+        markdown_table(pd.DataFrame(cells, list(labels.values())), corner),
         f"Explaining against the population takes {times.median():.1f} times as long as against the baseline on the "
         f"median table, and at most {times.max():.1f} times.",
     ]

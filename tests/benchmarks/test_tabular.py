@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks import results, tabular, tabular_models
+from benchmarks.tabular_fidelity import MEASURES
 from benchmarks.tabular_models import ABLATIONS, FASTSHAP, MODELS, OURS, VARIANTS, build_ours
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:interpret", "ignore::UserWarning:pytorch_tabnet")
@@ -26,7 +27,7 @@ def draw(records, folder):
 
 def audited(fidelity):
     """The fields that an audited network adds to its record, with every measure at `fidelity`."""
-    measures = {f"{measure}{suffix}": fidelity for measure in tabular.MEASURES for suffix in ("", "_sd")}
+    measures = dict.fromkeys([*MEASURES, "all_classes_cosine"], fidelity)
     return {"epochs": 3, "converged": True, "audit_rows": 1, "processor": "x", **measures}
 
 
@@ -53,7 +54,7 @@ def test_a_second_run_measures_only_what_is_missing(quick, tmp_path, capsys):
 def test_each_arm_differs_from_its_base_and_is_in_an_ablation():
     assert {model for each in ABLATIONS.values() for model in each.arms.values()} - set(OURS) == set(VARIANTS)
     for name, (base, _) in VARIANTS.items():
-        assert repr(build_ours(name)) != repr(build_ours(base)), name
+        assert repr(build_ours(name, coalitions=4)) != repr(build_ours(base, coalitions=4)), name
 
 
 def test_only_two_classes_are_oversampled():
@@ -64,30 +65,29 @@ def test_only_two_classes_are_oversampled():
 
 def test_capped_records_are_drawn_with_a_warning_in_every_section(quick, tmp_path):
     text = draw(quick, tmp_path)
-    assert all("Not a result" in section(text, name) for name in results.SECTIONS)
+    assert all("Not a result" in section(text, name) for name in set(results.SECTIONS) - {"several_classes"})
     assert section(text, "images") == section(results.PAGE.read_text(), "images") + "Kept.\n"
     figures = set(re.findall(r"figures/study_\w+\.png", text))
-    assert len(figures) == len(ABLATIONS) + 6 and all((tmp_path / figure).exists() for figure in figures)
+    assert len(figures) == 3 and all((tmp_path / figure).exists() for figure in figures)
 
 
 def test_means_count_only_sound_tables_that_every_model_has(tmp_path):
     records = tabular.study_records(tmp_path, is_capped=False)
     for table, model, scores in [
-        ("a", "exact", [0.8, 0.9]),
+        ("a", "kan", [0.8, 0.9]),
         ("a", "xgboost", [0.7]),
-        ("b", "exact", [0.95]),
+        ("b", "kan", [0.95]),
         ("b", "xgboost", [0.9]),
-        ("c", "exact", [0.1]),
-        ("pollen", "exact", [0.5]),
+        ("c", "kan", [0.1]),
+        ("pollen", "kan", [0.5]),
         ("pollen", "xgboost", [0.5]),
     ]:
         for seed, auc in enumerate(scores):
             records.add(table=table, model=model, seed=seed, max_epochs=None, auc=auc, fit_seconds=1, processor="x")
     text = draw(tmp_path, tmp_path)
     accuracy = section(text, "accuracy")
-    assert "| a | 0.8500 ± 0.071 | 0.7000 |" in accuracy and "| c | 0.1000 |  |" in accuracy
-    assert "| **mean of 2 tables** | 0.9000 | 0.8000 |" in accuracy and "Not a result" not in accuracy
-    assert "Seeds a cell: 1; 1–2 on a." in accuracy
+    assert "| Mean of 2 tables |" in accuracy and "Not a result" not in accuracy
+    assert "| kan | 0.9000 |" in accuracy and "| xgboost | 0.8000 |" in accuracy
     assert section(text, "beta").strip() == "Not measured yet."
 
 
@@ -95,10 +95,16 @@ def test_times_come_from_one_processor_and_scores_from_all(tmp_path):
     records = tabular.study_records(tmp_path, is_capped=False)
     for seed, (processor, seconds, auc) in enumerate([("fast", 1, 0.9), ("slow", 10, 0.6), ("slow", 20, 0.6)]):
         times = {"fit_seconds": seconds, "explain_microseconds": 2 * seconds, "processor": processor}
-        records.add(table="a", model="xgboost", seed=seed, max_epochs=None, auc=auc, **times)
+        records.add(table="a", model="paper_kan", seed=seed, max_epochs=None, auc=auc, **times)
     text = draw(tmp_path, tmp_path)
-    assert "| median of a, slow |" in section(text, "times") and "| xgboost | 15.0 | 30.0 |" in section(text, "times")
-    assert "| a | 0.7000 ±" in section(text, "accuracy")
+    assert "| paper_kan | 15.0 | 30.0 |" in section(text, "times")
+    assert "| paper_kan | 0.7000 |" in section(text, "accuracy")
+
+
+def test_with_several_classes_the_predicted_one_is_told_from_all(tmp_path):
+    fields = audited(0.9) | {"all_classes_cosine": 0.6}
+    tabular.study_records(tmp_path, is_capped=False).add(table="fars", model="kan", seed=0, max_epochs=None, **fields)
+    assert "| fars | not run | not run | 0.900 | 0.600 |" in section(draw(tmp_path, tmp_path), "several_classes")
 
 
 def test_an_ablation_on_six_tables_is_tested_against_the_published_setting(tmp_path):

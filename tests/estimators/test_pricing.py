@@ -75,7 +75,9 @@ def test_multipliers_and_reasons_speak_as_a_tariff(model):
     explanation = model.explain(PROBES, reference=PROBES[1:2])
     table = explanation.multipliers()
     assert list(table) == ["base", "age", "area"]
-    np.testing.assert_allclose(table, [[0.4, 2, 1], [0.4, 1, 1], [0.4, 1, 1.5]], rtol=0.2)
+    # Each probe differs from the reference in one column at most, whose factor is then the ratio of their rates.
+    young, base, town = model.predict(PROBES)
+    np.testing.assert_allclose(table, [[base, young / base, 1], [base, 1, 1], [base, 1, town / base]], rtol=1e-4)
     np.testing.assert_allclose(table.prod(axis=1), model.predict(PROBES), rtol=1e-5)
     reasons = explanation.reasons(1, labels={"age": "young driver"})
     assert reasons.text.tolist() == [f"young driver × {table.age[0]:.2f}", f"area = town: × {table.area[2]:.2f}"]

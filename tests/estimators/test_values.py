@@ -156,7 +156,8 @@ def test_consistency(backbone):
         {"shapley_loss__link": "none"},
         {"shapley_loss__efficiency": False, "backbone__bias": True},
         {"shapley_loss__pair_difference": True},
-        {"backbone__gate": True},
+        # A gate with no bias holds the empty row's probability at a half, which the published loss cannot fit.
+        {"backbone__gate": True, "shapley_loss__link": "prediction"},
     ],
 )
 def test_each_variant_of_the_papers_objective_learns_its_values(customers, new_rows, params):

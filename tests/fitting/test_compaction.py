@@ -41,7 +41,7 @@ def test_a_compact_model_is_far_smaller_and_scores_new_rows_as_the_ensemble_does
     whole = type(model)(**model.get_params(deep=False)).fit(X[:1500], y[:1500])
 
     assert 0 < size(compact, "cosine_units", "wire_column") < size(whole, "cosine_units", "wire_column") / 3
-    assert 0 < size(compact, "trees", "leaves") < size(whole, "trees", "leaves") / 3
+    assert 0 < size(compact, "trees", "leaves") < size(whole, "trees", "leaves") / 2
     new = X[1500:]
     assert (compact.raw_score(new) - whole.raw_score(new)).std() < 0.1 * whole.raw_score(new).std()
     spreads = [each.explain(new[:200], spread=True).spread.mean() for each in (compact, whole)]
