@@ -93,7 +93,19 @@ def test_a_model_does_not_grow_without_bound(monkeypatch):
         wave = np.sin((2 + seed) * X.price)
         model = model.updated(X, y + wave)
         assert (model.predict(X) - truth - wave).abs().mean() < 0.3
-        assert sum(len(term.leaves) for term in model.model_.terms if term.kind == "trees") < 400
+        assert sum(len(term.leaves) for term in model.model_.terms if term.kind == "trees" and term.depth == 5) < 400
+
+
+def test_an_update_on_one_season_does_not_forget_the_others(monkeypatch):
+    monkeypatch.setattr(compact, "_MOST_UPDATED_TREES", 20)
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"week": rng.integers(52, size=4000), "price": rng.normal(size=4000)})
+    truth = np.sin(X.week / 4) * np.sign(X.price)
+    y = truth + rng.normal(0, 0.2, 4000)
+    model = ViaShapRegressor(Exact(members=2, effort="quick"), time_column=None, random_state=0).fit(X, y)
+    is_new = X.week < 8
+    change = model.updated(X[is_new], y[is_new] + 1).predict(X) - model.predict(X)
+    assert change[~is_new].std() < 0.05
 
 
 def test_a_scorecard_keeps_its_bins_and_its_whole_points_and_counts_the_new_rows(tmp_path):

@@ -19,8 +19,8 @@ def joined(terms: Sequence[Term], members: int) -> tuple[Term, ...]:
     units = [term for term in terms if isinstance(term, CosineUnits)]
     ends = [term for term in terms if isinstance(term, LineEnds)]
     others = [term for term in terms if not isinstance(term, Trees | CosineUnits | LineEnds)]
-    for depth in sorted({term.split_view.shape[1] for term in trees}):
-        others.append(_joined_trees([term for term in trees if term.split_view.shape[1] == depth], members))
+    for depth in sorted({term.depth for term in trees}):
+        others.append(_joined_trees([term for term in trees if term.depth == depth], members))
     if units:
         others.append(_joined_units(units, members))
     if ends:

@@ -75,6 +75,10 @@ class Trees(Term):
     def questions(self) -> Questions:
         return Questions(self.view_column, self.view_start, self.view_table, self.split_view, self.split_threshold)
 
+    @property
+    def depth(self) -> int:
+        return self.split_view.shape[1]
+
     def leaf_numbers(self, cells: Cells) -> np.ndarray:
         """Each row's leaf in each tree: uint8 (T, B)."""
         return self.questions.leaf_numbers(cells)

@@ -13,7 +13,7 @@ from viashap.terms.cosine_units import CosineUnits
 from viashap.terms.trees import Trees
 
 _FEWEST_TREES = 500  # a smaller forest costs a row less than reading the row does. A tree counts once for each output.
-_MOST_UPDATED_TREES = 3000  # about as many as a fit keeps on a large, clean table
+_MOST_UPDATED_TREES = 3000  # three full updates add about as many
 # The time grows with the probes, and a quarter as many parts can be chosen.
 _PROBES = 2000
 _PROBES_OF_AN_UPDATE = 6000
@@ -32,10 +32,10 @@ def compacted(candidate: Candidate, task: Task) -> Candidate:
     return replace(candidate, terms=tuple(terms), bias=bias)
 
 
-def bounded(candidate: Candidate, task: Task) -> Candidate:
-    """The candidate of an updated model, whose forest is compacted by force once it has grown large."""
+def bounded(candidate: Candidate, task: Task, depths: set[int]) -> Candidate:
+    """The candidate of an updated model, in which a large forest of one of these `depths` is compacted by force."""
     for number, term in enumerate(candidate.terms):
-        if isinstance(term, Trees) and len(term.leaves) > _MOST_UPDATED_TREES:
+        if isinstance(term, Trees) and term.depth in depths and len(term.leaves) > _MOST_UPDATED_TREES:
             probes = probes_of(task, candidate, max(_FEWEST_PROBES, _PROBES_OF_AN_UPDATE // task.loss.outputs))
             if probes is not None:
                 compact, bias = compact_trees(term, task, probes, is_forced=True)

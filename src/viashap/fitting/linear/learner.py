@@ -40,7 +40,8 @@ class LinearLearner:
         features = Features.of(task, round(self.most_curves / outputs**0.5), round(self.most_levels / outputs**0.5))
         if len(features.groups) == 1:
             return None
-        return glm_candidate(task, features, self.is_plain, self.most_cells)
+        with task.run.progress.stage(task.run.title, 1, 0, task.run.ranks.is_first):
+            return glm_candidate(task, features, self.is_plain, self.most_cells)
 
 
 def glm_candidate(task: Task, features: Features, is_plain: bool = False, most_cells: int = _MOST_CELLS) -> Candidate:

@@ -2,7 +2,8 @@
 
 1. Widen the grid, so that new levels and later times have rows of their own. No score changes.
 2. Learn a correction from the new rows, in the columns that no edit has settled.
-3. Join the correction to the model's terms, before those of its edits, and compact a forest that has grown large.
+3. Join the correction to the model's terms, before those of its edits, and compact the updates' trees once they
+   are many.
 """
 
 from dataclasses import replace
@@ -27,8 +28,12 @@ from viashap.model.exact import ExactModel, ScorecardModel
 from viashap.terms.additive import Additive
 from viashap.terms.base import Term
 from viashap.terms.grid import ABSENT
+from viashap.terms.trees import Trees
 
 _MOST_LEVELS = 400  # that the correction's line gives a weight each, the commonest first
+# A fit's trees are deeper, so the updates' trees make a forest of their own, and only that is ever compacted. The new
+# rows may span a few weeks, and a fit's forest that was compacted to match those alone would forget the other seasons.
+_TREES = replace(TREES["quick"].shallow(), depth=5)
 
 
 def update_exact(problem: Problem, model: ExactModel) -> Fit:
@@ -44,7 +49,7 @@ def update_exact(problem: Problem, model: ExactModel) -> Fit:
     model = _widened(model, regrid, problem, x)
 
     split, task = _task(problem, model, columns, x)
-    learners: list[Learner] = [LinearLearner(most_levels=_MOST_LEVELS), TreesLearner(TREES["quick"].shallow())]
+    learners: list[Learner] = [LinearLearner(most_levels=_MOST_LEVELS), TreesLearner(_TREES)]
     if isinstance(model, ScorecardModel):
         model = with_counts_of(problem, model, regrid, x)
         learners = [BinsLearner(model, regrid)]
@@ -127,7 +132,8 @@ def _corrected(model: ExactModel, learned: Candidate, task: Task) -> ExactModel:
     scale, _ = model.loss.units
     factor = float(np.mean(scale / model.scale))  # a calibration has one scale for all outputs
     terms = joined((*model.unedited.terms, *(term.scaled(factor) for term in learned.terms)), model.member_count)
-    whole = bounded(replace(learned, terms=terms, bias=model.bias + learned.bias * factor), task)
+    grown_depths = {term.depth for term in learned.terms if isinstance(term, Trees)}
+    whole = bounded(replace(learned, terms=terms, bias=model.bias + learned.bias * factor), task, grown_depths)
     additive = [term for term in whole.terms if isinstance(term, Additive)]
     table = joined_tables(additive, model.grid, model.loss.outputs, model.member_count)
     others = [term for term in whole.terms if not isinstance(term, Additive)]
