@@ -25,7 +25,7 @@ from benchmarks.recording import RECORDS, Records
 
 _BAD = 0  # heloc's labels are Bad and Good
 _BANDS = {"below 1": 0, "1 to 2": 1, "2 to 4": 2, "4 or more": 4}  # of sureness, with the least of each
-_REFERENCES = {"baseline": None, "population": "population"}
+_REFERENCES = ("baseline", "population")
 
 
 def bootstrap_fit(kind: str, train: Rows, seed: int) -> Any:
@@ -35,7 +35,7 @@ def bootstrap_fit(kind: str, train: Rows, seed: int) -> Any:
     return model.fit(train.X[counts > 0], train.y[counts > 0], sample_weight=counts[counts > 0])
 
 
-def top_reasons(model: Any, X: pd.DataFrame, reference: str | None) -> pd.DataFrame:
+def top_reasons(model: Any, X: pd.DataFrame, reference: str) -> pd.DataFrame:
     """A line for each row that has a reason to be declined. A second reason that is lacking counts as 0."""
     reasons = model.explain(X, reference, spread=True).reasons(2, output=_BAD, direction="for")
     first = reasons[reasons["rank"] == 1]
@@ -45,7 +45,7 @@ def top_reasons(model: Any, X: pd.DataFrame, reference: str | None) -> pd.DataFr
     return first.assign(lead=lead, sureness=sureness, is_declined=risk > risk.median())
 
 
-def measure(models: list[Any], X: pd.DataFrame, reference: str | None) -> dict[str, Any]:
+def measure(models: list[Any], X: pd.DataFrame, reference: str) -> dict[str, Any]:
     tables = [top_reasons(model, X, reference) for model in models]
     rows = pd.concat(own.join(other.feature.rename("refit")) for own, other in permutations(tables, 2))
     rows = rows[rows.is_declined]
@@ -78,7 +78,7 @@ def main(arguments: list[str] | None = None) -> None:
         if names := [name for name in _REFERENCES if not records.has(model=kind, reference=name)]:
             models = [bootstrap_fit(kind, train, seed) for seed in range(options.fits)]
             for name in names:
-                records.add(model=kind, reference=name, fits=options.fits, **measure(models, test.X, _REFERENCES[name]))
+                records.add(model=kind, reference=name, fits=options.fits, **measure(models, test.X, name))
     print(records.figures().to_string())
 
 

@@ -93,6 +93,15 @@ def test_a_monotone_column_has_each_members_own_table(customers, monkeypatch):
     assert (rises > 0).all() and (np.ptp(rises, axis=0) > 1e-4 * rises.mean(0)).all()
 
 
+def test_a_linear_models_spread_is_what_leaving_out_rows_does_to_its_slopes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 12))
+    model = ViaShapRegressor(Exact(effort="quick"), random_state=0).fit(X, X.sum(1) + rng.normal(size=400))
+    spread = model.explain(np.ones((1, 12)), np.zeros((1, 12)), spread=True).spread
+    # A slope's standard error is 1 / √rows, and leaving out 15% of the rows moves it by √(0.15 / 0.85) of that.
+    assert np.sqrt(np.mean(spread**2)) == pytest.approx(np.sqrt(0.15 / 0.85 / 400), rel=0.4)
+
+
 def test_the_spread_is_there_on_request_and_changes_nothing_else():
     model, rows = full_model(), rows_of(full_model(), 5)
     plain, asked = model.explain(rows), model.explain(rows, spread=True)

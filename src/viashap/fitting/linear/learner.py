@@ -50,7 +50,7 @@ def glm_candidate(task: Task, features: Features, is_plain: bool = False, most_c
     if task.loss.is_centred:
         weights = weights - weights.mean(1, keepdims=True)
 
-    terms: list[Term] = [Additive.of(features.table(weights), features.grid)]
+    terms: list[Term] = [Additive.of(_member_tables(task, features, weights, by_fold), features.grid)]
     held_out_scores = _held_out_scores(task, features, by_fold)
     ends = _line_ends(task, features, weights)
     if len(ends.columns):
@@ -75,6 +75,20 @@ def _fit(task: Task, features: Features, is_plain: bool, most_cells: int) -> Wei
     glm = Glm(features.design(rows.x), rows.y, weight, rows.start, task.loss, signs, ranks)
     folds = np.unique(ranks.concatenate(np.unique(task.held_out.fold))[0]).tolist()
     return fit_by_fold(glm, groups, rows.fold, folds, Judge(held_out, features.design(held_out.x)), is_plain)
+
+
+def _member_tables(task: Task, features: Features, weights: np.ndarray, by_fold: WeightsByFold) -> np.ndarray:
+    """Their mean is the table of all the rows, and they differ as the fits without each fold do."""
+    if len(by_fold) == 1:
+        return features.table(weights)
+    by_member = np.stack([by_fold.get(member % task.folds, by_fold[ALWAYS_HELD]) for member in range(task.members)])
+    deviations = by_member - by_member.mean(0)
+    if task.loss.is_centred:
+        deviations -= deviations.mean(2, keepdims=True)
+    for column, feature in features.slope_features.items():
+        if task.columns.directions[column]:  # a deviation could turn a small slope around
+            deviations[:, feature] = 0
+    return np.stack([features.table(weights + each) for each in deviations])
 
 
 def _held_out_scores(task: Task, features: Features, by_fold: WeightsByFold) -> np.ndarray:
