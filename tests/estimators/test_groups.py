@@ -49,6 +49,13 @@ def test_subjects_are_found_and_the_fit_does_not_remember_them(visits):
     assert found < np.log(2) < fooled
 
 
+def test_a_measurement_that_some_visits_carry_over_is_not_taken_for_the_subject(visits):
+    X, y, _ = visits
+    enzyme = np.random.default_rng(1).normal(size=600).repeat(2)  # it is measured at every second visit
+    model = classifier().fit(X.assign(enzyme=enzyme), y)
+    assert model.validation_.columns == ("age",)
+
+
 def test_the_number_of_a_worker_in_a_panel_of_wages_is_found():
     rng = np.random.default_rng(0)
     worker = np.arange(300).repeat(6)

@@ -142,29 +142,44 @@ def _naming_columns(problem: Problem) -> tuple[int, ...]:
     singles = candidates[:_SINGLE_COLUMNS]
     few = candidates[:_COMBINED_COLUMNS]
 
+    leaks = {}
     for columns in [*combinations(singles, 1), *combinations(few, 2), *combinations(few, 3)]:
         has_levels = any(encoder.level_counts[position] for position in columns)
         most_error = _MOST_ERROR_OF_LEVELS if has_levels or len(columns) > 1 else _MOST_ERROR_OF_NUMBERS
-        # Each column in turn is the one in which neighbours differ, lest another be a true cause.
-        orders = (np.roll(columns, shift) for shift in range(len(columns)))
-        if all(_name_subjects([codes[position] for position in order], target, most_error) for order in orders):
-            return columns
-    return ()
+        leaks[columns] = _least_leak([codes[position] for position in columns], target, most_error)
+    # A measurement that is only sometimes carried over between visits leaks too, but it would split its subjects.
+    worst = max(leaks, key=lambda columns: leaks[columns], default=())
+    return worst if worst and leaks[worst] > 0 else ()
 
 
-def _name_subjects(codes: list[np.ndarray], target: np.ndarray, most_error: float) -> bool:
-    """Compare two guesses of a row's target: from another row with the same codes, and from one with the next codes."""
+def _least_leak(codes: list[np.ndarray], target: np.ndarray, most_error: float) -> float:
+    """Each column in turn is the one in which neighbours differ, lest another be a true cause."""
+    least = np.inf
+    for first in range(len(codes)):
+        least = min(least, _leak(codes[first:] + codes[:first], target, most_error))
+        if least <= 0:
+            break
+    return least
+
+
+def _leak(codes: list[np.ndarray], target: np.ndarray, most_error: float) -> float:
+    """The squared error that the rows would save by seeing their subject's others, or 0 if the codes name no subject.
+
+    It compares two guesses of a row's target: from another row with the same codes, and from one with the next codes.
+    """
     key = np.ravel_multi_index(codes, [int(each.max()) + 1 for each in codes])
     rows = np.argsort(key, kind="stable")
     first = np.flatnonzero(np.diff(key[rows], prepend=-1))
     sizes = np.diff(first, append=len(rows))[:-1]
     # Each subject counts once, so that one common cell, such as 0, cannot speak for the table.
     repeated = np.flatnonzero((sizes > 1) & (sizes <= len(rows) / _FEWEST_SUBJECTS))
-    if len(repeated) < _FEWEST_SUBJECTS or (sizes[repeated] - 1).sum() < _LEAST_REPEATS * len(rows):
-        return False
+    later_rows = (sizes[repeated] - 1).sum()
+    if len(repeated) < _FEWEST_SUBJECTS or later_rows < _LEAST_REPEATS * len(rows):
+        return 0
     own = target[rows[first[repeated]]]
     from_same = np.square(own - target[rows[first[repeated] + 1]]).sum(1)
     from_next = np.square(own - target[rows[first[repeated + 1]]]).sum(1)
     gaps = from_next - from_same
     is_clear = gaps.mean() * len(gaps) ** 0.5 > _LEAST_Z * gaps.std()
-    return bool(is_clear and from_next.mean() > _LEAST_ERROR and from_same.mean() < most_error * from_next.mean())
+    is_large = from_next.mean() > _LEAST_ERROR and from_same.mean() < most_error * from_next.mean()
+    return float(gaps.mean() * later_rows) if is_clear and is_large else 0
