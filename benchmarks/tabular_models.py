@@ -59,13 +59,9 @@ def _addition(added: str, removed: str) -> dict[str, str]:
 ABLATIONS = {
     "beta": Ablation("The weight β of the Shapley loss", _sweep("beta", (0.1, 1, 10, 100, 1000, 2000), 10)),
     "coalitions": Ablation("Coalitions a row", {str(k): f"paper_kan_coalitions_{k}" for k in (2, 8, 32, 128)}),
-    "link": Ablation(
-        "The link",
-        {
-            "in both losses": "paper_kan",
-            "in prediction": "paper_kan_link_prediction",
-            "none, with a bias": "paper_kan_link_none",
-        },
+    "link": Ablation("The link", {"in both losses": "paper_kan", "none, with a bias": "paper_kan_link_none"}),
+    "link_in_prediction": Ablation(
+        "The link", {"in both losses": "paper_kan", "in prediction": "paper_kan_link_prediction"}
     ),
     "efficiency": Ablation("The efficiency constraint", {"on": "paper_kan", "off": "paper_kan_no_efficiency"}),
     "bias": Ablation("The bias δ", {"off": "paper_kan", "on": "paper_kan_bias"}),
