@@ -36,7 +36,8 @@ def speed(ledger: Ledger) -> list[str]:
 def kernels(ledger: Ledger) -> list[str]:
     found = ledger.read("speed", part="kernels")
     shares = listed([f"{each.times_as_fast:.0%} for {each.model}" for each in found.itertuples()])
-    return [f"As a share of one core's peak of {found.peak_gflops[0]:.0f} GFLOPS with AVX2, the kernels reach {shares}."]
+    peak = found.peak_gflops[0]
+    return [f"As a share of one core's peak of {peak:.0f} GFLOPS with AVX2, the kernels reach {shares}."]
 
 
 def file_speed(ledger: Ledger) -> list[str]:
