@@ -148,7 +148,7 @@ def _steps(task: Task, edges: np.ndarray, heights: np.ndarray) -> Candidate:
     is_step = steps.any(1)
     if not is_step.any():
         return Candidate.of_nothing(task)
-    spare = -np.count_nonzero(is_step) % _STEPS_A_TREE
+    spare = -int(is_step.sum()) % _STEPS_A_TREE
     thresholds = np.pad(edges[is_step], (0, spare), mode="edge").reshape(-1, _STEPS_A_TREE)
     steps = np.pad(steps[is_step], [(0, spare), (0, 0)]).reshape(len(thresholds), _STEPS_A_TREE, -1)
     is_past = np.arange(2**_STEPS_A_TREE)[:, None] >> np.arange(_STEPS_A_TREE) & 1
