@@ -31,11 +31,13 @@ class Run:
     fastshap_epochs: int = 0
     fastshap_width: int | None = None  # None is the model's
     is_published: bool = False
+    mix: bool = False
+    audited: int = 10  # test images
 
     def model(self, **params: Any) -> ViaShapImageClassifier:
         params |= {"patch_size": self.patch_size, "max_epochs": self.epochs, "random_state": 0}
         params |= {"backbone__width": self.width, "shapley_loss__beta": self.beta, "batch_size": self.batch_size}
-        params |= {"warm_up_epochs": self.warm_up_epochs}
+        params |= {"warm_up_epochs": self.warm_up_epochs, "mix": self.mix}
         start = ViaShapImageClassifier.paper if self.is_published else ViaShapImageClassifier
         return start(self.backbone).set_params(**params)
 
@@ -44,7 +46,6 @@ class Run:
 class Preset:
     runs: dict[str, Run]
     held_out: int = 1000  # training images that pick the epoch and calibrate
-    audited: int = 10
     coalitions: int = 2**15  # for each of two estimates; 16 patches or fewer are enumerated
     curved: int = 1000
 
@@ -52,6 +53,7 @@ class Preset:
 PRESETS = {
     "cpu": Preset(
         {
+            "exact_patch8_mixed": Run("exact", 48, 52, patch_size=8, batch_size=256, mix=True, audited=2),
             "exact_patch8": Run("exact", 48, 52, patch_size=8, batch_size=256, fastshap_epochs=2, fastshap_width=16),
             "exact_patch4": Run("exact", 32, 10, patch_size=4, batch_size=256),
             "resnet18_no_shapley": Run("resnet18", 32, 5, 9, beta=0, batch_size=256),
@@ -107,7 +109,7 @@ def measure(run: Run, preset: Preset, train: Labelled, test: Labelled, checkpoin
         "epochs_run": model.n_iter_,
         "accuracy": model.score(*test),
     }
-    audited = test.X[: preset.audited]
+    audited = test.X[: run.audited]
     truth, fidelity = _fidelity(model, audited, preset.coalitions)
     maps = {"ViaSHAP": one_output(model.explain(audited)).values.reshape(truth.shape), "truth": truth}
 

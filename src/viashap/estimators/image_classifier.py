@@ -64,6 +64,8 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         crop: Train on randomly shifted images.
         flip: Train on mirrored images too. Turn it off for digits and text. The exact backbone then also scores each
             image together with its mirror image.
+        mix: Train the exact backbone on images with a rectangle of patches from another, and with both labels. It
+            helps a long fit not to remember its images, and slows a short one.
         warm_up_epochs: Epochs at a constant rate and without the Shapley loss, before the `max_epochs` that also learn
             the maps. The default head then sees whole images alone, so each costs under half as much.
         shapley_loss: How maps are learned. None is `ShapleyLoss(beta=30)`, and a larger β gives up accuracy for
@@ -100,6 +102,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
     image_size: int | tuple[int, int] | None = None
     crop: bool = True
     flip: bool = True
+    mix: bool = False
     warm_up_epochs: int = 0
     class_weight: Any = None
     optimizer: str = "auto"
@@ -158,6 +161,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         check_option(self.optimizer, ("auto", "adam"), "optimizer")
         check_option(self.crop, (True, False), "crop")
         check_option(self.flip, (True, False), "flip")
+        check_option(self.mix, (True, False), "mix")
         warm_up_epochs = check_whole(self.warm_up_epochs, "warm_up_epochs", least=0)
         if X_val is None and y_val is not None:
             raise ValueError("y_val needs X_val: pass both, or neither.")
@@ -190,7 +194,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
             problem = ImageProblem(
                 rows, validation, scaler, self.crop, self.flip, self.optimizer, plan is not None, choices, run
             )
-            history = fit_images(problem, network, labels, loss, warm_up_epochs)
+            history = fit_images(problem, network, labels, loss, warm_up_epochs, self.mix)
             scorer = ImageScorer(network, scaler, labels, resize=size is not None)
             if not isinstance(backbone, ExactCNN):
                 explain = partial(scorer.explanation, device=training_device(run.device))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from viashap.images import winograd
 from viashap.images.convolutions import Convolution
 from viashap.images.patches import PatchLayout, PatchNetwork
 from viashap.kernels.lanes import LANES
@@ -14,7 +15,7 @@ from viashap.kernels.lanes import LANES
 _FEATURES, _UNITS, _WIDEST_STAGE = 6, 8, 4
 _POOLS = 3  # each feature is summed over the patches this many times, with weights that depend on their places
 _MANY_IMAGES = 16
-_CACHED_FLOATS = 2**20  # on a CPU, maps are pooled a part at a time, while they are still in the cache
+_CACHED_FLOATS = 2**19  # on a CPU, maps are pooled a part at a time, while they are still in the cache
 _WHITENING_FLOOR = 0.01  # the variance below which a pattern of pixels is not made any louder
 
 
@@ -142,6 +143,8 @@ class _Stage(Convolution):
         super().__init__(inputs, outputs, 3 if side > 1 else 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.training and winograd.suits_one_tile(x) and not isinstance(self, _WhitenedStage):
+            return self.norm(winograd.convolve_and_pool(x, self.weight)).relu_()
         kernel, floats = self.kernel, len(self.weight) * x.shape[2] * x.shape[3]
         parts = x.split(max(1, _CACHED_FLOATS // floats)) if x.is_cpu else [x]
         maps = (functional.conv2d(part, kernel, padding=self.side // 2) for part in parts)

@@ -14,7 +14,7 @@ from viashap.fitting.progress import History
 from viashap.fitting.run import Run
 from viashap.images.batches import ImageRows, OnPixels
 from viashap.images.exact import ExactNetwork
-from viashap.images.objective import PatchObjective, PredictionObjective, UnlinkedObjective
+from viashap.images.objective import MixedObjective, PatchObjective, PredictionObjective, UnlinkedObjective
 from viashap.images.patches import GatedNetwork, PatchLayout, PatchNetwork, PlainNetwork
 from viashap.images.pixels import PixelScaler
 from viashap.losses.base import Loss
@@ -80,14 +80,16 @@ def patch_game(layout: PatchLayout, references: Tensor | None = None) -> Margina
 
 
 def fit_images(
-    problem: ImageProblem, network: PatchNetwork, loss: Loss, settings: ShapleyLoss, warm_up_epochs: int
+    problem: ImageProblem, network: PatchNetwork, loss: Loss, settings: ShapleyLoss, warm_up_epochs: int, mix: bool
 ) -> History:
     if isinstance(network, ExactNetwork):
         network.prepare(problem.sample(), problem.flip)
     first = (
         problem.warm_up(_objective(network, loss, replace(settings, beta=0)), warm_up_epochs) if warm_up_epochs else []
     )
-    history = first + problem.solve(_objective(network, loss, settings))
+    is_mixed = mix and isinstance(network, ExactNetwork)
+    objective = MixedObjective(network, loss) if is_mixed else _objective(network, loss, settings)
+    history = first + problem.solve(objective)
     is_unlinked = settings.link == "none"
     if is_unlinked:
         # The network has fitted probabilities. The link's tangent at even odds turns them into raw scores.

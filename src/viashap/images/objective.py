@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from viashap.images.patches import GatedNetwork, PatchNetwork
+from viashap.images.patches import GatedNetwork, PatchLayout, PatchNetwork
 from viashap.losses.base import Loss
 from viashap.neural.objectives import Losses, ViaShapObjective
 from viashap.neural.value_functions import MarginalValue
@@ -26,6 +26,25 @@ class PredictionObjective(nn.Module):
     def forward(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> Losses:
         x, y, weight = batch
         prediction = (_smoothed_loss(self.loss, self.network(x), y) * weight).mean()
+        return {"loss": prediction, "prediction_loss": prediction}
+
+
+class MixedObjective(PredictionObjective):
+    """CutMix (Yun et al., 2019) by whole patches, which keeps a network from remembering its training images.
+
+    A rectangle of each image comes from its neighbour in the batch, and each label counts by its share of the area.
+    """
+
+    def forward(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> Losses:
+        if not self.training:
+            return super().forward(batch, generator)
+        x, y, weight = batch
+        is_swapped = rectangles(len(x), self.network.layout, generator)
+        scores = self.network(torch.where(is_swapped[..., None], x.roll(1, 0), x))
+        share = is_swapped.float().mean((1, 2))
+        own = _smoothed_loss(self.loss, scores, y) * weight
+        neighbours = _smoothed_loss(self.loss, scores, y.roll(1, 0)) * weight.roll(1, 0)
+        prediction = ((1 - share) * own + share * neighbours).mean()
         return {"loss": prediction, "prediction_loss": prediction}
 
 
@@ -87,6 +106,18 @@ def _smoothed_loss(loss: Loss, scores: Tensor, y: Tensor) -> Tensor:
     """Label smoothing bounds the scores, and with them the residuals."""
     logits = torch.cat([torch.zeros_like(scores), scores], -1) if loss.outputs == 1 else scores
     return (1 - _SMOOTHING) * loss.value(scores, y, torch) - _SMOOTHING * logits.log_softmax(-1).mean(-1)
+
+
+def rectangles(count: int, layout: PatchLayout, generator: torch.Generator) -> Tensor:
+    """Masks (count, H, W) of the pixels of all patches between two that are drawn at random."""
+
+    def span(patches: int) -> Tensor:
+        ends = torch.randint(patches, (count, 2), generator=generator, device=generator.device).sort().values
+        patch = torch.arange(patches * layout.patch_size, device=generator.device) // layout.patch_size
+        return (ends[:, :1] <= patch) & (patch <= ends[:, 1:])
+
+    rows, columns = map(span, layout.grid)
+    return rows[:, :, None] & columns[:, None]
 
 
 def even_coalitions(rows: int, count: int, players: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
