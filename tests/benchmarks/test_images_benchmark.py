@@ -20,9 +20,12 @@ def test_a_run_is_recorded_once_and_drawn_between_the_marks(tmp_path, monkeypatc
     pixels = np.random.default_rng(0).integers(256, size=(30, 8, 12, 3), dtype=np.uint8)
     for part in ("train", "test"):
         pd.DataFrame({"image": map(png, pixels), "label": list("abc") * 10}).to_parquet(tmp_path / f"{part}.parquet")
-    runs = {"fine": Run("unet", 2, 1, fastshap_epochs=1), "coarse": Run("unet", 2, 1, patch_size=4)}
-    runs["exact"] = Run("exact", 2, 1, patch_size=4, fastshap_epochs=1)
-    monkeypatch.setitem(PRESETS, "cpu", Preset(runs, held_out=10, audited=2, coalitions=100, curved=4))
+    runs = {
+        "fine": Run("unet", 2, 1, fastshap_epochs=1, audited=2),
+        "coarse": Run("unet", 2, 1, patch_size=4, audited=2),
+        "exact": Run("exact", 2, 1, patch_size=4, fastshap_epochs=1, audited=2),
+    }
+    monkeypatch.setitem(PRESETS, "cpu", Preset(runs, held_out=10, coalitions=100, curved=4))
     page = tmp_path / "results.md"
     page.write_text("above\n<!-- images:start -->\nstale\n<!-- images:end -->\nbelow\n")
     arguments = [f"--{name}={tmp_path}" for name in ("data", "records", "checkpoints")] + [f"--page={page}"]

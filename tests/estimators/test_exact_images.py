@@ -40,6 +40,12 @@ def test_it_learns_the_class_and_points_at_its_cause(model):
     assert "shapley_loss" not in model.history_
 
 
+def test_mixing_changes_the_fit_and_it_still_learns(model):
+    mixed = small(max_epochs=6, mix=True).fit(X, y)
+    assert mixed.score(X_new, y_new) > 0.95
+    assert mixed.history_.prediction_loss.iloc[-1] > model.history_.prediction_loss.iloc[-1] + 0.1
+
+
 def test_maps_are_the_shapley_values(model):
     e = model.explain(X_new[:4])
     truth = [true_values(model, image, [model.baseline_]) for image in X_new[:4]]

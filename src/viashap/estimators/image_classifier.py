@@ -65,7 +65,7 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
         flip: Train on mirrored images too. Turn it off for digits and text. The exact backbone then also scores each
             image together with its mirror image.
         mix: Train the exact backbone on images with a rectangle of patches from another, and with both labels. It
-            helps a long fit not to remember its images, and slows a short one.
+            helps a long fit on photos. Leave it off where one small spot decides the class.
         warm_up_epochs: Epochs at a constant rate and without the Shapley loss, before the `max_epochs` that also learn
             the maps. The default head then sees whole images alone, so each costs under half as much.
         shapley_loss: How maps are learned. None is `ShapleyLoss(beta=30)`, and a larger β gives up accuracy for
@@ -102,10 +102,10 @@ class ViaShapImageClassifier(ClassifierMixin, ViaShapEstimator):
     image_size: int | tuple[int, int] | None = None
     crop: bool = True
     flip: bool = True
-    mix: bool = False
     warm_up_epochs: int = 0
     class_weight: Any = None
     optimizer: str = "auto"
+    mix: bool = False
 
     if TYPE_CHECKING:
         _scorer: ImageScorer = field(init=False)
