@@ -20,7 +20,10 @@ SLOWEST = [
     *("test_onnx_export", "test_tabular", "test_image_classifier", "test_document", "test_cluster", "test_checkpoint"),
 ]
 # Measuring coverage makes a fit about a third slower, and these mostly pass through lines that other tests cover.
-UNTRACED = ["test_values", "test_scikit_learn", "test_docs", "test_docstrings", "test_tabular_examples"]
+UNTRACED = [
+    *("test_values", "test_scikit_learn", "test_docs", "test_docstrings", "test_tabular_examples"),
+    *("test_targets", "test_awkward_cells", "test_expansions"),
+]
 
 
 def pytest_collection_modifyitems(config, items):
