@@ -87,6 +87,19 @@ def fidelity(study: Study) -> list[str]:
     ]
 
 
+def all_tables(study: Study) -> list[str]:
+    """The KANs and the trees are cheap enough for the large tables too."""
+    auc = study.comparable("auc", ["paper_kan", "kan", "xgboost", "random_forest"])
+    if auc.empty or "xgboost" not in auc:
+        return []
+    leads = auc.sub(auc.xgboost, axis=0).drop(columns="xgboost").apply(_leads)
+    cells = pd.DataFrame({"AUC, mean": auc.mean().map("{:.4f}".format), "Ahead of XGBoost on": leads}, auc.columns)
+    cosines = study.scores("cosine", ["paper_kan"]).reindex(auc.index)
+    cells["Cosine, median"] = cosines.median().map("{:.3f}".format)
+    cells["Cosine, lowest"] = cosines.min().map("{:.3f}".format)
+    return [markdown_table(cells, f"On {_tables(auc)}")]
+
+
 def several_classes(study: Study) -> list[str]:
     cosines = {
         f"{model}, {name}": study.scores(field, [model]).get(model, pd.Series())
@@ -133,7 +146,10 @@ def fastshap(study: Study) -> list[str]:
 
 
 def ablation(name: str, study: Study) -> list[str]:
-    arms = ABLATIONS[name].arms
+    measured = set(study.records.model)
+    arms = {label: model for label, model in ABLATIONS[name].arms.items() if model in measured}
+    if len(arms) < 2:
+        return []
     study = study.paired(arms.values())
     scores = {measure: study.comparable(measure, arms.values()) for measure in LABELS}
     if scores["auc"].empty:
@@ -142,8 +158,9 @@ def ablation(name: str, study: Study) -> list[str]:
     epochs = study.comparable("epochs", arms.values()).mean().map("{:.0f}".format).to_numpy()
     cells = means.map("{:.4f}".format).assign(epochs=epochs)
     if len(scores["auc"]) >= _TABLES_FOR_WILCOXON:
+        control = "paper_kan" if "paper_kan" in arms.values() else next(iter(arms.values()))
         for measure in ("auc", "cosine"):
-            leads = scores[measure].sub(scores[measure].paper_kan, axis=0).drop(columns="paper_kan")
+            leads = scores[measure].sub(scores[measure][control], axis=0).drop(columns=control)
             cells[f"leads by {LABELS[measure]} on"] = pd.Series(arms).map(leads.apply(_leads))
     tables = scores["auc"].index
     where = listed(tables) if len(tables) < _TABLES_FOR_WILCOXON else f"{len(tables)} tables"
@@ -160,7 +177,7 @@ def curves(study: Study) -> list[str]:
     return []
 
 
-_FIXED = sources, accuracy, fidelity, several_classes, times, fastshap, curves
+_FIXED = sources, accuracy, fidelity, all_tables, several_classes, times, fastshap, curves
 SECTIONS: dict[str, Callable[[Study], list[str]]] = {
     **{section.__name__: section for section in _FIXED},
     **{name: partial(ablation, name) for name in ABLATIONS},

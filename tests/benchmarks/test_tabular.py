@@ -131,3 +131,13 @@ def test_a_page_without_its_marks_is_left_alone(tmp_path, capsys):
     with pytest.raises(SystemExit):
         results.main(["--records", str(tmp_path), "--page", str(page)])
     assert page.read_text() == "Mine." and "lacks the marks" in capsys.readouterr().err
+
+
+def test_a_sweep_is_drawn_from_the_arms_that_were_run_and_tested_against_the_first(tmp_path):
+    records = tabular.study_records(tmp_path, is_capped=False)
+    for table in range(6):
+        for coalitions, auc in [(2, 0.8), (8, 0.81 + table / 100)]:
+            model = f"paper_kan_coalitions_{coalitions}"
+            records.add(table=f"t{table}", model=model, seed=0, max_epochs=None, auc=auc, **audited(0.9))
+    drawn = section(draw(tmp_path, tmp_path), "coalitions")
+    assert "| 8 | 0.8350 | 0.9000 | 0.9000 | 0.9000 | 3 | 6 of 6 (p = 0.031) | 0 of 6 |" in drawn
