@@ -57,9 +57,9 @@ def on_usual_processor(records: pd.DataFrame) -> pd.DataFrame:
     return records[records.processor.isin(records.processor.mode()[:1])]
 
 
-def measured_at(records: pd.DataFrame) -> str:
-    """Their commits, and their processors if all of them name one."""
+def provenance(records: pd.DataFrame) -> str:
+    """A page gives its processors and one commit. The records keep the commit of each figure."""
     stamps = records.reindex(columns=["commit", "processor"])
-    commits = ["(not recorded)" if pd.isna(each) else f"`{each}`" for each in stamps.commit.unique()]
-    processors = f", on {listed(stamps.processor.unique())}" if stamps.processor.notna().all() else ""
-    return f"at commit{'s' * (len(commits) > 1)} {listed(commits)}{processors}"
+    machines = listed(stamps.processor.dropna().unique())
+    commit = stamps.commit.fillna("unknown").mode()[0]
+    return f"The records of this page were made on {machines}. Each names its commit, and the commonest is `{commit}`."

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 from benchmarks.datasets import LEFT_OUT_OF_MEANS
-from benchmarks.pages import listed, markdown_table, measured_at, on_usual_processor, shown
+from benchmarks.pages import listed, markdown_table, on_usual_processor, provenance, shown
 from benchmarks.rank_tests import rank
 from benchmarks.results_figures import LABELS, critical_differences, loss_curves
 from benchmarks.tabular_fidelity import MEASURES
@@ -52,7 +52,7 @@ class Study:
 
 
 def sources(study: Study) -> list[str]:
-    return [f"The figures on tables were measured {measured_at(study.records)}."]
+    return [provenance(study.records)]
 
 
 def accuracy(study: Study) -> list[str]:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarks.datasets import LEFT_OUT_OF_MEANS
 from benchmarks.overview.ledger import NAMES, Ledger, ratio
-from benchmarks.pages import markdown_table
+from benchmarks.pages import listed, markdown_table
 
 _TASKS = {
     "fremtpl2_poisson": "freMTPL2 claim counts",
@@ -26,7 +26,7 @@ _FILES = {
     "Telco-Customer-Churn.csv": "IBM's Telco churn",
     "titanic.csv": "Titanic",
     "bank-additional.csv": "UCI's bank-additional",
-    "adult.data": "UCI's adult: its first 8,000 rows, with `--no-header`",
+    "adult.data": "the first 8,000 rows of UCI's adult (with `--no-header`)",
 }
 
 
@@ -46,9 +46,8 @@ def suite(ledger: Ledger) -> list[str]:
 
 
 def raw_files(ledger: Ledger) -> list[str]:
-    found = ledger.read("raw_files").set_index("file").rename(_FILES)
-    cells = {"Held-out rows": found.held_out_rows.map("{:,}".format), "AUC": found.auc.map("{:.3f}".format)}
-    return [markdown_table(pd.DataFrame(cells), "File")]
+    aucs = [f"{each.auc:.3f} on {_FILES[each.file]}" for each in ledger.read("raw_files").itertuples()]
+    return [f"The held-out AUC is {listed(aucs)}."]
 
 
 def raw_columns(ledger: Ledger) -> list[str]:
@@ -62,11 +61,11 @@ def raw_columns(ledger: Ledger) -> list[str]:
     theirs = error / ledger.peek("arena_ratings", model="normal").error_over_catboost[0][_IDS]
     rows[f"{_IDS}: ids alone"] = "AUC", f"{1 - error:.4f}", f"{1 - theirs:.4f} (CatBoost, default, published)"
     noisy = found[found.name.isin(found.name[found.added != "nothing"])]
-    aucs = noisy.pivot(index="name", columns="added", values="score")[noisy.added.unique()]
+    aucs = noisy.pivot(index="name", columns="added", values="score")
     blocks = [
         markdown_table(pd.DataFrame(rows, ["Measure", "Our default", "A peer"]).T, "Table"),
-        "A column of random ids or random words should do no harm. These are test AUCs with one such column added.",
-        markdown_table(aucs.map("{:.4f}".format).rename(columns=str.capitalize), "Table"),
+        f"On {len(aucs)} tables, one more column of unique ids, repeated ids or random words lowers the test AUC by at "
+        f"most {aucs.rsub(aucs.nothing, axis=0).max(axis=None):.4f}.",
     ]
     if "long notes" in plain.index:
         notes = plain.loc["long notes"]

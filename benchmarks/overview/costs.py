@@ -41,12 +41,11 @@ def kernels(ledger: Ledger) -> list[str]:
 
 
 def file_speed(ledger: Ledger) -> list[str]:
-    rows = {
-        f"{each['rows']:,} × {each['columns']:,}": [each["command_seconds"], each["pandas_seconds"], each["ratio"]]
+    ratios = [
+        f"{each['ratio']:.1f} times as long on {each['rows']:,} rows of {each['columns']:,} columns"
         for each in ledger.read("file_speed").to_dict("records")
-    }
-    cells = pd.DataFrame(rows, ["The command, seconds", "pandas, seconds", "Times as long"]).T.map("{:.2f}".format)
-    return [markdown_table(cells, "Rows × columns")]
+    ]
+    return [f"The command takes {listed(ratios)}."]
 
 
 def training_step(ledger: Ledger) -> list[str]:

@@ -23,8 +23,7 @@ def later_rows(ledger: Ledger) -> list[str]:
         markdown_table(pd.DataFrame(cells).rename(_MODELS), f"Loss over CatBoost's, on {len(found)} tables"),
         f"On the {len(coverage)} regression tables, our 90% intervals hold {coverage.mean():.0%} of the later rows on "
         f"average, and from {coverage.min():.0%} to {coverage.max():.0%} on one table. A fit with a time takes "
-        f"{ratio(slower.median())} times as long as one without on the median table, and at most {ratio(slower.max())} "
-        "times.",
+        f"at most {ratio(slower.max())} times as long as one without.",
     ]
 
 

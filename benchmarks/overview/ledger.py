@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.pages import bullets, listed
+from benchmarks.pages import provenance
 from benchmarks.recording import Records
 
 NAMES = {
@@ -40,19 +40,11 @@ class Ledger:
         """As `peek`, for records that a section cannot do without. They count among the sources."""
         if (found := self.peek(name, **wanted)).empty:
             raise NotMeasured(name)
-        self._cited.append(found.reindex(columns=["commit", "processor"]).assign(file=name))
+        self._cited.append(found.reindex(columns=["commit", "processor"]))
         return found
 
     def sources(self) -> list[str]:
-        """The processors, and for each commit the files that hold records of it."""
-        if not self._cited:
-            return ["Not measured yet."]
-        stamps = pd.concat(self._cited)
-        files = stamps.groupby("commit", sort=False).file.unique()
-        return [
-            f"The processor was {listed(stamps.processor.dropna().unique())}, and the commits were these:",
-            bullets(f"`{commit}`: {', '.join(names)}" for commit, names in files.items()),
-        ]
+        return [provenance(pd.concat(self._cited)) if self._cited else "Not measured yet."]
 
 
 def ratio(times: float) -> str:

@@ -6,8 +6,7 @@ from benchmarks.calibration import AUDITED_ROWS
 from benchmarks.overview.ledger import Ledger, ratio
 from benchmarks.pages import markdown_table
 
-_ENGINES = {"duckdb": "DuckDB", "sqlite": "SQLite", "postgres": "PostgreSQL"}
-_FORETELLERS = {"auc_of_sureness": "Sureness", "auc_of_lead": "The lead alone", "auc_of_spread": "The spread alone"}
+_ENGINES = ["duckdb", "sqlite", "postgres"]
 _MODELS = {"scorecard": "Scorecard", "normal": "Default"}
 
 
@@ -45,38 +44,35 @@ def monitoring(ledger: Ledger) -> list[str]:
 
 
 def sql(ledger: Ledger) -> list[str]:
-    found = ledger.read("sql").set_index("name")
-    cells = found[list(_ENGINES)].map("{:.1g}".format).rename(columns=_ENGINES)
-    return [markdown_table(cells.assign(Rows=found.rows.map("{:,}".format)), "Largest difference from Python")]
+    found = ledger.read("sql")
+    return [
+        f"Over {found.rows.sum():,} rows of {len(found)} tables, the largest difference from Python in DuckDB, SQLite "
+        f"or PostgreSQL is {found[_ENGINES].max(axis=None):.1g}."
+    ]
 
 
 def counterfactuals(ledger: Ledger) -> list[str]:
-    found = ledger.read("counterfactuals").set_index("name")
-    cells = {
-        "Model": found.model.map(_MODELS),
-        "Rows with a valid one": found.valid.map("{:.1%}".format),
-        "Columns changed": found.median_changes.map("{:g}".format),
-        "Time, ms": found.milliseconds,
-        "Time over `explain`'s": found.time_over_explain,
-    }
-    return [markdown_table(pd.DataFrame(cells), "Table")]
+    found = ledger.read("counterfactuals")
+    return [
+        f"With the default model and with the scorecard, {found.valid.min():.0%} of the rows get a valid one on the "
+        f"worst table. The median row has at most {found.median_changes.max():g} of its columns changed, and takes at "
+        f"most {found.milliseconds.max():.0f} ms."
+    ]
 
 
 def spread(ledger: Ledger) -> list[str]:
-    found = ledger.read("sureness")
-    found.index = found.model.map(_MODELS) + ", against the " + found.reference
+    found = ledger.read("sureness", reference="population").set_index("model").rename(_MODELS)
     changed, shares = (pd.DataFrame(found[f"{name}_by_sureness"].tolist(), found.index) for name in ("changed", "rows"))
     bands = changed.where(shares >= 0.01).map("{:.0%}".format, na_action="ignore").fillna("too few rows")
     bands = bands.add_prefix("Sureness ")
     bands.insert(0, "All declined rows", found.changed.map("{:.0%}".format))
-    refits = found.refit_deviation_over_spread.map("{:.1f}".format)
-    aucs = found[list(_FORETELLERS)].rename(columns=_FORETELLERS).map("{:.2f}".format)
+    default, refits = found.loc["Default"], found.refit_deviation_over_spread
     return [
         markdown_table(bands, "The top reason changes for"),
-        "Each AUC below says how well one number tells the rows whose top reason changes from the others. Chance has "
-        f"0.5. The last column is a value's standard deviation over {found.fits.iloc[0]} fits, as a multiple of the "
-        "spread that one fit reports.",
-        markdown_table(aucs.assign(**{"A refit moves a value by": refits}), "Model"),
+        f"The default model's sureness tells which rows change with an AUC of {default.auc_of_sureness:.2f}. The lead "
+        f"alone has {default.auc_of_lead:.2f}, and the spread alone {default.auc_of_spread:.2f}. Over {default.fits} "
+        f"fits, a value's standard deviation is {refits.Default:.1f} times the spread that one fit reports, and "
+        f"{refits.Scorecard:.1f} times for the scorecard.",
     ]
 
 
@@ -91,15 +87,11 @@ def fairness(ledger: Ledger) -> list[str]:
 
 def calibration(ledger: Ledger) -> list[str]:
     found = ledger.read("calibration").iloc[0]
-    labels = {
-        "mean_probability": f"Mean probability, where the observed rate is {found.observed_rate:.3f}",
-        "error": "Mean gap between probability and observed rate, in ten bins of equal size",
-    }
-    rows = {label: [f"{found[f'{name}_{when}']:.3f}" for when in ("before", "after")] for name, label in labels.items()}
     return [
-        markdown_table(pd.DataFrame(rows, ["Before", "After"]).T, found.table),
-        f"The calibrated values {'pass' if found.audit_passed else 'fail'} the audit on {AUDITED_ROWS} test rows, with "
-        f"a lowest cosine of {found.lowest_cosine:.4f}.",
+        f"On {found.table}, whose observed rate is {found.observed_rate:.3f}, the mean probability goes from "
+        f"{found.mean_probability_before:.3f} to {found.mean_probability_after:.3f}. In ten bins of equal size, its "
+        f"mean gap to the observed rate goes from {found.error_before:.3f} to {found.error_after:.3f}. The calibrated "
+        f"values {'pass' if found.audit_passed else 'fail'} the audit on {AUDITED_ROWS} test rows."
     ]
 
 

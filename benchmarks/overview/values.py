@@ -37,15 +37,10 @@ def seeds(ledger: Ledger) -> list[str]:
 
 def fidelity(ledger: Ledger) -> list[str]:
     found = ledger.read("fidelity", truth="enumeration"), ledger.read("fidelity", truth="KernelSHAP")
-    found = pd.concat(found).set_index("table")
-    cells = {
-        "Model": found.model.replace(_BACKBONES).str.replace("mlp", "MLP"),
-        "AUC": found.auc.map("{:.4f}".format),
-        "Cosine": found.cosine.map("{:.4f}".format),
-        "R²": found.r2.map("{:.3f}".format),
-        "Fit, seconds": found.cpu_seconds,
-    }
-    return [markdown_table(pd.DataFrame(cells), "Table")]
+    found = pd.concat(found)
+    cosines = found.pivot(index="model", columns="table", values="cosine").loc[found.model.unique()]
+    cosines.index = cosines.index.to_series().replace(_BACKBONES).str.replace("mlp", "MLP")
+    return [markdown_table(cosines.map("{:.3f}".format), "Cosine")]
 
 
 def ground_truth(ledger: Ledger) -> list[str]:
