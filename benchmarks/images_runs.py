@@ -53,7 +53,7 @@ class Preset:
 PRESETS = {
     "cpu": Preset(
         {
-            "exact_patch8_mixed": Run("exact", 48, 40, patch_size=8, batch_size=256, mix=True, audited=2),
+            "exact_patch8_mixed": Run("exact", 48, 110, patch_size=8, batch_size=256, mix=True, audited=2),
             "exact_patch8": Run("exact", 48, 52, patch_size=8, batch_size=256, fastshap_epochs=2, fastshap_width=16),
             "exact_patch4": Run("exact", 32, 10, patch_size=4, batch_size=256),
             "resnet18_no_shapley": Run("resnet18", 32, 5, 9, beta=0, batch_size=256),

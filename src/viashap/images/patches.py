@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -13,6 +14,8 @@ from viashap.images.trunks import Trunk
 from viashap.neural.base import ShapleyNetwork
 
 _GATE_SHARPNESS = 1000  # a patch 0.03 deviations from the mean colour is two thirds present
+_HAS_MATRIX_UNITS = bool(get_host_cpu_features().get("amx-bf16"))  # other processors are no faster in bfloat16
+_FEWEST_CELLS_IN_BFLOAT16 = 2**18  # of a batch on a CPU; a smaller one does not repay the conversion of the weights
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,9 @@ class PatchNetwork(ShapleyNetwork):
         return [layer.weight for layer in convolutions(self)[1:] if layer.weight.requires_grad]
 
     def precision(self, x: Tensor) -> AbstractContextManager[Any]:
-        is_mixed = self.training and x.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast("cuda", torch.bfloat16) if is_mixed else nullcontext()
+        """Training multiplies in bfloat16 where that is faster. Scores and values are always in float32."""
+        is_mixed = self.training and _is_faster_in_bfloat16(x)
+        return torch.autocast(x.device.type, torch.bfloat16) if is_mixed else nullcontext()
 
     def _as_values(self, output: Tensor) -> Tensor:
         """(B, P, O), from (B, O, h, w). Outputs of about 1 add up to a score of about 1."""
@@ -57,6 +61,13 @@ class PatchNetwork(ShapleyNetwork):
         if self.layout.outputs > 1:
             values = values - values.mean(2, keepdim=True)
         return values * (self.scale / self.layout.players)
+
+
+def _is_faster_in_bfloat16(batch: Tensor) -> bool:
+    if batch.is_cuda:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    is_large = batch.numel() >= _FEWEST_CELLS_IN_BFLOAT16
+    return batch.is_cpu and _HAS_MATRIX_UNITS and is_large
 
 
 class PlainNetwork(PatchNetwork):

@@ -24,12 +24,19 @@ def is_worth_it(x: Tensor, outputs: int) -> bool:
     count, channels, height, width = x.shape
     tiles = math.ceil(height / _WRITTEN) * math.ceil(width / _WRITTEN)
     is_tiled_well = 2 * height * width > tiles * _WRITTEN**2
-    return x.is_cpu and is_tiled_well and min(channels, outputs) >= _FEWEST_CHANNELS and count * tiles >= _FEWEST_TILES
+    is_large = min(channels, outputs) >= _FEWEST_CHANNELS and count * tiles >= _FEWEST_TILES
+    return _is_precise_on_a_cpu(x) and is_tiled_well and is_large
 
 
 def suits_one_tile(x: Tensor) -> bool:
     """A map that is exactly one tile needs no gathering, so it pays with far fewer channels."""
-    return x.is_cpu and x.shape[2:] == (_WRITTEN, _WRITTEN) and x.shape[1] >= _FEWEST_CHANNELS_OF_ONE_TILE
+    is_one_tile = x.shape[2:] == (_WRITTEN, _WRITTEN)
+    return _is_precise_on_a_cpu(x) and is_one_tile and x.shape[1] >= _FEWEST_CHANNELS_OF_ONE_TILE
+
+
+def _is_precise_on_a_cpu(x: Tensor) -> bool:
+    """In bfloat16, the transforms would magnify the rounding until it hid the signal."""
+    return x.is_cpu and not torch.is_autocast_enabled("cpu")
 
 
 def convolve_and_pool(x: Tensor, weight: Tensor) -> Tensor:
