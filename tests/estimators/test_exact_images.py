@@ -7,7 +7,7 @@ from PIL import Image
 from tests.estimators.test_image_classifier import squares
 from viashap import ExactCNN, ImageFastShap, InputError, UNet, ViaShapImageClassifier, load
 from viashap.games import enumerate_shapley
-from viashap.images import scorer
+from viashap.images import patches, scorer
 
 X, y, _ = squares(320, 0)
 X_new, y_new, PLACES = squares(40, 1)
@@ -44,6 +44,16 @@ def test_mixing_changes_the_fit_and_it_still_learns(model):
     mixed = small(max_epochs=6, mix=True).fit(X, y)
     assert mixed.score(X_new, y_new) > 0.95
     assert mixed.history_.prediction_loss.iloc[-1] > model.history_.prediction_loss.iloc[-1] + 0.1
+
+
+def test_training_in_bfloat16_leaves_the_maps_exact(model, monkeypatch):
+    monkeypatch.setattr(patches, "_HAS_MATRIX_UNITS", True)
+    monkeypatch.setattr(patches, "_FEWEST_CELLS_IN_BFLOAT16", 0)
+    rounded = small(max_epochs=6).fit(X, y)
+    assert not np.allclose(rounded.decision_function(X_new), model.decision_function(X_new), atol=1e-3)
+    assert rounded.score(X_new, y_new) > 0.95
+    truth = true_values(rounded, X_new[0], [rounded.baseline_])
+    np.testing.assert_allclose(rounded.explain(X_new[0]).values.reshape(6, 3), truth, atol=1e-4)
 
 
 def test_maps_are_the_shapley_values(model):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from llvmlite.binding import get_host_cpu_features
+from numba.core.codegen import get_host_cpu_features
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,7 +14,7 @@ from viashap.images.trunks import Trunk
 from viashap.neural.base import ShapleyNetwork
 
 _GATE_SHARPNESS = 1000  # a patch 0.03 deviations from the mean colour is two thirds present
-_HAS_MATRIX_UNITS = bool(get_host_cpu_features().get("amx-bf16"))  # other processors are no faster in bfloat16
+_HAS_MATRIX_UNITS = "+amx-bf16" in get_host_cpu_features()  # other processors are no faster in bfloat16
 _FEWEST_CELLS_IN_BFLOAT16 = 2**18  # of a batch on a CPU; a smaller one does not repay the conversion of the weights
 
 
