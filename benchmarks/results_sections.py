@@ -52,7 +52,8 @@ class Study:
 
 
 def sources(study: Study) -> list[str]:
-    return [provenance(study.records)]
+    is_ours = ~study.records.model.isin(PAPER_PEERS)  # a peer's figures do not depend on our commit
+    return [provenance(study.records[is_ours])] if is_ours.any() else []
 
 
 def accuracy(study: Study) -> list[str]:

@@ -23,6 +23,7 @@ import numba
 import numpy as np
 import pandas as pd
 import torch
+from numba.core.codegen import get_host_cpu_features
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
@@ -47,6 +48,8 @@ from viashap.terms.reference import Population
 from viashap.terms.trees import Trees
 
 Measures = Iterator[dict[str, Any]]
+
+_INSTRUCTIONS = "AVX-512" if "+avx512f" in get_host_cpu_features() else "AVX2"
 
 
 def seconds(call: Callable[[], Any], repeats: int) -> np.ndarray:
@@ -298,7 +301,10 @@ def main() -> None:
     options = parser.parse_args()
     records = Records(RECORDS / "speed.jsonl", ("part",))
     for part in [gpu] if options.device == "cuda" else [PARTS[name] for name in options.parts]:
-        records.replace(map(_as_record, part(options.data)), part=part.__name__)
+        scope = {"part": part.__name__}
+        if part is kernels:  # each instruction set keeps its own figures
+            scope["instructions"] = _INSTRUCTIONS
+        records.replace(map(_as_record, part(options.data)), **scope)
 
 
 if __name__ == "__main__":

@@ -34,10 +34,11 @@ def speed(ledger: Ledger) -> list[str]:
 
 
 def kernels(ledger: Ledger) -> list[str]:
-    found = ledger.read("speed", part="kernels")
-    shares = listed([f"{each.times_as_fast:.0%} for {each.model}" for each in found.itertuples()])
-    peak = found.peak_gflops[0]
-    return [f"As a share of one core's peak of {peak:.0f} GFLOPS with AVX2, the kernels reach {shares}."]
+    shares = {}
+    for instructions, found in ledger.read("speed", part="kernels").groupby("instructions"):
+        title = f"{instructions}, of {found.peak_gflops.iloc[0]:.0f} GFLOPS"
+        shares[title] = found.set_index("model").times_as_fast.map("{:.0%}".format).rename(str.capitalize)
+    return [markdown_table(pd.DataFrame(shares), "A kernel's share of one core's peak rate")]
 
 
 def file_speed(ledger: Ledger) -> list[str]:
