@@ -7,11 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from viashap.kernels.runtime import in_parallel
 
 _MOMENTUM = 0.95
 _STEPS, _LINEAR, _CUBIC, _QUINTIC = 5, 3.4445, -4.775, 2.0315
+_NEGLIGIBLE = 1e-8  # beside a norm of 1, it is below the precision of float32
 _WIDE = 3  # columns a row, from which it pays to take the steps on the Gram matrix
 _AVERAGE_EVERY = 4  # steps; a pass over all weights at every step would cost a tenth of the fit
 
@@ -115,6 +117,8 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
     """Push all singular values towards 1 by Newton–Schulz steps, with the coefficients of Jordan et al. (2024)."""
     is_tall = matrix.shape[0] > matrix.shape[1]
     x = (matrix.T if is_tall else matrix) / (matrix.norm() + 1e-12)
+    # A dead unit's momentum decays into denormal numbers, which make a CPU's products many times slower.
+    x = functional.hardshrink(x, _NEGLIGIBLE)
     if x.shape[1] >= _WIDE * len(x):
         x = _all_steps(x @ x.T) @ x
     else:
