@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import viashap
 from tests.estimators.tiny import BACKBONES, assert_same_model, classifier, regressor
@@ -103,6 +104,18 @@ def test_a_child_scores_though_a_thread_of_its_parent_was_filling_a_cache(X, mon
             child.start()
         finally:
             may_end.set()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_a_child_scores_though_a_thread_of_its_parent_held_the_lock_of_threadpoolctl(model, X):
+    shared = getattr(threadpoolctl.OpenBLASController, "_SHARED_STATE", None)
+    if shared is None:
+        pytest.skip("this threadpoolctl has no such lock")
+    child = multiprocessing.get_context("fork").Process(target=model.explain, args=[X])
+    with shared.lock:
+        child.start()
     child.join(60)
     child.kill()
     assert child.exitcode == 0

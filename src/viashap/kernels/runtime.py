@@ -14,7 +14,7 @@ from typing import Any
 
 import joblib
 import numba
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from viashap.kernels.cache import keep_compiled
 from viashap.notices import InputError
@@ -61,12 +61,17 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
         return
     torch.get_num_threads()  # torch sets each thread's limit on first use, which would undo ours
-    before = _limit_mkl()(count)
+    # Threadpoolctl's own `limit` takes a lock, which the child of a fork would wait on for ever if a thread held it.
+    openmp_before = [(library, library.get_num_threads()) for library in _openmp()]
+    mkl_before = _limit_mkl()(count)
     try:
-        with _openmp().limit(limits=count):
-            yield
+        for library in _openmp():
+            library.set_num_threads(count)
+        yield
     finally:
-        _limit_mkl()(before)
+        for library, threads in openmp_before:
+            library.set_num_threads(threads)
+        _limit_mkl()(mkl_before)
 
 
 @contextmanager
@@ -125,8 +130,8 @@ def _limit_mkl() -> Callable[[int], int]:
 
 
 @cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
+def _openmp() -> list[LibController]:
+    return ThreadpoolController().select(user_api="openmp").lib_controllers
 
 
 @cache
