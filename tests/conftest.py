@@ -22,7 +22,8 @@ SLOWEST = [
 # Measuring coverage makes a fit about a third slower, and these mostly pass through lines that other tests cover.
 UNTRACED = [
     *("test_values", "test_scikit_learn", "test_docs", "test_docstrings", "test_tabular_examples"),
-    *("test_targets", "test_awkward_cells", "test_expansions"),
+    *("test_targets", "test_awkward_cells", "test_expansions", "test_onnx_export", "test_sql_parts", "test_checkpoint"),
+    *("test_serving_conditions", "test_distributed", "test_tabular", "test_images_benchmark", "test_pages"),
 ]
 
 
