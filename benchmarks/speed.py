@@ -299,11 +299,11 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
-    records = Records(RECORDS / "speed.jsonl", ("part",))
     for part in [gpu] if options.device == "cuda" else [PARTS[name] for name in options.parts]:
         scope = {"part": part.__name__}
         if part is kernels:  # each instruction set keeps its own figures
             scope["instructions"] = _INSTRUCTIONS
+        records = Records(RECORDS / "speed.jsonl", tuple(scope))
         records.replace(map(_as_record, part(options.data)), **scope)
 
 
