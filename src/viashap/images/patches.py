@@ -14,8 +14,8 @@ from viashap.images.trunks import Trunk
 from viashap.neural.base import ShapleyNetwork
 
 _GATE_SHARPNESS = 1000  # a patch 0.03 deviations from the mean colour is two thirds present
-_HAS_MATRIX_UNITS = "+amx-bf16" in get_host_cpu_features()  # other processors are no faster in bfloat16
-_FEWEST_CELLS_IN_BFLOAT16 = 2**18  # of a batch on a CPU; a smaller one does not repay the conversion of the weights
+_HAS_MATRIX_UNITS = "+amx-bf16" in get_host_cpu_features()  # Intel's AMX, which multiplies matrices of bfloat16
+_FEWEST_CELLS_IN_BFLOAT16 = 2**18  # of a batch on a CPU; small fits are quick anyway, and keep float32
 
 
 @dataclass(frozen=True)
